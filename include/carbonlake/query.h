@@ -1,0 +1,4 @@
+/* Queries over a source. */
+#pragma once
+
+#include "carbonlake/base.h"

@@ -1,0 +1,161 @@
+#include "core/base/threads.h"
+
+#include <pthread.h>
+
+#include <algorithm>
+#include <atomic>
+#include <condition_variable>
+#include <csignal>
+#include <deque>
+#include <memory>
+#include <mutex>
+#include <system_error>
+#include <thread>
+
+#include "core/base/error.h"
+
+namespace carbonlake {
+namespace {
+
+std::atomic<int> max_threads{1};
+std::atomic<bool (*)()> cancel_check{nullptr};
+
+class Pool {
+ public:
+  // Never destroyed: idle workers end with the process.
+  static Pool& Instance() {
+    static Pool& pool = *new Pool;
+    return pool;
+  }
+
+  // Returns false, and drops the job, if there is no thread and none can be started.
+  bool Submit(std::function<void()> job) {
+    std::lock_guard lock(mutex_);
+    if (idle_ <= jobs_.size() && threads_ < MaxThreads()) StartThread();
+    if (threads_ == 0) return false;
+    jobs_.push_back(std::move(job));
+    wake_.notify_one();
+    return true;
+  }
+
+ private:
+  void StartThread() {
+    sigset_t all;
+    sigset_t previous;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &previous);
+    try {
+      std::thread([this] { Work(); }).detach();
+      ++threads_;
+    } catch (const std::exception&) {
+      // The work is done by fewer threads.
+    }
+    pthread_sigmask(SIG_SETMASK, &previous, nullptr);
+  }
+
+  [[noreturn]] void Work() {
+    std::unique_lock lock(mutex_);
+    for (;;) {
+      ++idle_;
+      wake_.wait(lock, [this] { return !jobs_.empty(); });
+      --idle_;
+      std::function<void()> job = std::move(jobs_.front());
+      jobs_.pop_front();
+      lock.unlock();
+      job();
+      job = nullptr;
+      lock.lock();
+    }
+  }
+
+  std::mutex mutex_;
+  std::condition_variable wake_;
+  std::deque<std::function<void()>> jobs_;
+  size_t idle_ = 0;
+  int threads_ = 0;
+};
+
+// Shared with helpers, which may start only after the loop has ended. They then find no index
+// left, and do not touch `task`.
+class Loop {
+ public:
+  Loop(size_t count, const std::function<void(size_t, int)>& task) : count_(count), task_(task) {}
+
+  void Work(int worker) {
+    std::unique_lock lock(mutex_);
+    while (next_ < count_ && !failure_) {
+      const size_t index = next_++;
+      ++running_;
+      lock.unlock();
+      std::exception_ptr failure;
+      try {
+        CheckCancel();
+        task_(index, worker);
+      } catch (...) {
+        failure = std::current_exception();
+      }
+      lock.lock();
+      if (failure && (!failure_ || index < failed_index_)) {
+        failure_ = std::move(failure);
+        failed_index_ = index;
+      }
+      if (--running_ == 0) idle_.notify_one();
+    }
+  }
+
+  void Finish() {
+    std::unique_lock lock(mutex_);
+    idle_.wait(lock, [this] { return running_ == 0; });
+    next_ = count_;
+    if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
+  }
+
+ private:
+  const size_t count_;
+  const std::function<void(size_t, int)>& task_;
+  std::mutex mutex_;
+  std::condition_variable idle_;
+  size_t next_ = 0;
+  int running_ = 0;
+  std::exception_ptr failure_;
+  size_t failed_index_ = 0;
+};
+
+}  // namespace
+
+void SetMaxThreads(int count) { max_threads = std::max(count, 1); }
+
+int MaxThreads() { return max_threads; }
+
+void ParallelFor(size_t count, int max_workers, const std::function<void(size_t, int)>& task) {
+  const auto workers =
+      static_cast<int>(std::min<size_t>(count, std::min(max_workers, MaxThreads())));
+  auto loop = std::make_shared<Loop>(count, task);
+  try {
+    for (int worker = 1; worker < workers; ++worker) {
+      Pool::Instance().Submit([loop, worker] { loop->Work(worker); });
+    }
+  } catch (const std::bad_alloc&) {
+    // Helpers may be running already, so the loop has to be seen through.
+  }
+  loop->Work(0);
+  loop->Finish();
+}
+
+std::future<void> RunInBackground(std::function<void()> task) {
+  auto job = std::make_shared<std::packaged_task<void()>>(std::move(task));
+  std::future<void> done = job->get_future();
+  if (MaxThreads() == 1 || !Pool::Instance().Submit([job] { (*job)(); })) (*job)();
+  return done;
+}
+
+void SetCancelCheck(bool (*requested)()) { cancel_check = requested; }
+
+void CheckCancel() {
+  bool (*requested)() = cancel_check.load(std::memory_order_relaxed);
+  if (requested != nullptr && requested()) {
+    throw Error(ErrorCode::kCancelled, "canceling statement due to user request");
+  }
+}
+
+}  // namespace carbonlake

@@ -1,0 +1,103 @@
+// Reads Parquet files. File bytes are untrusted: damage throws kCorrupt, naming the file.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/base/vector.h"
+#include "core/store/object_store.h"
+
+namespace carbonlake::parquet {
+
+struct FileMetadata;
+
+// What one thread has read.
+struct ReadCounters {
+  uint64_t pages_read = 0;    // Data pages used, once for each reader, cached ones included.
+  uint64_t pages_cached = 0;  // Those of them that were in memory already.
+  uint64_t bytes_read = 0;    // Fetched from the store.
+};
+
+// Checks the parts of a file that Parquet's own CRCs leave out. Thread-safe.
+class Integrity {
+ public:
+  enum class Part { kPageHeader, kColumnIndex, kOffsetIndex };
+
+  virtual ~Integrity() = default;
+
+  // Throws kCorrupt unless `bytes` are what was written. `page` counts the chunk's data pages from
+  // 0, and is -1 for its dictionary page and for the indexes.
+  virtual void Check(Part part, int row_group, int leaf, int page,
+                     std::string_view bytes) const = 0;
+};
+
+// How a table's fields are found in a file. Never by position.
+enum class Matching { kByName, kByFieldId };
+
+struct PageBounds {
+  uint32_t first_row = 0;
+  Bounds bounds;
+};
+
+// One column of a file, seen as the type that a query wants. Thread-safe; keeps its file alive.
+class FileColumn {
+ public:
+  virtual ~FileColumn() = default;
+
+  virtual Bounds ChunkBounds(int row_group) const = 0;
+
+  // From the page index, in row order; null if the chunk has none. Cached.
+  virtual std::shared_ptr<const std::vector<PageBounds>> Pages(int row_group,
+                                                               ReadCounters* counters) const = 0;
+
+  // The chunk's data pages, as far as the footer tells; at least 1.
+  virtual uint32_t PageCount(int row_group) const = 0;
+
+  // False only if a bloom filter proves that no row equals `value`.
+  virtual bool MayContain(int row_group, const Value& value, ReadCounters* counters) const = 0;
+
+  // Does no I/O until it is read. `sparse` says that few pages will be wanted, so that reading
+  // ahead is waste. `counters` outlives the reader.
+  virtual std::unique_ptr<ColumnReader> Open(int row_group, bool sparse,
+                                             ReadCounters* counters) const = 0;
+};
+
+// A file's footer. Thread-safe, SetIntegrity() aside.
+class FileReader {
+ public:
+  // Reads the footer. The caller caches the result; pages are cached here.
+  static std::shared_ptr<FileReader> Open(std::shared_ptr<ObjectStore> store, ObjectInfo object,
+                                          ReadCounters* counters);
+
+  virtual ~FileReader() = default;
+
+  virtual const ObjectInfo& object() const = 0;
+  virtual const std::shared_ptr<ObjectStore>& store() const = 0;
+  virtual const FileMetadata& metadata() const = 0;
+  virtual size_t memory_bytes() const = 0;
+
+  // XXH3-64 of the footer's Thrift bytes, and where those start.
+  virtual uint64_t footer_hash() const = 0;
+  virtual uint64_t footer_offset_bytes() const = 0;
+  virtual std::optional<std::string_view> KeyValue(std::string_view key) const = 0;
+
+  // The columns with their natural types. Throws kUnsupported if one has none.
+  virtual Schema InferSchema() const = 0;
+
+  virtual int num_row_groups() const = 0;
+  virtual uint32_t num_rows(int row_group) const = 0;
+
+  // Finds the table's column `path` by physical name or field ID, to be read as `type`, which for
+  // a nested column may list any of a struct's fields. Null if the file lacks the column. Throws
+  // kTypeMismatch if the file's type does not widen to `type`.
+  virtual std::unique_ptr<FileColumn> Bind(const Schema& schema, const ColumnPath& path,
+                                           const Type& type, Matching matching) const = 0;
+
+  // Call before sharing the reader.
+  virtual void SetIntegrity(std::shared_ptr<const Integrity> integrity) = 0;
+};
+
+}  // namespace carbonlake::parquet

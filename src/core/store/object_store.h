@@ -1,0 +1,61 @@
+// Immutable objects addressed by key. A local key is an absolute path. Failures throw an Error
+// that names the key and the cause.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace carbonlake {
+
+struct ObjectInfo {
+  std::string key;
+  uint64_t size_bytes = 0;
+  int64_t modified_micros = 0;
+  // Differs whenever the key's contents do, so that caches can be keyed by it.
+  std::string version;
+};
+
+// An object that appears whole under its key or not at all. Dropping an unfinished one discards it.
+class ObjectWriter {
+ public:
+  virtual ~ObjectWriter() = default;
+  virtual void Append(std::string_view bytes) = 0;
+  // `durable` also makes the object and its name survive a power failure.
+  virtual ObjectInfo Finish(bool durable) = 0;
+};
+
+// Thread-safe. Holds no file descriptor between calls.
+class ObjectStore {
+ public:
+  virtual ~ObjectStore() = default;
+
+  // Nothing if there is no such object. A folder is not an object.
+  virtual std::optional<ObjectInfo> Stat(const std::string& key) = 0;
+
+  // Fills all of `out` or fails; short reads are errors.
+  virtual void ReadAt(const std::string& key, uint64_t offset_bytes, std::span<char> out) = 0;
+
+  // The objects in `folder` whose keys sort after `start_after`, in key order. A missing folder
+  // has none.
+  virtual std::vector<ObjectInfo> List(const std::string& folder, bool recursive,
+                                       const std::string& start_after) = 0;
+
+  // Creates missing folders. Keys are unique, so the object must not exist.
+  virtual std::unique_ptr<ObjectWriter> Create(const std::string& key) = 0;
+
+  // Atomic and durable. False if `key` is taken.
+  virtual bool PutIfAbsent(const std::string& key, std::string_view bytes) = 0;
+
+  // Succeeds if the object is already gone.
+  virtual void Delete(const std::string& key) = 0;
+};
+
+// The local file system.
+std::shared_ptr<ObjectStore> LocalStore();
+
+}  // namespace carbonlake
