@@ -1,0 +1,1 @@
+"""Throwaway PostgreSQL clusters and sessions, shared by the tests, the demo and the benchmark."""
