@@ -1,0 +1,157 @@
+#include "core/parquet/codec.h"
+
+#include <brotli/decode.h>
+#include <libdeflate.h>
+#include <lz4.h>
+#include <snappy.h>
+#include <zstd.h>
+
+#include <memory>
+#include <new>
+
+#include "core/parquet/byte_reader.h"
+
+namespace carbonlake::parquet {
+namespace {
+
+// The calling thread's instance of a library's context.
+template <auto kCreate, auto kFree>
+auto* ThreadContext() {
+  using Context = std::remove_pointer_t<decltype(kCreate())>;
+  thread_local std::unique_ptr<Context, decltype(kFree)> context(nullptr, kFree);
+  if (!context) context.reset(kCreate());
+  if (!context) throw std::bad_alloc();
+  return context.get();
+}
+
+bool DecompressSnappy(std::string_view input, std::span<char> out) {
+  size_t size_bytes = 0;
+  return snappy::GetUncompressedLength(input.data(), input.size(), &size_bytes) &&
+         size_bytes == out.size() && snappy::RawUncompress(input.data(), input.size(), out.data());
+}
+
+bool DecompressZstd(std::string_view input, std::span<char> out) {
+  return ZSTD_decompressDCtx(ThreadContext<ZSTD_createDCtx, ZSTD_freeDCtx>(), out.data(),
+                             out.size(), input.data(), input.size()) == out.size();
+}
+
+// A page may hold several gzip members, or a zlib stream.
+bool DecompressGzip(std::string_view input, std::span<char> out) {
+  auto* context = ThreadContext<libdeflate_alloc_decompressor, libdeflate_free_decompressor>();
+  const auto inflate =
+      input.starts_with('\x1f') ? libdeflate_gzip_decompress_ex : libdeflate_zlib_decompress_ex;
+  while (!out.empty()) {
+    size_t read_bytes = 0;
+    size_t written_bytes = 0;
+    if (inflate(context, input.data(), input.size(), out.data(), out.size(), &read_bytes,
+                &written_bytes) != LIBDEFLATE_SUCCESS) {
+      return false;
+    }
+    input.remove_prefix(read_bytes);
+    out = out.subspan(written_bytes);
+  }
+  return true;
+}
+
+bool DecompressBrotli(std::string_view input, std::span<char> out) {
+  size_t size_bytes = out.size();
+  return BrotliDecoderDecompress(input.size(), reinterpret_cast<const uint8_t*>(input.data()),
+                                 &size_bytes, reinterpret_cast<uint8_t*>(out.data())) ==
+             BROTLI_DECODER_RESULT_SUCCESS &&
+         size_bytes == out.size();
+}
+
+// Returns the bytes written, or a negative number.
+int DecompressLz4Block(std::string_view input, std::span<char> out) {
+  return LZ4_decompress_safe(input.data(), out.data(), static_cast<int>(input.size()),
+                             static_cast<int>(out.size()));
+}
+
+bool DecompressLz4Raw(std::string_view input, std::span<char> out) {
+  return DecompressLz4Block(input, out) == static_cast<int>(out.size());
+}
+
+// Hadoop's framing: the size of a group's output, then blocks that each follow their own size,
+// all big-endian.
+bool DecompressLz4Hadoop(std::string_view input, std::span<char> out) {
+  const auto take_size = [&input]() -> size_t {
+    if (input.size() < sizeof(uint32_t)) return SIZE_MAX;
+    const uint32_t size_bytes = __builtin_bswap32(LoadUnaligned<uint32_t>(input.data()));
+    input.remove_prefix(sizeof(uint32_t));
+    return size_bytes;
+  };
+  while (!out.empty()) {
+    size_t group_bytes = take_size();
+    if (group_bytes > out.size()) return false;
+    while (group_bytes > 0) {
+      const size_t block_bytes = take_size();
+      if (block_bytes > input.size()) return false;
+      const int written = DecompressLz4Block(input.substr(0, block_bytes), out.first(group_bytes));
+      if (written <= 0) return false;
+      input.remove_prefix(block_bytes);
+      out = out.subspan(written);
+      group_bytes -= written;
+    }
+  }
+  return true;
+}
+
+bool TryDecompress(Codec codec, std::string_view input, std::span<char> out) {
+  switch (codec) {
+    case Codec::kUncompressed:
+      return input.size() == out.size() && input.copy(out.data(), out.size()) == out.size();
+    case Codec::kSnappy:
+      return DecompressSnappy(input, out);
+    case Codec::kGzip:
+      return DecompressGzip(input, out);
+    case Codec::kBrotli:
+      return DecompressBrotli(input, out);
+    case Codec::kLz4:  // Writers disagreed on whether this is framed.
+      return DecompressLz4Hadoop(input, out) || DecompressLz4Raw(input, out);
+    case Codec::kZstd:
+      return DecompressZstd(input, out);
+    case Codec::kLz4Raw:
+      return DecompressLz4Raw(input, out);
+    case Codec::kLzo:
+      throw Error(ErrorCode::kUnsupported, "LZO compression is not supported");
+  }
+  throw Error(ErrorCode::kUnsupported,
+              Cat("compression codec ", static_cast<int>(codec), " is not supported"));
+}
+
+}  // namespace
+
+std::string_view Compress(Codec codec, std::string_view input, Buffer* scratch, int level) {
+  if (codec == Codec::kUncompressed) return input;
+  if (codec == Codec::kSnappy) {
+    char* out = scratch->Reserve<char>(snappy::MaxCompressedLength(input.size()));
+    size_t size_bytes = 0;
+    snappy::RawCompress(input.data(), input.size(), out, &size_bytes);
+    return {out, size_bytes};
+  }
+  if (codec != Codec::kZstd) {
+    throw Error(ErrorCode::kUnsupported, "only Snappy and zstd pages can be written");
+  }
+  const size_t room_bytes = ZSTD_compressBound(input.size());
+  char* out = scratch->Reserve<char>(room_bytes);
+  const size_t size_bytes = ZSTD_compressCCtx(ThreadContext<ZSTD_createCCtx, ZSTD_freeCCtx>(), out,
+                                              room_bytes, input.data(), input.size(), level);
+  if (ZSTD_isError(size_bytes) != 0) {
+    throw Error(ErrorCode::kInternal,
+                Cat("could not compress a page: ", ZSTD_getErrorName(size_bytes)));
+  }
+  return {out, size_bytes};
+}
+
+void Decompress(Codec codec, std::string_view input, std::span<char> out) {
+  // Writers store nothing, or an empty stream, for an empty page.
+  if (!out.empty() && !TryDecompress(codec, input, out)) {
+    ThrowCorrupt("a page does not decompress to its stated size");
+  }
+}
+
+uint32_t Crc32(std::string_view bytes, uint32_t crc) {
+  return bytes.empty() ? crc : libdeflate_crc32(crc, bytes.data(), bytes.size());
+}
+
+}  // namespace carbonlake::parquet

@@ -1,0 +1,24 @@
+// Page compression and checksums. Thread-safe: each thread keeps its own contexts.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+#include "core/base/buffer.h"
+#include "core/parquet/metadata.h"
+
+namespace carbonlake::parquet {
+
+// Compresses with kSnappy or kZstd into `scratch`, to which the result points. kUncompressed
+// returns `input`. Only zstd has a `level`.
+std::string_view Compress(Codec codec, std::string_view input, Buffer* scratch, int level = 1);
+
+// Fills all of `out`. Throws kCorrupt if `input` is damaged or expands to another size, and
+// kUnsupported for LZO and unknown codecs.
+void Decompress(Codec codec, std::string_view input, std::span<char> out);
+
+// The checksum of Parquet's pages, and of gzip. `crc` is that of the bytes before these.
+uint32_t Crc32(std::string_view bytes, uint32_t crc = 0);
+
+}  // namespace carbonlake::parquet
