@@ -20,7 +20,13 @@ struct ObjectInfo {
   std::string version;
 };
 
+struct FolderEntry {
+  std::string name;
+  bool is_folder = false;
+};
+
 // An object that appears whole under its key or not at all. Dropping an unfinished one discards it.
+// May hold a file descriptor until then.
 class ObjectWriter {
  public:
   virtual ~ObjectWriter() = default;
@@ -45,6 +51,13 @@ class ObjectStore {
   virtual std::vector<ObjectInfo> List(const std::string& folder, bool recursive,
                                        const std::string& start_after) = 0;
 
+  // What lies directly in `folder`, in name order. Cheaper than List(), as it asks nothing about
+  // each object. Nothing if there is no such folder.
+  virtual std::optional<std::vector<FolderEntry>> Children(const std::string& folder);
+
+  // A value that changes when an entry of `folder` comes or goes, if the store can vouch for one.
+  virtual std::optional<std::string> FolderVersion(const std::string& /*folder*/) { return {}; }
+
   // Creates missing folders. Keys are unique, so the object must not exist.
   virtual std::unique_ptr<ObjectWriter> Create(const std::string& key) = 0;
 
@@ -55,7 +68,14 @@ class ObjectStore {
   virtual void Delete(const std::string& key) = 0;
 };
 
-// The local file system.
+// The whole of an object.
+std::string ReadObject(ObjectStore& store, const ObjectInfo& object);
+
+// Joins a folder's key and a relative one.
+std::string JoinKey(std::string_view folder, std::string_view name);
+
+// The local file system. A new file or folder gets the permissions of the folder that holds it,
+// except that others may never write.
 std::shared_ptr<ObjectStore> LocalStore();
 
 }  // namespace carbonlake

@@ -1,0 +1,314 @@
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cerrno>
+#include <ctime>
+#include <system_error>
+
+#include "core/base/error.h"
+#include "core/base/threads.h"
+#include "core/store/object_store.h"
+
+namespace carbonlake {
+namespace {
+
+// File times advance by clock ticks, so two changes this close may carry the same time.
+constexpr int64_t kClockTickNanos = 20'000'000;
+
+// Deeper than this, a listing is taken to be caught in a loop of symbolic links.
+constexpr int kMaxFolderDepth = 128;
+
+ErrorCode CodeOf(int error) {
+  switch (error) {
+    case ENOENT:
+    case ENOTDIR:
+      return ErrorCode::kNotFound;
+    case EEXIST:
+      return ErrorCode::kAlreadyExists;
+    case EACCES:
+    case EPERM:
+    case EROFS:
+      return ErrorCode::kPermissionDenied;
+    case ENOSPC:
+    case EDQUOT:
+      return ErrorCode::kDiskFull;
+    case ENOMEM:
+      return ErrorCode::kOutOfMemory;
+    case ENAMETOOLONG:
+      return ErrorCode::kInvalidArgument;
+    default:
+      return ErrorCode::kIo;
+  }
+}
+
+// Reports errno.
+[[noreturn]] void Fail(std::string_view action, const std::string& path) {
+  const int error = errno;
+  throw Error(CodeOf(error), Cat("could not ", action, " \"", path,
+                                 "\": ", std::generic_category().message(error)));
+}
+
+bool Absent(int error) { return error == ENOENT || error == ENOTDIR; }
+
+class Descriptor {
+ public:
+  Descriptor() = default;
+  Descriptor(const Descriptor&) = delete;
+  Descriptor& operator=(const Descriptor&) = delete;
+  ~Descriptor() { Close(); }
+
+  // O_NONBLOCK does nothing to a regular file, and keeps a FIFO from blocking us.
+  bool Open(const std::string& path, int flags) {
+    do {
+      fd_ = open(path.c_str(), flags | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, S_IRUSR | S_IWUSR);
+    } while (fd_ < 0 && errno == EINTR);
+    return fd_ >= 0;
+  }
+
+  bool Close() { return fd_ < 0 || close(std::exchange(fd_, -1)) == 0; }
+  int get() const { return fd_; }
+
+ private:
+  int fd_ = -1;
+};
+
+int64_t Nanos(const timespec& time) {
+  // Wraps around for times that no clock has shown, which anyone can set on a file.
+  return static_cast<int64_t>(static_cast<uint64_t>(time.tv_sec) * 1'000'000'000 + time.tv_nsec);
+}
+
+std::string VersionOf(const struct stat& status) {
+  return Cat(status.st_ino, '-', status.st_size, '-', Nanos(status.st_mtim), '-',
+             Nanos(status.st_ctim));
+}
+
+ObjectInfo Describe(const std::string& key, const struct stat& status) {
+  return {key, static_cast<uint64_t>(status.st_size), Nanos(status.st_mtim) / 1000,
+          VersionOf(status)};
+}
+
+std::optional<struct stat> StatPath(const std::string& path) {
+  struct stat status;
+  if (stat(path.c_str(), &status) == 0) return status;
+  if (Absent(errno)) return std::nullopt;
+  Fail("access", path);
+}
+
+std::string ParentOf(const std::string& path) {
+  const size_t slash = path.rfind('/');
+  if (slash == std::string::npos) return ".";
+  return path.substr(0, std::max<size_t>(slash, 1));
+}
+
+void SyncFolder(const std::string& folder) {
+  Descriptor descriptor;
+  if (!descriptor.Open(folder, O_RDONLY | O_DIRECTORY)) Fail("open directory", folder);
+  // Some file systems cannot sync a directory, and say so with EINVAL.
+  if (fsync(descriptor.get()) != 0 && errno != EINVAL) Fail("sync directory", folder);
+}
+
+// Returns the folder's mode. A new folder's name is made durable at once, because whoever puts a
+// file in it later cannot tell that it is new.
+mode_t EnsureFolder(const std::string& folder) {
+  if (const auto status = StatPath(folder)) {
+    if (S_ISDIR(status->st_mode)) return status->st_mode;
+    errno = ENOTDIR;
+    Fail("create directory", folder);
+  }
+  const std::string parent = ParentOf(folder);
+  if (parent == folder) Fail("create directory", folder);
+  const mode_t mode = (EnsureFolder(parent) & (S_ISGID | 0775)) | S_IRWXU;
+  if (mkdir(folder.c_str(), mode) == 0) {
+    chmod(folder.c_str(), mode);  // Undoes the server's umask, where the file system has modes.
+  } else if (errno != EEXIST) {
+    Fail("create directory", folder);
+  }
+  SyncFolder(parent);
+  return mode;
+}
+
+// Writes under a hidden name, which every engine ignores, and links the real name to it. rename()
+// would overwrite.
+class LocalWriter final : public ObjectWriter {
+ public:
+  explicit LocalWriter(std::string key) : key_(std::move(key)), folder_(ParentOf(key_)) {
+    static std::atomic<uint64_t> sequence{0};
+    const mode_t mode = EnsureFolder(folder_) & 0664;
+    const std::string name = key_.substr(key_.rfind('/') + 1);
+    for (;;) {
+      temp_path_ = JoinKey(folder_, Cat('.', name, '.', getpid(), '-', sequence++, ".tmp"));
+      if (file_.Open(temp_path_, O_WRONLY | O_CREAT | O_EXCL)) break;
+      if (errno != EEXIST) Fail("create file", key_);
+    }
+    fchmod(file_.get(), mode | S_IRUSR | S_IWUSR);
+  }
+
+  ~LocalWriter() override {
+    if (!temp_path_.empty()) unlink(temp_path_.c_str());
+  }
+
+  void Append(std::string_view bytes) override {
+    while (!bytes.empty()) {
+      const ssize_t written = write(file_.get(), bytes.data(), bytes.size());
+      if (written < 0 && errno == EINTR) continue;
+      if (written == 0) errno = ENOSPC;
+      if (written <= 0) Fail("write file", key_);
+      bytes.remove_prefix(written);
+    }
+  }
+
+  ObjectInfo Finish(bool durable) override {
+    if (!Publish(durable)) {
+      errno = EEXIST;
+      Fail("create file", key_);
+    }
+    try {
+      if (durable) SyncFolder(folder_);
+      const auto status = StatPath(key_);
+      if (!status) Fail("access", key_);
+      return Describe(key_, *status);
+    } catch (...) {
+      unlink(key_.c_str());  // The caller takes a failure to mean that there is no object.
+      throw;
+    }
+  }
+
+  // False if the name is taken.
+  bool Publish(bool sync_data) {
+    if (sync_data && fsync(file_.get()) != 0) Fail("sync file", key_);
+    if (!file_.Close()) Fail("write file", key_);
+    const bool linked = link(temp_path_.c_str(), key_.c_str()) == 0;
+    if (!linked && errno != EEXIST) Fail("create file", key_);
+    unlink(temp_path_.c_str());
+    temp_path_.clear();
+    return linked;
+  }
+
+ private:
+  const std::string key_;
+  const std::string folder_;
+  std::string temp_path_;
+  Descriptor file_;
+};
+
+class Local final : public ObjectStore {
+ public:
+  std::optional<ObjectInfo> Stat(const std::string& key) override {
+    const auto status = StatPath(key);
+    if (!status || S_ISDIR(status->st_mode)) return std::nullopt;
+    if (!S_ISREG(status->st_mode)) {
+      throw Error(ErrorCode::kInvalidArgument, Cat('"', key, "\" is not a regular file"));
+    }
+    return Describe(key, *status);
+  }
+
+  void ReadAt(const std::string& key, uint64_t offset_bytes, std::span<char> out) override {
+    Descriptor file;
+    if (!file.Open(key, O_RDONLY)) Fail("open file", key);
+    while (!out.empty()) {
+      const ssize_t got = pread(file.get(), out.data(), out.size(), offset_bytes);
+      if (got < 0 && errno == EINTR) continue;
+      if (got < 0) Fail("read file", key);
+      if (got == 0) {
+        throw Error(ErrorCode::kCorrupt, Cat("file \"", key, "\" is truncated"),
+                    Cat("It has no byte at offset ", offset_bytes, '.'));
+      }
+      out = out.subspan(got);
+      offset_bytes += got;
+    }
+  }
+
+  std::vector<ObjectInfo> List(const std::string& folder, bool recursive,
+                               const std::string& start_after) override {
+    std::vector<ObjectInfo> objects;
+    Collect(folder, recursive ? 0 : -1, start_after, &objects);
+    std::sort(objects.begin(), objects.end(),
+              [](const ObjectInfo& a, const ObjectInfo& b) { return a.key < b.key; });
+    return objects;
+  }
+
+  std::optional<std::vector<FolderEntry>> Children(const std::string& folder) override {
+    const auto close_folder = [](DIR* handle) { closedir(handle); };
+    const std::unique_ptr<DIR, decltype(close_folder)> handle(opendir(folder.c_str()));
+    if (!handle && Absent(errno)) return std::nullopt;
+    if (!handle) Fail("open directory", folder);
+    std::vector<FolderEntry> entries;
+    for (;;) {
+      errno = 0;
+      const dirent* entry = readdir(handle.get());
+      if (entry == nullptr) break;
+      const std::string_view name = entry->d_name;
+      if (name == "." || name == "..") continue;
+      bool is_folder = entry->d_type == DT_DIR;
+      if (entry->d_type == DT_LNK || entry->d_type == DT_UNKNOWN) {
+        struct stat status;
+        is_folder =
+            fstatat(dirfd(handle.get()), entry->d_name, &status, 0) == 0 && S_ISDIR(status.st_mode);
+      }
+      entries.push_back({std::string(name), is_folder});
+    }
+    if (errno != 0) Fail("read directory", folder);
+    std::sort(entries.begin(), entries.end(),
+              [](const FolderEntry& a, const FolderEntry& b) { return a.name < b.name; });
+    return entries;
+  }
+
+  std::optional<std::string> FolderVersion(const std::string& folder) override {
+    timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    const auto status = StatPath(folder);
+    if (!status || Nanos(now) - Nanos(status->st_ctim) < kClockTickNanos) return std::nullopt;
+    return VersionOf(*status);
+  }
+
+  std::unique_ptr<ObjectWriter> Create(const std::string& key) override {
+    return std::make_unique<LocalWriter>(key);
+  }
+
+  bool PutIfAbsent(const std::string& key, std::string_view bytes) override {
+    LocalWriter writer(key);
+    writer.Append(bytes);
+    const bool won = writer.Publish(/*sync_data=*/true);
+    // The loser syncs too: it may go on to rely on a name whose maker died before syncing it.
+    SyncFolder(ParentOf(key));
+    return won;
+  }
+
+  void Delete(const std::string& key) override {
+    if (unlink(key.c_str()) != 0 && !Absent(errno)) Fail("remove file", key);
+  }
+
+ private:
+  // A negative `depth` stays out of subfolders.
+  void Collect(const std::string& folder, int depth, const std::string& start_after,
+               std::vector<ObjectInfo>* objects) {
+    if (depth > kMaxFolderDepth) {
+      errno = ELOOP;
+      Fail("read directory", folder);
+    }
+    for (const FolderEntry& entry : Children(folder).value_or(std::vector<FolderEntry>())) {
+      const std::string key = JoinKey(folder, entry.name);
+      if (entry.is_folder) {
+        CheckCancel();
+        if (depth >= 0) Collect(key, depth + 1, start_after, objects);
+      } else if (key > start_after) {
+        const auto status = StatPath(key);
+        if (status && S_ISREG(status->st_mode)) objects->push_back(Describe(key, *status));
+      }
+    }
+  }
+};
+
+}  // namespace
+
+std::shared_ptr<ObjectStore> LocalStore() {
+  // Never destroyed, as a worker may still be running when the process exits.
+  static const auto& store = *new std::shared_ptr<ObjectStore>(std::make_shared<Local>());
+  return store;
+}
+
+}  // namespace carbonlake
