@@ -20,12 +20,32 @@ extern bool lake_exact_type(Oid type, int32 typmod, cl_type *out);
 /* The schema that a native table stores: a field for each attribute that is not dropped. */
 extern cl_schema *lake_schema_from_tupdesc(TupleDesc descriptor);
 
+/*
+ * The type that a column over `stored` gets when nobody declares one. A recorded PostgreSQL type is
+ * used if it exists here, the user may use it, and it is stored in that way. Not for parallel mode.
+ */
+extern void lake_infer_type(const cl_field *stored, Oid *type, int32 *typmod);
+
+/* Whether datum_reader_create() would succeed. Not for parallel mode. */
+extern bool lake_type_can_read(const cl_field *stored, Oid type, int32 typmod);
+
+#define FIELD_MISSING (-1)
+#define FIELD_AMBIGUOUS (-2)
+
+/*
+ * The index of the field called `name`, which is in the database's encoding; failing that, of the
+ * only one that differs from it in case alone. `guess` is the index to try first.
+ */
+extern int lake_find_field(const cl_field *fields, int num_fields, const char *name, int guess);
+
 /* Turns the core's values into Datums of one type. */
 typedef struct DatumReader DatumReader;
 
 /*
  * Prepares to read `stored` as the given type, or raises an error that names the column and both
  * types. Sets `read_as` to the type to ask the core for. Allocates in the current memory context.
+ * The children of a nested `stored` must outlive the reader. A domain's constraints are not
+ * checked.
  */
 extern DatumReader *datum_reader_create(const char *column, const cl_field *stored, Oid type,
                                         int32 typmod, cl_type *read_as);
