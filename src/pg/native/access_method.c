@@ -1,0 +1,318 @@
+/* The table access method. Its relation file stays empty: the rows are in the table's folder. */
+#include "postgres.h"
+
+#include "access/multixact.h"
+#include "access/xact.h"
+#include "catalog/storage.h"
+#include "optimizer/plancat.h"
+#include "pgstat.h"
+#include "storage/smgr.h"
+#include "utils/snapmgr.h"
+
+#include "pg/native/changes.h"
+#include "pg/native/guard.h"
+#include "pg/native/scan.h"
+#include "pg/relation.h"
+
+/* ANALYZE puts its sample back in the table's order by the TIDs of its copies. */
+static HeapTuple
+copy_heap_tuple(TupleTableSlot *slot)
+{
+	HeapTuple tuple = TTSOpsVirtual.copy_heap_tuple(slot);
+
+	tuple->t_self = slot->tts_tid;
+	tuple->t_tableOid = slot->tts_tableOid;
+	return tuple;
+}
+
+static const TupleTableSlotOps *
+slot_operations(Relation relation)
+{
+	static TupleTableSlotOps operations;
+
+	if (operations.init == NULL)
+	{
+		operations = TTSOpsVirtual;
+		operations.copy_heap_tuple = copy_heap_tuple;
+	}
+	return &operations;
+}
+
+static bool
+tid_is_valid(TableScanDesc scan, ItemPointer tid)
+{
+	return scan_is_visible(scan->rs_rd, tid, NULL);
+}
+
+/* A row has only one version. */
+static void
+get_latest_tid(TableScanDesc scan, ItemPointer tid)
+{
+}
+
+static bool
+satisfies_snapshot(Relation relation, TupleTableSlot *slot, Snapshot snapshot)
+{
+	return scan_is_visible(relation, &slot->tts_tid, snapshot);
+}
+
+static void
+insert_rows(Relation relation, TupleTableSlot **slots, int num_slots, CommandId command,
+            int options, struct BulkInsertStateData *bulk)
+{
+	pending_insert(changes_open_rows(relation), slots, num_slots, command);
+	for (int i = 0; i < num_slots; i++)
+		slots[i]->tts_tableOid = RelationGetRelid(relation);
+	pgstat_count_heap_insert(relation, num_slots);
+}
+
+static void
+insert_row(Relation relation, TupleTableSlot *slot, CommandId command, int options,
+           struct BulkInsertStateData *bulk)
+{
+	insert_rows(relation, &slot, 1, command, options, bulk);
+}
+
+static void
+finish_bulk_insert(Relation relation, int options)
+{
+	PendingRows *rows = changes_rows(changes_find(RelationGetRelid(relation)));
+
+	if (rows != NULL)
+		pending_end_load(rows, FirstCommandId);
+}
+
+static TM_Result
+delete_row(Relation relation, ItemPointer tid, CommandId command, Snapshot snapshot,
+           Snapshot crosscheck, bool wait, TM_FailureData *failure, bool changing_partition)
+{
+	guard_refuse_change(RelationGetRelid(relation), "DELETE");
+}
+
+static TM_Result
+update_row(Relation relation, ItemPointer tid, TupleTableSlot *slot, CommandId command,
+           Snapshot snapshot, Snapshot crosscheck, bool wait, TM_FailureData *failure,
+           LockTupleMode *mode, bool *update_indexes)
+{
+	guard_refuse_change(RelationGetRelid(relation), "UPDATE");
+}
+
+/* Foreign keys ask only that the row stay, which the lock on the relation ensures. */
+static TM_Result
+lock_row(Relation relation, ItemPointer tid, Snapshot snapshot, TupleTableSlot *slot,
+         CommandId command, LockTupleMode mode, LockWaitPolicy wait, uint8 flags,
+         TM_FailureData *failure)
+{
+	if (mode != LockTupleKeyShare)
+		guard_refuse_row_lock(RelationGetRelid(relation));
+	failure->traversed = false;
+	return scan_fetch(relation, tid, SnapshotAny, slot) ? TM_Ok : TM_Invisible;
+}
+
+/* CREATE TABLE passes the file that the relation already names, and TRUNCATE a new one. */
+static void
+set_new_file(Relation relation, const RelFileNode *file, char persistence,
+             TransactionId *frozen_xid, MultiXactId *min_multixact)
+{
+	if (!RelFileNodeEquals(relation->rd_node, *file))
+		changes_truncate(relation);
+
+	/* Rows hold no transaction ids, so there is never anything to freeze. */
+	*frozen_xid = InvalidTransactionId;
+	*min_multixact = InvalidMultiXactId;
+	smgrclose(RelationCreateStorage(*file, persistence, true));
+}
+
+static void
+copy_data(Relation relation, const RelFileNode *file)
+{
+	guard_refuse(RelationGetRelid(relation), "SET TABLESPACE",
+	             "Its rows are in its location, not in a tablespace.");
+}
+
+static void
+copy_for_cluster(Relation old_table, Relation new_table, Relation index, bool use_sort,
+                 TransactionId oldest_xmin, TransactionId *xid_cutoff, MultiXactId *multi_cutoff,
+                 double *num_rows, double *removed_rows, double *recently_dead_rows)
+{
+	guard_refuse_rewrite(RelationGetRelid(old_table));
+}
+
+/* There is nothing to remove, but without a report autovacuum would keep coming back. */
+static void
+vacuum_table(Relation relation, struct VacuumParams *parameters, BufferAccessStrategy strategy)
+{
+	pgstat_report_vacuum(RelationGetRelid(relation), false,
+	                     (PgStat_Counter) native_size(relation).rows, 0);
+}
+
+static uint64
+fork_size(Relation relation, ForkNumber fork)
+{
+	if (fork != MAIN_FORKNUM && fork != InvalidForkNumber)
+		return 0;
+	return (uint64) scan_virtual_blocks(relation, native_size(relation).rows) * BLCKSZ;
+}
+
+static bool
+needs_toast_table(Relation relation)
+{
+	return false;
+}
+
+static void
+estimate_size(Relation relation, int32 *attribute_widths, BlockNumber *pages, double *rows,
+              double *all_visible_fraction)
+{
+	LakeSize size = native_size(relation);
+
+	*pages = (BlockNumber) Min((size.size_bytes + BLCKSZ - 1) / BLCKSZ, MaxBlockNumber);
+	*rows = size.rows;
+	*all_visible_fraction = 0;
+}
+
+static Size
+estimate_parallel_scan(Relation relation)
+{
+	guard_refuse(RelationGetRelid(relation), "a parallel sequential scan", NULL);
+}
+
+static Size
+begin_parallel_scan(Relation relation, ParallelTableScanDesc scan)
+{
+	return estimate_parallel_scan(relation);
+}
+
+static void
+restart_parallel_scan(Relation relation, ParallelTableScanDesc scan)
+{
+	(void) estimate_parallel_scan(relation);
+}
+
+static bool
+sample_next_block(TableScanDesc scan, struct SampleScanState *state)
+{
+	guard_refuse_sample(RelationGetRelid(scan->rs_rd));
+}
+
+static bool
+sample_next_row(TableScanDesc scan, struct SampleScanState *state, TupleTableSlot *slot)
+{
+	return sample_next_block(scan, state);
+}
+
+/* The rest serve indexes, which guard.c refuses first. PostgreSQL requires them all the same. */
+
+static struct IndexFetchTableData *
+begin_index_fetch(Relation relation)
+{
+	guard_refuse_index(RelationGetRelid(relation));
+}
+
+static void
+end_index_fetch(struct IndexFetchTableData *fetch)
+{
+	guard_refuse_index(RelationGetRelid(fetch->rel));
+}
+
+static bool
+fetch_from_index(struct IndexFetchTableData *fetch, ItemPointer tid, Snapshot snapshot,
+                 TupleTableSlot *slot, bool *call_again, bool *all_dead)
+{
+	guard_refuse_index(RelationGetRelid(fetch->rel));
+}
+
+static TransactionId
+delete_from_index(Relation relation, TM_IndexDeleteOp *state)
+{
+	guard_refuse_index(RelationGetRelid(relation));
+}
+
+static void
+insert_speculatively(Relation relation, TupleTableSlot *slot, CommandId command, int options,
+                     struct BulkInsertStateData *bulk, uint32 token)
+{
+	guard_refuse_index(RelationGetRelid(relation));
+}
+
+static void
+complete_speculative_insert(Relation relation, TupleTableSlot *slot, uint32 token, bool succeeded)
+{
+	guard_refuse_index(RelationGetRelid(relation));
+}
+
+static double
+build_index(Relation relation, Relation index, struct IndexInfo *info, bool allow_sync,
+            bool any_visible, bool progress, BlockNumber first_block, BlockNumber num_blocks,
+            IndexBuildCallback callback, void *state, TableScanDesc scan)
+{
+	guard_refuse_index(RelationGetRelid(relation));
+}
+
+static void
+validate_index(Relation relation, Relation index, struct IndexInfo *info, Snapshot snapshot,
+               struct ValidateIndexState *state)
+{
+	guard_refuse_index(RelationGetRelid(relation));
+}
+
+static const TableAmRoutine routine = {
+    .type = T_TableAmRoutine,
+    .slot_callbacks = slot_operations,
+
+    .scan_begin = scan_begin,
+    .scan_end = scan_end,
+    .scan_rescan = scan_restart,
+    .scan_getnextslot = scan_next,
+    .scan_analyze_next_block = scan_analyze_next_block,
+    .scan_analyze_next_tuple = scan_analyze_next_row,
+    .scan_sample_next_block = sample_next_block,
+    .scan_sample_next_tuple = sample_next_row,
+    .parallelscan_estimate = estimate_parallel_scan,
+    .parallelscan_initialize = begin_parallel_scan,
+    .parallelscan_reinitialize = restart_parallel_scan,
+
+    .tuple_fetch_row_version = scan_fetch,
+    .tuple_tid_valid = tid_is_valid,
+    .tuple_get_latest_tid = get_latest_tid,
+    .tuple_satisfies_snapshot = satisfies_snapshot,
+    .tuple_insert = insert_row,
+    .multi_insert = insert_rows,
+    .finish_bulk_insert = finish_bulk_insert,
+    .tuple_delete = delete_row,
+    .tuple_update = update_row,
+    .tuple_lock = lock_row,
+
+    .relation_set_new_filenode = set_new_file,
+    .relation_nontransactional_truncate = changes_truncate,
+    .relation_copy_data = copy_data,
+    .relation_copy_for_cluster = copy_for_cluster,
+    .relation_vacuum = vacuum_table,
+    .relation_size = fork_size,
+    .relation_needs_toast_table = needs_toast_table,
+    .relation_estimate_size = estimate_size,
+
+    .index_fetch_begin = begin_index_fetch,
+    .index_fetch_reset = end_index_fetch,
+    .index_fetch_end = end_index_fetch,
+    .index_fetch_tuple = fetch_from_index,
+    .index_delete_tuples = delete_from_index,
+    .tuple_insert_speculative = insert_speculatively,
+    .tuple_complete_speculative = complete_speculative_insert,
+    .index_build_range_scan = build_index,
+    .index_validate_scan = validate_index,
+};
+
+bool
+native_is_table(Relation relation)
+{
+	return relation->rd_tableam == &routine;
+}
+
+PG_FUNCTION_INFO_V1(carbonlake_table_handler);
+
+Datum
+carbonlake_table_handler(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_POINTER(&routine);
+}

@@ -1,0 +1,369 @@
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/subtrans.h"
+#include "access/table.h"
+#include "access/tableam.h"
+#include "access/xlog.h"
+#include "catalog/indexing.h"
+#include "catalog/namespace.h"
+#include "commands/defrem.h"
+#include "miscadmin.h"
+#include "storage/predicate.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+#include "utils/syscache.h"
+
+#include "pg/lake.h"
+#include "pg/native/catalog.h"
+
+#define TABLES "native_tables"
+#define COMMITS "native_commits"
+
+/* Column positions, from 0, as the extension's script declares them. */
+enum
+{
+	TABLE_RELID,
+	TABLE_UUID,
+	TABLE_OWNER_SYSTEM,
+	TABLE_OWNER_DATABASE,
+	TABLE_OWNER_TIMELINE,
+	TABLE_DEFAULT_LOCATION,
+	TABLE_LOCATION,
+	TABLE_COLUMNS
+};
+
+enum
+{
+	COMMIT_UUID,
+	COMMIT_VERSION,
+	COMMIT_NUM_ROWS,
+	COMMIT_NUM_FILES,
+	COMMIT_SIZE_BYTES,
+	COMMIT_ACTIONS,
+	COMMIT_COLUMNS
+};
+
+/* A scan of either table in the order of its primary key. */
+typedef struct CatalogScan
+{
+	Relation heap;
+	Relation index;
+	SysScanDesc scan;
+	HeapTuple tuple;
+	Datum values[Max((int) TABLE_COLUMNS, (int) COMMIT_COLUMNS)];
+} CatalogScan;
+
+Oid
+catalog_access_method(void)
+{
+	return get_table_am_oid(NATIVE_AM_NAME, true);
+}
+
+bool
+catalog_is_native(Oid relid)
+{
+	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
+	Oid access_method;
+
+	if (!HeapTupleIsValid(tuple))
+		return false;
+	access_method = ((Form_pg_class) GETSTRUCT(tuple))->relam;
+	ReleaseSysCache(tuple);
+	return OidIsValid(access_method) && access_method == catalog_access_method();
+}
+
+static Oid
+catalog_oid(const char *name)
+{
+	return get_relname_relid(name, get_namespace_oid("carbonlake", true));
+}
+
+static Relation
+open_catalog(const char *name, LOCKMODE mode)
+{
+	Oid relid = catalog_oid(name);
+
+	if (!OidIsValid(relid))
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+		        errmsg("the extension's table \"carbonlake.%s\" does not exist", name));
+	return table_open(relid, mode);
+}
+
+static void
+begin_scan(CatalogScan *scan, const char *name, Snapshot snapshot, int num_keys, ScanKey keys)
+{
+	scan->heap = open_catalog(name, AccessShareLock);
+	if (RelationGetNumberOfAttributes(scan->heap) > (int) lengthof(scan->values))
+		elog(ERROR, "the extension's table \"carbonlake.%s\" has been altered", name);
+	scan->index = index_open(RelationGetPrimaryKeyIndex(scan->heap), AccessShareLock);
+	scan->scan = systable_beginscan_ordered(scan->heap, scan->index, snapshot, num_keys, keys);
+}
+
+static bool
+next_row(CatalogScan *scan, ScanDirection direction)
+{
+	bool nulls[lengthof(scan->values)];
+
+	CHECK_FOR_INTERRUPTS();
+	scan->tuple = systable_getnext_ordered(scan->scan, direction);
+	if (scan->tuple == NULL)
+		return false;
+	heap_deform_tuple(scan->tuple, RelationGetDescr(scan->heap), scan->values, nulls);
+	return true;
+}
+
+static void
+end_scan(CatalogScan *scan)
+{
+	systable_endscan_ordered(scan->scan);
+	index_close(scan->index, AccessShareLock);
+	table_close(scan->heap, AccessShareLock);
+}
+
+static void
+begin_table_scan(CatalogScan *scan, Oid relid)
+{
+	ScanKeyData key;
+
+	ScanKeyInit(&key, TABLE_RELID + 1, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(relid));
+	begin_scan(scan, TABLES, SnapshotSelf, 1, &key);
+}
+
+static void
+begin_commit_scan(CatalogScan *scan, const NativeTable *table, int64 first, Snapshot snapshot)
+{
+	ScanKeyData keys[2];
+
+	ScanKeyInit(&keys[0], COMMIT_UUID + 1, BTEqualStrategyNumber, F_UUID_EQ,
+	            PointerGetDatum(&table->uuid));
+	ScanKeyInit(&keys[1], COMMIT_VERSION + 1, BTGreaterEqualStrategyNumber, F_INT8GE,
+	            Int64GetDatum(first));
+	begin_scan(scan, COMMITS, snapshot, lengthof(keys), keys);
+}
+
+static void
+insert_row(const char *name, Datum *values)
+{
+	Relation heap = open_catalog(name, RowExclusiveLock);
+	bool nulls[Max((int) TABLE_COLUMNS, (int) COMMIT_COLUMNS)] = {false};
+	HeapTuple tuple = heap_form_tuple(RelationGetDescr(heap), values, nulls);
+
+	CatalogTupleInsert(heap, tuple);
+	heap_freetuple(tuple);
+	table_close(heap, NoLock);
+}
+
+/* Deletes the rows of a scan, and ends it. */
+static void
+delete_rows(CatalogScan *scan)
+{
+	Relation heap = table_open(RelationGetRelid(scan->heap), RowExclusiveLock);
+
+	while (next_row(scan, ForwardScanDirection))
+		CatalogTupleDelete(heap, &scan->tuple->t_self);
+	table_close(heap, NoLock);
+	end_scan(scan);
+}
+
+static NativeTable *
+make_table(Oid relid, Datum uuid)
+{
+	NativeTable *table = palloc0(sizeof(NativeTable));
+	char *text = DatumGetCString(DirectFunctionCall1(uuid_out, uuid));
+
+	table->relid = relid;
+	table->uuid = *DatumGetUUIDP(uuid);
+	strlcpy(table->uuid_text, text, sizeof(table->uuid_text));
+	pfree(text);
+	return table;
+}
+
+NativeTable *
+catalog_new_table(Oid relid)
+{
+	NativeTable *table = make_table(relid, OidFunctionCall0(F_GEN_RANDOM_UUID));
+
+	table->owner.system_identifier = GetSystemIdentifier();
+	table->owner.database = MyDatabaseId;
+	table->owner.timeline = GetWALInsertionTimeLine();
+	return table;
+}
+
+void
+catalog_set_location(NativeTable *table, const char *location)
+{
+	table->location = location;
+	table->path = is_absolute_path(location) ? location : psprintf("%s/%s", DataDir, location);
+}
+
+static NativeTable *
+table_from_row(const Datum *values)
+{
+	NativeTable *table = make_table(DatumGetObjectId(values[TABLE_RELID]), values[TABLE_UUID]);
+
+	table->owner.system_identifier = (uint64) DatumGetInt64(values[TABLE_OWNER_SYSTEM]);
+	table->owner.database = DatumGetObjectId(values[TABLE_OWNER_DATABASE]);
+	table->owner.timeline = (TimeLineID) DatumGetInt64(values[TABLE_OWNER_TIMELINE]);
+	table->default_location = DatumGetBool(values[TABLE_DEFAULT_LOCATION]);
+	catalog_set_location(table, lake_to_utf8(TextDatumGetCString(values[TABLE_LOCATION])));
+	return table;
+}
+
+void
+catalog_insert_table(const NativeTable *table)
+{
+	CatalogScan stale;
+	Datum values[TABLE_COLUMNS] = {
+	    [TABLE_RELID] = ObjectIdGetDatum(table->relid),
+	    [TABLE_UUID] = PointerGetDatum(&table->uuid),
+	    [TABLE_OWNER_SYSTEM] = Int64GetDatum((int64) table->owner.system_identifier),
+	    [TABLE_OWNER_DATABASE] = ObjectIdGetDatum(table->owner.database),
+	    [TABLE_OWNER_TIMELINE] = Int64GetDatum(table->owner.timeline),
+	    [TABLE_DEFAULT_LOCATION] = BoolGetDatum(table->default_location),
+	    [TABLE_LOCATION] = CStringGetTextDatum(lake_from_utf8(table->location)),
+	};
+
+	/* A DROP in single-user mode, where no event trigger loads the library, leaves its entry. */
+	begin_table_scan(&stale, table->relid);
+	delete_rows(&stale);
+	insert_row(TABLES, values);
+}
+
+NativeTable *
+catalog_find_table(Oid relid)
+{
+	NativeTable *table = NULL;
+	CatalogScan scan;
+
+	/* DROP EXTENSION may take the catalog before the tables that it lists. */
+	if (!OidIsValid(catalog_oid(TABLES "_pkey")) || !OidIsValid(catalog_oid(COMMITS "_pkey")))
+		return NULL;
+
+	begin_table_scan(&scan, relid);
+	if (next_row(&scan, ForwardScanDirection))
+		table = table_from_row(scan.values);
+	end_scan(&scan);
+	return table;
+}
+
+List *
+catalog_list_tables(void)
+{
+	List *tables = NIL;
+	SnapshotData dirty;
+	CatalogScan scan;
+
+	InitDirtySnapshot(dirty);
+	begin_scan(&scan, TABLES, &dirty, 0, NULL);
+	while (next_row(&scan, ForwardScanDirection))
+		tables = lappend(tables, table_from_row(scan.values));
+	end_scan(&scan);
+	return tables;
+}
+
+void
+catalog_delete_table(const NativeTable *table)
+{
+	CatalogScan scan;
+
+	begin_table_scan(&scan, table->relid);
+	delete_rows(&scan);
+	begin_commit_scan(&scan, table, 0, SnapshotSelf);
+	delete_rows(&scan);
+}
+
+/* The reader has missed what the inserter of `commit` wrote, and so must serialize before it. */
+static void
+record_missed_write(Relation relation, HeapTuple commit, Snapshot snapshot)
+{
+	TransactionId writer = HeapTupleHeaderGetXmin(commit->t_data);
+
+	if (TransactionIdFollowsOrEquals(writer, TransactionXmin) &&
+	    CheckForSerializableConflictOutNeeded(relation, snapshot))
+		CheckForSerializableConflictOut(relation, SubTransGetTopmostTransaction(writer), snapshot);
+}
+
+/*
+ * Scanning with the caller's snapshot would take predicate locks on index pages that unrelated
+ * tables share, so visibility is tested here instead.
+ */
+NativeVersion
+catalog_find_version(const NativeTable *table, Snapshot snapshot, Relation reading)
+{
+	NativeVersion found = {.version = NO_VERSION};
+	CatalogScan scan;
+
+	begin_commit_scan(&scan, table, 0, SnapshotAny);
+	while (next_row(&scan, BackwardScanDirection))
+	{
+		if (table_tuple_satisfies_snapshot(scan.heap, scan.scan->slot, snapshot))
+		{
+			found.version = DatumGetInt64(scan.values[COMMIT_VERSION]);
+			found.num_rows = DatumGetInt64(scan.values[COMMIT_NUM_ROWS]);
+			found.num_files = DatumGetInt64(scan.values[COMMIT_NUM_FILES]);
+			found.size_bytes = DatumGetInt64(scan.values[COMMIT_SIZE_BYTES]);
+			break;
+		}
+		if (reading != NULL)
+			record_missed_write(reading, scan.tuple, snapshot);
+	}
+	end_scan(&scan);
+	return found;
+}
+
+cl_bytes *
+catalog_read_commits(const NativeTable *table, int64 first, int count)
+{
+	cl_bytes *commits = palloc(count * sizeof(cl_bytes));
+	CatalogScan scan;
+
+	begin_commit_scan(&scan, table, first, SnapshotSelf);
+	for (int i = 0; i < count; i++)
+	{
+		bytea *actions;
+
+		if (!next_row(&scan, ForwardScanDirection) ||
+		    DatumGetInt64(scan.values[COMMIT_VERSION]) != first + i)
+			ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
+			        errmsg("version " INT64_FORMAT " of lake table \"%s\" is not in the catalog",
+			               first + i, get_rel_name(table->relid)));
+		actions = DatumGetByteaPCopy(scan.values[COMMIT_ACTIONS]);
+		commits[i] = (cl_bytes){.size = VARSIZE(actions) - VARHDRSZ, .data = VARDATA(actions)};
+	}
+	end_scan(&scan);
+	return commits;
+}
+
+void
+catalog_insert_commit(const NativeTable *table, const NativeVersion *version, cl_bytes actions)
+{
+	bytea *stored = palloc(VARHDRSZ + actions.size);
+	Datum values[COMMIT_COLUMNS] = {
+	    [COMMIT_UUID] = PointerGetDatum(&table->uuid),
+	    [COMMIT_VERSION] = Int64GetDatum(version->version),
+	    [COMMIT_NUM_ROWS] = Int64GetDatum(version->num_rows),
+	    [COMMIT_NUM_FILES] = Int64GetDatum(version->num_files),
+	    [COMMIT_SIZE_BYTES] = Int64GetDatum(version->size_bytes),
+	    [COMMIT_ACTIONS] = PointerGetDatum(stored),
+	};
+
+	SET_VARSIZE(stored, VARHDRSZ + actions.size);
+	memcpy(VARDATA(stored), actions.data, actions.size);
+	insert_row(COMMITS, values);
+	pfree(stored);
+}
+
+PG_FUNCTION_INFO_V1(carbonlake_skip_row);
+
+Datum
+carbonlake_skip_row(PG_FUNCTION_ARGS)
+{
+	if (fcinfo->context == NULL || !IsA(fcinfo->context, TriggerData))
+		elog(ERROR, "carbonlake.skip_row() must be called as a trigger");
+	return PointerGetDatum(NULL);
+}

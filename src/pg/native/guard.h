@@ -1,0 +1,36 @@
+/*
+ * Refuses what native tables do not support. Changes to columns and storage are caught where they
+ * reach the system catalogs, which covers every statement and every kind of recursion.
+ */
+#pragma once
+
+#include "nodes/pathnodes.h"
+#include "utils/relcache.h"
+
+/* Raises "`what` is not supported on lake table ...". The hint may be NULL. */
+extern void guard_refuse(Oid relid, const char *what, const char *hint) pg_attribute_noreturn();
+
+extern void guard_refuse_change(Oid relid, const char *command) pg_attribute_noreturn();
+extern void guard_refuse_row_lock(Oid relid) pg_attribute_noreturn();
+extern void guard_refuse_sample(Oid relid) pg_attribute_noreturn();
+extern void guard_refuse_index(Oid relid) pg_attribute_noreturn();
+extern void guard_refuse_rewrite(Oid relid) pg_attribute_noreturn();
+
+/* Checks the use that a query makes of a native table. */
+extern void guard_check_query(PlannerInfo *root, Index range_index, Oid relid);
+
+/* Checks a utility statement before it runs. */
+extern void guard_check_statement(Node *statement);
+
+/* The object access hook's checks. They take any relation, and run before its change is visible. */
+extern void guard_check_new_relation(Relation relation);
+extern void guard_check_added_column(Oid relid);
+extern void guard_check_altered_column(Oid relid, AttrNumber attnum);
+
+/*
+ * DROP ... CASCADE may drop a column on its way to dropping the table. So a dropped column is only
+ * noted, and is an error if the table still exists when the statement ends.
+ */
+extern void guard_note_dropped_column(Oid relid);
+extern void guard_check_dropped_columns(void);
+extern void guard_roll_back(SubTransactionId aborted);

@@ -1,0 +1,360 @@
+#include "postgres.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "access/xlog.h"
+#include "catalog/pg_authid.h"
+#include "common/hashfn.h"
+#include "miscadmin.h"
+#include "replication/slot.h"
+#include "replication/walsender.h"
+#include "replication/walsender_private.h"
+#include "storage/fd.h"
+#include "storage/lock.h"
+#include "storage/proc.h"
+#include "storage/procarray.h"
+#include "utils/acl.h"
+#include "utils/lsyscache.h"
+
+#include "pg/lake.h"
+#include "pg/native/location.h"
+
+/* Leaves room for the names of data and log files. */
+#define MAX_LOCATION_BYTES (MAXPGPATH - 200)
+
+/* Tells our advisory locks from those of SQL, which use 1 and 2. */
+#define LOCATION_LOCK_KIND 0x636c
+
+static const char *
+shown(const char *path)
+{
+	return lake_from_utf8(path);
+}
+
+static bool
+in_data_directory(const NativeTable *table)
+{
+	return !is_absolute_path(table->location);
+}
+
+static char *
+parent_of(const char *path)
+{
+	char *parent = pstrdup(path);
+
+	get_parent_directory(parent);
+	return parent;
+}
+
+/* Makes a directory and its missing parents, durably. Lists them in `made`, unless it is NULL. */
+static void
+make_directories(const char *path, List **made)
+{
+	char *parent = parent_of(path);
+	struct stat status;
+
+	if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
+		return;
+	if (strcmp(parent, path) != 0)
+		make_directories(parent, made);
+
+	if (MakePGDirectory(path) == 0)
+	{
+		if (made != NULL)
+			*made = lappend(*made, pstrdup(path));
+	}
+	else if (errno != EEXIST)
+		ereport(ERROR, errcode_for_file_access(),
+		        errmsg("could not create directory \"%s\": %m", shown(path)));
+	else if (stat(path, &status) != 0 || !S_ISDIR(status.st_mode))
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+		        errmsg("\"%s\" is not a directory", shown(path)));
+	fsync_fname(parent, true);
+}
+
+static char *
+resolve_links(const char *path)
+{
+	char resolved[PATH_MAX];
+
+	if (realpath(path, resolved) == NULL)
+		ereport(ERROR, errcode_for_file_access(),
+		        errmsg("could not resolve path \"%s\": %m", shown(path)));
+	return pstrdup(resolved);
+}
+
+/* Makes an absolute folder, and returns its one spelling as a location. */
+static const char *
+make_location(const char *folder, List **made)
+{
+	char *data_directory = resolve_links(DataDir);
+	char *path = pstrdup(lake_to_utf8(folder));
+
+	if (strlen(path) > MAX_LOCATION_BYTES)
+		ereport(ERROR, errcode(ERRCODE_NAME_TOO_LONG),
+		        errmsg("the location is longer than %d bytes", MAX_LOCATION_BYTES));
+	canonicalize_path(path);
+	make_directories(path, made);
+	path = resolve_links(path);
+	if (strcmp(path, "/") == 0 || path_is_prefix_of_path(path, data_directory))
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+		        errmsg("location \"%s\" contains the data directory", folder));
+	return path_is_prefix_of_path(data_directory, path) ? path + strlen(data_directory) + 1 : path;
+}
+
+/*
+ * Another database's CREATE shows only once it has published version 0, which it does before it
+ * releases this lock.
+ */
+static void
+lock_location(const char *location)
+{
+	uint64 hash = hash_bytes_extended((const unsigned char *) location, (int) strlen(location), 0);
+	LOCKTAG tag;
+
+	SET_LOCKTAG_ADVISORY(tag, InvalidOid, (uint32) (hash >> 32), (uint32) hash, LOCATION_LOCK_KIND);
+	(void) LockAcquire(&tag, ExclusiveLock, false, false);
+}
+
+static void
+check_no_overlap(const NativeTable *table)
+{
+	ListCell *cell;
+
+	foreach (cell, catalog_list_tables())
+	{
+		const NativeTable *other = lfirst(cell);
+		const char *name;
+
+		if (!path_is_prefix_of_path(other->location, table->location) &&
+		    !path_is_prefix_of_path(table->location, other->location))
+			continue;
+		name = get_rel_name(other->relid);
+		ereport(ERROR, errcode(ERRCODE_DUPLICATE_FILE),
+		        errmsg("location \"%s\" is in use by another lake table", shown(table->path)),
+		        name ? errdetail("Table \"%s\" is in \"%s\".", name, shown(other->path)) : 0);
+	}
+}
+
+/* Names that start with a dot or an underscore are no data to any reader. */
+static bool
+holds_files(const char *path)
+{
+	DIR *directory = AllocateDir(path);
+	const struct dirent *entry;
+	bool found = false;
+
+	while (!found && (entry = ReadDir(directory, path)) != NULL)
+		found = entry->d_name[0] != '.' && entry->d_name[0] != '_' &&
+		        strcmp(entry->d_name, "lost+found") != 0;
+	FreeDir(directory);
+	return found;
+}
+
+static void
+check_vacant(const char *path)
+{
+	bool has_log;
+
+	lake_check(cl_log_exists(path, &has_log));
+	if (has_log)
+		ereport(ERROR, errcode(ERRCODE_DUPLICATE_FILE),
+		        errmsg("location \"%s\" already holds a Delta table", shown(path)),
+		        errhint("Read it with carbonlake.attach(), or choose an empty folder."));
+
+	/* A log would hide the Parquet files of a folder that someone reads as a table. */
+	if (holds_files(path))
+		ereport(ERROR, errcode(ERRCODE_DUPLICATE_FILE),
+		        errmsg("location \"%s\" is not empty", shown(path)),
+		        errhint("Choose an empty folder, or one that does not exist."));
+}
+
+static void
+create_requested(NativeTable *table, const char *requested, List **made)
+{
+	if (!has_privs_of_role(GetUserId(), ROLE_PG_WRITE_SERVER_FILES))
+		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+		        errmsg("permission denied to set option \"location\""),
+		        errdetail("Only roles with the privileges of \"pg_write_server_files\" may."),
+		        errhint("Omit the option to use the default location."));
+	catalog_set_location(table, make_location(requested, made));
+	lock_location(table->location);
+
+	/* The lock's last holder may have rolled back, and removed the folder. */
+	make_directories(table->path, made);
+	check_no_overlap(table);
+	check_vacant(table->path);
+}
+
+/* The parents are shared with other tables, so they stay whatever becomes of this one. */
+static void
+create_default(NativeTable *table, List **made)
+{
+	const char *root = "carbonlake";
+
+	if (lake_default_location[0] != '\0')
+	{
+		if (!is_absolute_path(lake_default_location))
+			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			        errmsg("carbonlake.default_location must be an absolute path, not \"%s\"",
+			               lake_default_location));
+		root = make_location(lake_default_location, NULL);
+	}
+	table->default_location = true;
+	catalog_set_location(table, psprintf("%s/%u/%s", root, MyDatabaseId, table->uuid_text));
+	make_directories(parent_of(table->path), NULL);
+	make_directories(table->path, made);
+}
+
+void
+location_create(NativeTable *table, const char *requested, List **made)
+{
+	if (requested != NULL)
+		create_requested(table, requested, made);
+	else
+		create_default(table, made);
+}
+
+void
+location_remove(const NativeTable *table, List *made)
+{
+	if (table->default_location && location_is_owned(table) && location_exists(table))
+		(void) rmtree(table->path, true);
+	for (int i = list_length(made) - 1; i >= 0; i--)
+	{
+		const char *path = list_nth(made, i);
+
+		if (rmdir(path) != 0 && errno != ENOTEMPTY && errno != EEXIST && errno != ENOENT)
+			ereport(WARNING, errcode_for_file_access(),
+			        errmsg("could not remove a directory of lake table %s: %m", table->uuid_text));
+	}
+}
+
+bool
+location_exists(const NativeTable *table)
+{
+	return access(table->path, F_OK) == 0;
+}
+
+/* A copy of the server has its own copy of the data directory, and so owns what is in there. */
+bool
+location_is_owned(const NativeTable *table)
+{
+	if (RecoveryInProgress() || table->owner.database != MyDatabaseId)
+		return false;
+	return in_data_directory(table) || (table->owner.system_identifier == GetSystemIdentifier() &&
+	                                    table->owner.timeline == GetWALInsertionTimeLine());
+}
+
+void
+location_check_not_cloned(const NativeTable *table)
+{
+	if (table->owner.database != MyDatabaseId)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+		        errmsg("lake table \"%s\" belongs to another database", get_rel_name(table->relid)),
+		        errdetail("CREATE DATABASE copied its definition from a template, but not its "
+		                  "files."),
+		        errhint("Drop it here, which leaves the original alone, and copy it with "
+		                "pg_dump."));
+}
+
+void
+location_check_exists(const NativeTable *table)
+{
+	if (location_exists(table))
+		return;
+	ereport(ERROR, errcode_for_file_access(),
+	        errmsg("could not access folder \"%s\" of lake table \"%s\": %m", shown(table->path),
+	               get_rel_name(table->relid)),
+	        in_data_directory(table)
+	            ? errhint("After pg_upgrade, move the folder here from the old data directory.")
+	            : 0);
+}
+
+static bool
+has_physical_slot(void)
+{
+	bool found = false;
+
+	if (max_replication_slots == 0)
+		return false;
+	LWLockAcquire(ReplicationSlotControlLock, LW_SHARED);
+	for (int i = 0; i < max_replication_slots && !found; i++)
+	{
+		const ReplicationSlot *slot = &ReplicationSlotCtl->replication_slots[i];
+
+		found = slot->in_use && SlotIsPhysical(slot);
+	}
+	LWLockRelease(ReplicationSlotControlLock);
+	return found;
+}
+
+/* Only logical senders connect to a database. */
+static bool
+has_physical_sender(void)
+{
+	for (int i = 0; i < max_wal_senders; i++)
+	{
+		WalSnd *sender = &WalSndCtl->walsnds[i];
+		const PGPROC *process;
+		pid_t pid;
+
+		SpinLockAcquire(&sender->mutex);
+		pid = sender->pid;
+		SpinLockRelease(&sender->mutex);
+		process = BackendPidGetProc(pid);
+		if (process != NULL && !OidIsValid(process->databaseId))
+			return true;
+	}
+	return false;
+}
+
+/* A sign that someone relies on WAL to copy the data directory, or NULL. */
+static const char *
+sign_of_replication(void)
+{
+	if (XLogArchivingActive())
+		return "WAL archiving is on";
+	if (has_physical_slot())
+		return "a physical replication slot exists";
+	if (has_physical_sender())
+		return "a standby or a base backup is connected";
+	return NULL;
+}
+
+void
+location_check_writable(const NativeTable *table)
+{
+	const char *sign = in_data_directory(table) ? sign_of_replication() : NULL;
+
+	location_check_not_cloned(table);
+	if (!location_is_owned(table))
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+		        errmsg("cannot write to lake table \"%s\", which another server owns",
+		               get_rel_name(table->relid)),
+		        errdetail("Its owner is system " UINT64_FORMAT " on timeline %u. This server is a "
+		                  "restored backup, a promoted standby or an upgrade.",
+		                  table->owner.system_identifier, table->owner.timeline),
+		        errhint("The table is still readable: copy its rows into a new one."));
+	if (sign != NULL)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+		        errmsg("cannot write to lake table \"%s\" in the data directory while %s",
+		               get_rel_name(table->relid), sign),
+		        errdetail("Its files are not written to WAL, so standbys and recovered backups "
+		                  "would lack them."),
+		        errhint("Keep the table on storage of its own, with option \"location\" or setting "
+		                "carbonlake.default_location."));
+	location_check_exists(table);
+}
+
+char *
+location_temp_prefix(void)
+{
+	static uint64 count;
+	char *folder = psprintf("%s/base/%s", DataDir, PG_TEMP_FILES_DIR);
+
+	make_directories(folder, NULL);
+	return psprintf("%s/%s%d.carbonlake" UINT64_FORMAT ".", folder, PG_TEMP_FILE_PREFIX, MyProcPid,
+	                count++);
+}

@@ -1,0 +1,31 @@
+/* A native table's folder: choosing it, removing it, and deciding who may write there. */
+#pragma once
+
+#include "pg/native/catalog.h"
+
+/*
+ * Gives a new table its folder: `requested`, or a default one if that is NULL. Appends each
+ * directory that it makes to `made`, parents first, even if it then fails. Allocates in the current
+ * memory context.
+ */
+extern void location_create(NativeTable *table, const char *requested, List **made);
+
+/*
+ * Cleans up after a table that was dropped, or whose creation was rolled back: removes its folder
+ * if that is a default one and ours, and those of the directories in `made` that are empty. Only
+ * warns.
+ */
+extern void location_remove(const NativeTable *table, List *made);
+
+extern bool location_exists(const NativeTable *table);
+
+/* Whether this database may change the table's folder. A standby never may. */
+extern bool location_is_owned(const NativeTable *table);
+
+/* Each raises an error that says why not, and what to do. */
+extern void location_check_not_cloned(const NativeTable *table);
+extern void location_check_exists(const NativeTable *table);
+extern void location_check_writable(const NativeTable *table);
+
+/* A new prefix for temporary files, of the kind that a server restart removes. */
+extern char *location_temp_prefix(void);

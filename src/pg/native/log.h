@@ -1,0 +1,24 @@
+/*
+ * A native table's committed versions: as snapshots of the core, and as files in _delta_log.
+ *
+ * A version is committed only after the one before it is published. So the catalog needs no flag:
+ * every version but the newest is published, and the newest is if its file exists.
+ */
+#pragma once
+
+#include "pg/native/catalog.h"
+
+/* Opens a committed version, for the life of the current memory context. NULL for NO_VERSION. */
+extern cl_snapshot *log_open_snapshot(const NativeTable *table, int64 version);
+
+/*
+ * Finishes the publication of the versions up to `version`, which is committed, if this server may.
+ * A failure to write is only a warning. Costs next to nothing once it has succeeded.
+ */
+extern void log_catch_up(const NativeTable *table, int64 version);
+
+/* Raises an error unless the log ends, or can be made to end, with our version `newest`. */
+extern void log_check_ends_with(const NativeTable *table, int64 newest);
+
+/* Publishes the version that this transaction has just committed. Only warns. */
+extern void log_publish_committed(const NativeTable *table, int64 version, cl_bytes actions);

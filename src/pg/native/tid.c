@@ -1,0 +1,184 @@
+#include "postgres.h"
+
+#include "common/hashfn.h"
+#include "nodes/pg_list.h"
+#include "utils/hsearch.h"
+#include "utils/memutils.h"
+
+#include "pg/lake.h"
+#include "pg/native/tid.h"
+
+/* The core's row ids, as core/exec/source.h lays them out. */
+#define ROW_ID_PENDING (INT64CONST(1) << 62)
+#define ROW_ID_POSITION_BITS 36
+
+#define TID_PENDING (UINT64CONST(1) << 46)
+#define TID_OFFSET_BITS 15
+#define SLOT_POSITION_BITS 24
+#define MAX_SLOTS ((int) (TID_PENDING >> SLOT_POSITION_BITS))
+
+#define LOW_BITS(value, bits) ((value) & ((INT64CONST(1) << (bits)) - 1))
+
+typedef struct SlotKey
+{
+	Oid relid;
+	int64 first_position;
+	const char *path;
+} SlotKey;
+
+typedef struct Slot
+{
+	SlotKey key;
+	int number;
+
+	/* Where it was first seen. A file's index differs from version to version. */
+	int64 version;
+	int64 first_row_id;
+} Slot;
+
+/* Both are in TopTransactionContext. */
+static HTAB *slots_by_file;
+static List *slots;
+
+static void
+encode(uint64 id, ItemPointer tid)
+{
+	ItemPointerSet(tid, (BlockNumber) (id >> TID_OFFSET_BITS),
+	               (OffsetNumber) (LOW_BITS(id, TID_OFFSET_BITS) + 1));
+}
+
+static bool
+decode(ItemPointer tid, uint64 *id)
+{
+	uint64 offset = ItemPointerGetOffsetNumberNoCheck(tid);
+
+	*id = ((uint64) ItemPointerGetBlockNumberNoCheck(tid) << TID_OFFSET_BITS) + offset - 1;
+	return offset >= 1 && offset <= (1 << TID_OFFSET_BITS);
+}
+
+static uint32
+hash_slot_key(const void *pointer, Size size)
+{
+	const SlotKey *key = pointer;
+
+	return hash_combine(hash_bytes((const unsigned char *) key->path, (int) strlen(key->path)),
+	                    key->relid);
+}
+
+static int
+compare_slot_keys(const void *left, const void *right, Size size)
+{
+	const SlotKey *a = left;
+	const SlotKey *b = right;
+
+	return a->relid != b->relid || a->first_position != b->first_position ||
+	       strcmp(a->path, b->path) != 0;
+}
+
+static Slot *
+add_slot(SlotKey key)
+{
+	MemoryContext previous;
+	Slot *slot;
+
+	if (list_length(slots) == MAX_SLOTS)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+		        errmsg("cannot identify rows of more than %d lake files in one transaction",
+		               MAX_SLOTS));
+	previous = MemoryContextSwitchTo(TopTransactionContext);
+	key.path = pstrdup(key.path);
+	slots = lappend(slots, NULL);
+	slot = hash_search(slots_by_file, &key, HASH_ENTER, NULL);
+	slot->number = list_length(slots) - 1;
+	llast(slots) = slot;
+	MemoryContextSwitchTo(previous);
+	return slot;
+}
+
+static int
+find_slot(const TidMaker *maker, int64 first_row_id)
+{
+	SlotKey key = {maker->relid, LOW_BITS(first_row_id, ROW_ID_POSITION_BITS)};
+	int64 num_rows;
+	Slot *slot;
+
+	if (slots_by_file == NULL)
+	{
+		HASHCTL control = {.keysize = sizeof(SlotKey),
+		                   .entrysize = sizeof(Slot),
+		                   .hash = hash_slot_key,
+		                   .match = compare_slot_keys,
+		                   .hcxt = TopTransactionContext};
+
+		slots_by_file = hash_create("carbonlake file slots", 64, &control,
+		                            HASH_ELEM | HASH_FUNCTION | HASH_COMPARE | HASH_CONTEXT);
+	}
+	lake_check(cl_snapshot_file(maker->snapshot, first_row_id >> ROW_ID_POSITION_BITS, &key.path,
+	                            &num_rows));
+	slot = hash_search(slots_by_file, &key, HASH_FIND, NULL);
+	if (slot == NULL)
+	{
+		slot = add_slot(key);
+		slot->version = maker->version;
+		slot->first_row_id = first_row_id;
+	}
+	return slot->number;
+}
+
+void
+tid_from_arrival(uint64 arrival, ItemPointer tid)
+{
+	encode(TID_PENDING | arrival, tid);
+}
+
+void
+tid_from_row_id(TidMaker *maker, int64 row_id, ItemPointer tid)
+{
+	int64 position = LOW_BITS(row_id, SLOT_POSITION_BITS);
+
+	if (row_id & ROW_ID_PENDING)
+	{
+		tid_from_arrival(row_id & ~ROW_ID_PENDING, tid);
+		return;
+	}
+	if (maker->slot < 0 || maker->slot_row_id != row_id - position)
+	{
+		maker->slot = find_slot(maker, row_id - position);
+		maker->slot_row_id = row_id - position;
+	}
+	encode(((uint64) maker->slot << SLOT_POSITION_BITS) | position, tid);
+}
+
+bool
+tid_to_arrival(ItemPointer tid, uint64 *arrival)
+{
+	uint64 id;
+
+	if (!decode(tid, &id) || !(id & TID_PENDING))
+		return false;
+	*arrival = id & ~TID_PENDING;
+	return true;
+}
+
+bool
+tid_to_row_id(Oid relid, ItemPointer tid, int64 *version, int64 *row_id)
+{
+	const Slot *slot;
+	uint64 id;
+
+	if (!decode(tid, &id) || (id >> SLOT_POSITION_BITS) >= (uint64) list_length(slots))
+		return false;
+	slot = list_nth(slots, (int) (id >> SLOT_POSITION_BITS));
+	if (slot == NULL || slot->key.relid != relid)
+		return false;
+	*version = slot->version;
+	*row_id = slot->first_row_id + (int64) LOW_BITS(id, SLOT_POSITION_BITS);
+	return true;
+}
+
+void
+tid_end_transaction(void)
+{
+	slots_by_file = NULL;
+	slots = NIL;
+}
