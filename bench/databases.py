@@ -1,0 +1,139 @@
+"""Loads the benchmark's tables into PostgreSQL, each form in a database of its own."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import shutil
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from bench import sales
+from bench.inputs import Inputs, quote
+from bench.measure import PeakMemory, timed
+from bench.report import progress
+from harness.cluster import Cluster
+from harness.session import Session
+
+LOAD_SAMPLE_SECONDS = 0.02
+
+
+@dataclass
+class Load:
+    """What it cost to COPY the CSV file into a table."""
+
+    seconds: float
+    peak_private_bytes: int
+    size_bytes: int = 0
+    memory_limit_bytes: int | None = None
+    # Whether an earlier run measured this.
+    kept: bool = False
+
+
+class Databases:
+    """Creates the databases `heap`, `lake` and `attached` on demand.
+
+    A finished load leaves its figures in the database's comment. A later run reuses the database
+    if they are there, and if the options and the extension's SQL are unchanged.
+    """
+
+    def __init__(self, cluster: Cluster, inputs: Inputs, lake_options: str = "") -> None:
+        self.cluster = cluster
+        self._inputs = inputs
+        self._lake_options = lake_options
+        self._loads: dict[str, Load] = {}
+
+    def heap(self) -> Load:
+        return self._ensure("heap", "", self._load_heap)
+
+    def lake(self) -> Load:
+        return self._ensure("lake", self._lake_options + self._extension_digest(), self._load_lake)
+
+    def kept_heap(self) -> Load | None:
+        """The heap's figures, if they can be had without loading it."""
+        return self._loads.get("heap") or self._recorded("heap", "")
+
+    def index_heap(self) -> None:
+        self.heap()
+        with Session.open(self.cluster, "heap") as session:
+            for number, columns in enumerate(sales.BTREES):
+                if session.value("SELECT to_regclass(%s)", [f"btree_{number}"]) is None:
+                    progress(f"building a B-tree on ({columns})")
+                    session.execute(f"CREATE INDEX btree_{number} ON sales ({columns})")
+                    session.execute("CHECKPOINT")
+
+    def attach(self, dimensions: bool) -> None:
+        """Attach DuckDB's Parquet file. The dimension tables take a scan, so they are optional."""
+        with self.create("attached") as session:
+            session.execute(f"SELECT carbonlake.attach('sales', {quote(self._inputs.parquet())})")
+            if dimensions:
+                session.execute(sales.create_dimensions(lake=True))
+                session.execute("ANALYZE sales, stores, customers")
+
+    def create(self, name: str, extension: bool = True) -> Session:
+        """Replace a database with an empty one, and connect to it."""
+        self.drop(name)
+        self.cluster.psql(f"CREATE DATABASE {name}")
+        if extension:
+            self.cluster.psql("CREATE EXTENSION carbonlake", name)
+        return Session.open(self.cluster, name)
+
+    def drop(self, name: str) -> None:
+        if oid := self.cluster.psql(f"SELECT oid FROM pg_database WHERE datname = '{name}'"):
+            self.cluster.psql(f"DROP DATABASE {name}")
+            shutil.rmtree(self.cluster.data_dir / "carbonlake" / oid, ignore_errors=True)
+
+    def _ensure(self, name: str, recipe: str, load: Callable[[], Load]) -> Load:
+        if name not in self._loads:
+            self._loads[name] = self._recorded(name, recipe) or self._record(name, recipe, load())
+        return self._loads[name]
+
+    def _recorded(self, name: str, recipe: str) -> Load | None:
+        comment = self.cluster.psql(
+            "SELECT shobj_description(oid, 'pg_database') FROM pg_database"
+            f" WHERE datname = '{name}'"
+        )
+        record = json.loads(comment or "{}")
+        return Load(**record["load"] | {"kept": True}) if record.get("recipe") == recipe else None
+
+    def _record(self, name: str, recipe: str, load: Load) -> Load:
+        record = json.dumps({"recipe": recipe, "load": asdict(load)})
+        self.cluster.psql(f"COMMENT ON DATABASE {name} IS $record${record}$record$")
+        # Otherwise the load's dirty pages would be written during what is timed next.
+        self.cluster.psql("CHECKPOINT")
+        return load
+
+    def _extension_digest(self) -> str:
+        folder = Path(self.cluster.psql("SELECT setting FROM pg_config WHERE name = 'SHAREDIR'"))
+        scripts = sorted(folder.glob("extension/carbonlake--*.sql"))
+        return hashlib.sha256(b"".join(script.read_bytes() for script in scripts)).hexdigest()
+
+    def _copy(self, session: Session) -> Load:
+        statement = f"COPY sales FROM {quote(self._inputs.csv())} (FORMAT csv, HEADER)"
+        progress(f"loading the {session.database} table")
+        with PeakMemory(session.info.backend_pid, LOAD_SAMPLE_SECONDS) as memory:
+            milliseconds, _ = timed(session.execute, statement)
+        return Load(milliseconds / 1000, memory.peak_bytes)
+
+    def _load_heap(self) -> Load:
+        with self.create("heap", extension=False) as session:
+            session.execute(sales.create_sales(lake=False))
+            load = self._copy(session)
+            session.execute("VACUUM (FREEZE) sales")
+            session.execute(sales.create_dimensions(lake=False))
+            session.execute("VACUUM (ANALYZE) sales, stores, customers")
+            load.size_bytes = session.value("SELECT pg_table_size('sales')")
+        return load
+
+    def _load_lake(self) -> Load:
+        with self.create("lake") as session:
+            session.execute(sales.create_sales(lake=True, options=self._lake_options))
+            load = self._copy(session)
+            session.execute(sales.create_dimensions(lake=True))
+            session.execute("ANALYZE sales, stores, customers")
+            files = (path for path in session.location("sales").rglob("*") if path.is_file())
+            load.size_bytes = sum(path.stat().st_size for path in files)
+            limit = "SELECT pg_size_bytes(current_setting('carbonlake.memory_limit'))"
+            load.memory_limit_bytes = session.value(limit)
+        return load

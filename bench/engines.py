@@ -1,0 +1,80 @@
+"""The engines that the benchmark compares, behind one interface."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from functools import partial
+
+from bench.answers import Row
+from bench.databases import Databases
+from bench.inputs import Inputs, quote
+from harness.session import Session
+
+# The first of these that a run includes gives the expected answers.
+PEERS = ("heap", "btree", "duckdb", "duckdb-parquet")
+OURS = ("lake", "attached")
+
+NO_INDEXES = "-c enable_indexscan=off -c enable_indexonlyscan=off -c enable_bitmapscan=off"
+NO_PUSHDOWN = "-c carbonlake.enable_pushdown=off"
+
+
+@dataclass(frozen=True)
+class Connection:
+    # Plans and runs a query, and fetches all its rows.
+    fetch: Callable[[str], list[Row]]
+    # The server process, for engines that have one.
+    backend_pid: int | None = None
+
+
+# Opens a connection that shares no engine's cache with earlier ones, shared buffers aside.
+Engine = Callable[[], AbstractContextManager[Connection]]
+
+
+@contextmanager
+def postgres(databases: Databases, database: str, options: str = "") -> Iterator[Connection]:
+    with Session.open(databases.cluster, database, options=options) as session:
+        yield Connection(session.rows, session.info.backend_pid)
+
+
+@contextmanager
+def duckdb(inputs: Inputs, parquet: bool) -> Iterator[Connection]:
+    with inputs.connect() as connection:
+        connection.execute(f"ATTACH {quote(inputs.duckdb_native())} AS native (READ_ONLY)")
+        connection.execute("USE native")
+        if parquet:
+            connection.execute(f"CREATE TEMP VIEW sales AS FROM {quote(inputs.parquet())}")
+        yield Connection(lambda sql: connection.execute(sql).fetchall())
+
+
+def prewarm_heap(databases: Databases) -> None:
+    """Scans of large tables bypass shared buffers, so they would never warm them."""
+    databases.cluster.psql(
+        "CREATE EXTENSION IF NOT EXISTS pg_prewarm;"
+        "SELECT pg_prewarm(oid) FROM pg_class WHERE relnamespace = 'public'::regnamespace",
+        "heap",
+    )
+
+
+def prepare(name: str, databases: Databases, inputs: Inputs, joins: bool) -> Engine:
+    """Load whatever the engine lacks."""
+    if name in ("duckdb", "duckdb-parquet"):
+        inputs.duckdb_native()
+        return partial(duckdb, inputs, parquet=name == "duckdb-parquet")
+    if name in ("heap", "btree"):
+        databases.heap()
+        if name == "btree":
+            databases.index_heap()
+        prewarm_heap(databases)
+        return partial(postgres, databases, "heap", NO_INDEXES if name == "heap" else "")
+    if name == "lake":
+        databases.lake()
+    else:
+        databases.attach(dimensions=joins)
+    return partial(postgres, databases, name)
+
+
+def without_pushdown(name: str, databases: Databases) -> Engine:
+    """One of OURS, already prepared, with PostgreSQL doing all the work."""
+    return partial(postgres, databases, name, NO_PUSHDOWN)
