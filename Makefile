@@ -7,12 +7,18 @@ EXTVERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" extension.cont
 
 CORE = $(BUILD)/libcarbonlake_core.a
 MODULE_big = carbonlake
-OBJS = $(patsubst %.c,%.o,$(wildcard src/pg/*.c src/pg/*/*.c))
+OBJS := $(patsubst %.c,%.o,$(sort $(shell find src/pg -name '*.c')))
 MODULEDIR = extension
 DATA_built = carbonlake.control carbonlake--$(EXTVERSION).sql
-REGRESS = $(basename $(notdir $(sort $(wildcard sql/*.sql))))
-REGRESS_OPTS = --load-extension=carbonlake --encoding=UTF8 --no-locale
 EXTRA_CLEAN = $(BUILD)
+
+# "make installcheck REGRESS=name" or "ISOLATION=name" runs that test alone.
+ifeq ($(REGRESS)$(ISOLATION),)
+REGRESS := $(basename $(notdir $(sort $(wildcard sql/*.sql))))
+ISOLATION := $(basename $(notdir $(sort $(wildcard test/isolation/specs/*.spec))))
+endif
+REGRESS_OPTS = --load-extension=carbonlake --encoding=UTF8 --no-locale
+ISOLATION_OPTS := $(REGRESS_OPTS) --inputdir=test/isolation
 
 PG_CPPFLAGS = -Iinclude -Isrc
 PG_CFLAGS = $(if $(filter ON,$(WERROR)),-Werror)
@@ -24,12 +30,28 @@ override with_llvm = no
 PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
 
-$(OBJS): $(wildcard include/*.h include/*/*.h src/pg/*.h src/pg/*/*.h)
+ifneq ($(MAJORVERSION),15)
+$(error carbonlake supports only PostgreSQL 15: set PG_CONFIG to its pg_config)
+endif
+
+# PostgreSQL may record a compiler that only its packager had, as conda-forge's build does.
+ifeq ($(shell command -v $(firstword $(CC))),)
+CC = cc
+endif
+
+# CMake's own make must not inherit our flags.
+CMAKE_BUILD = MAKEFLAGS= MAKELEVEL= cmake --build $(BUILD) --parallel $(JOBS) --target
+
+$(OBJS): $(shell find include src/pg -name '*.h')
 $(shlib): $(CORE)
 
 $(CORE): FORCE
 	cmake -S . -B $(BUILD) -DCARBONLAKE_WERROR=$(WERROR) >/dev/null
-	MAKEFLAGS= MAKELEVEL= cmake --build $(BUILD) --target carbonlake_core --parallel $(JOBS)
+	$(CMAKE_BUILD) carbonlake_core
+
+unit_tests:
+	cmake -S . -B $(BUILD) -DCARBONLAKE_WERROR=$(WERROR) -DCARBONLAKE_TESTS=ON >/dev/null
+	$(CMAKE_BUILD) unit_tests
 
 carbonlake.control: extension.control
 	cp $< $@
@@ -37,4 +59,4 @@ carbonlake.control: extension.control
 carbonlake--$(EXTVERSION).sql: $(sort $(wildcard src/pg/sql/*.sql))
 	cat $^ >$@
 
-.PHONY: FORCE
+.PHONY: FORCE unit_tests

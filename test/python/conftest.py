@@ -28,10 +28,10 @@ import pytest
 from harness.account import make_shared_folder, server_account
 from harness.cluster import Cluster
 from harness.session import Session
+from tools import CONFORMANCE
 
 # Without syncing, data still survives kill -9, since the kernel holds it.
 TEST_SETTINGS = {"fsync": "off", "shared_buffers": "32MB", "timezone": "UTC"}
-CONFORMANCE = Path(__file__).resolve().parents[3] / "shared" / "conformance"
 
 database_numbers = itertools.count()
 

@@ -1,0 +1,61 @@
+"""The test runner and the linters must be able to fail."""
+
+import shutil
+
+import pytest
+
+from tools import ROOT, layers, suites, tidy
+from tools.suites import Tally
+
+
+@pytest.mark.parametrize(
+    ("tally", "exit_status", "expected"),
+    [
+        (Tally(3), 0, Tally(3)),
+        (Tally(3, 2), 1, Tally(3, 2)),
+        (Tally(3), -11, Tally(3, 1)),
+        (Tally(), 0, Tally(0, 1)),
+        (Tally(skipped=2), 0, Tally(0, 1, 2)),
+    ],
+)
+def test_a_suite_fails_if_it_crashes_or_runs_nothing(tally, exit_status, expected):
+    assert suites.judge(tally, exit_status) == expected
+
+
+def test_junit_outcomes_are_counted(tmp_path):
+    (tmp_path / "report.xml").write_text(
+        "<testsuites><testsuite><testcase/><testcase><failure/></testcase>"
+        "<testcase><error/></testcase><testcase><skipped/></testcase>"
+        '<testcase status="notrun"/></testsuite></testsuites>'
+    )
+    assert suites.count_junit(tmp_path / "report.xml") == Tally(1, 2, 2)
+
+
+@pytest.mark.parametrize(
+    ("path", "header", "allowed"),
+    [
+        ("src/core/table/write/a.cc", '"core/base/b.h"', True),
+        ("src/core/base/a.cc", "<vector>", True),
+        ("src/capi/a.cc", '"carbonlake.h"', True),
+        ("src/pg/scan/a.c", '"postgres.h"', True),
+        ("src/core/parquet/a.cc", '"core/index/b.h"', False),
+        ("src/core/parquet/a.cc", '"../exec/b.h"', False),
+        ("src/core/table/a.cc", '"carbonlake/base.h"', False),
+        ("src/capi/a.cc", "<postgres.h>", False),
+        ("src/pg/a.c", '"core/base/b.h"', False),
+        ("include/carbonlake/a.h", '"capi/bridge.h"', False),
+        ("src/core/unheard_of/a.cc", "<vector>", False),
+    ],
+)
+def test_include_direction(path, header, allowed):
+    assert (layers.violations(path, f"#include {header}\n") == []) == allowed
+
+
+def test_batched_tidy_reports_findings_but_not_clashes(tmp_path):
+    shutil.copy(ROOT / ".clang-tidy", tmp_path)
+    private = "namespace {\nint Private() { return 1; }\n}\n"
+    sources = {"a.cc": private, "b.cc": "int* pointer = 0;\n", "c.cc": private}
+    for name, text in sources.items():
+        (tmp_path / name).write_text(text)
+    (finding,) = tidy.check([tmp_path / name for name in sources])
+    assert finding.startswith(f"{tmp_path}/b.cc:1:16: error: use nullptr")

@@ -1,0 +1,89 @@
+# shellcheck shell=bash disable=SC2154
+# Sourced by ./dev: finds PostgreSQL, and installs the extension into a private copy of it.
+
+PG_MAJOR=15
+DEBIAN_PG_CONFIG=usr/lib/postgresql/$PG_MAJOR/bin/pg_config
+
+# Whether a pg_config belongs to the supported major, with both the server and its headers.
+is_usable() {
+  [[ $("$1" --version 2>/dev/null) == "PostgreSQL $PG_MAJOR."* ]] &&
+    [[ -x $("$1" --bindir)/initdb && -e $("$1" --includedir-server)/postgres.h ]]
+}
+
+apt_has_postgres() {
+  have apt-get || return 1
+  update_package_lists
+  [[ $(LC_ALL=C apt-cache policy "postgresql-server-dev-$PG_MAJOR") == *"Candidate: "[0-9]* ]]
+}
+
+# Installing these packages would create a cluster, or upgrade and restart an existing one.
+# So we only unpack them, and install the libraries that they need.
+unpack_debian_postgres() {
+  local folder=$1 archive libraries
+  say "unpacking PostgreSQL $PG_MAJOR into $folder"
+  mkdir "$folder"
+  (cd "$folder" && apt-get -qq -o APT::Sandbox::User="$(id -un)" download \
+    postgresql{,-client,-server-dev}-"$PG_MAJOR")
+  mapfile -t libraries < <(
+    for archive in "$folder"/postgresql{,-client}-"$PG_MAJOR"_*.deb; do
+      dpkg-deb --field "$archive" Depends | tr , '\n' | grep -E '^ *(lib|zlib|tzdata)'
+    done
+  )
+  apt_get satisfy "${libraries[@]}"
+  for archive in "$folder"/*.deb; do
+    dpkg-deb --extract "$archive" "$folder"
+    rm "$archive"
+  done
+}
+
+create_conda_postgres() {
+  say "installing PostgreSQL $PG_MAJOR from conda-forge into $1"
+  conda_create "$1" "postgresql=$PG_MAJOR"
+}
+
+# Exports PG_CONFIG: the user's choice, or an installed PostgreSQL, or else one that we fetch.
+require_postgres() {
+  if [[ -n ${PG_CONFIG:-} ]]; then
+    is_usable "$PG_CONFIG" ||
+      fail "PG_CONFIG must name PostgreSQL $PG_MAJOR, with its server and headers installed" \
+        "$PG_CONFIG --version says: $("$PG_CONFIG" --version 2>&1)"
+    export PG_CONFIG
+    return
+  fi
+
+  local debian=$CACHE/postgresql-$PG_MAJOR-debian conda=$CACHE/postgresql-$PG_MAJOR-conda
+  export PG_CONFIG
+  for PG_CONFIG in pg_config "/$DEBIAN_PG_CONFIG"; do
+    if is_usable "$PG_CONFIG"; then return; fi
+  done
+  if [[ -e $debian/.complete ]] || { [[ ! -e $conda/.complete ]] && apt_has_postgres; }; then
+    cached "$debian" unpack_debian_postgres
+    PG_CONFIG=$debian/$DEBIAN_PG_CONFIG
+  elif [[ -e $conda/.complete ]] || conda_client >/dev/null; then
+    cached "$conda" create_conda_postgres
+    PG_CONFIG=$conda/bin/pg_config
+  else
+    fail "carbonlake supports only PostgreSQL $PG_MAJOR, which this system does not offer" \
+      "Add the PostgreSQL project's apt repository or install micromamba, then run this again." \
+      "Or set PG_CONFIG to the pg_config of your own PostgreSQL $PG_MAJOR."
+  fi
+}
+
+# Copies PostgreSQL to a temporary folder, removed on exit, and installs the extension there.
+# The copy finds its files relative to its programs. Exports CARBONLAKE_BINDIR.
+install_privately() {
+  local kind folder
+  private_copy=$(mktemp -d -t carbonlake-install-XXXXXX)
+  trap 'rm -rf "$private_copy"' EXIT
+  for kind in bindir pkglibdir sharedir; do
+    folder=$("$PG_CONFIG" --$kind)
+    mkdir -p "$private_copy$folder"
+    cp -R "$folder/." "$private_copy$folder"
+  done
+  # The original may have another version of the extension installed.
+  find "$private_copy" -mindepth 1 -name 'carbonlake*' ! -type d -delete
+  make -s -C "$root" install DESTDIR="$private_copy"
+  chmod -R a+rX "$private_copy"
+  CARBONLAKE_BINDIR=$private_copy$("$PG_CONFIG" --bindir)
+  export CARBONLAKE_BINDIR
+}
