@@ -1,0 +1,86 @@
+/* What the parts of the foreign-data wrapper share. */
+#pragma once
+
+#include "foreign/fdwapi.h"
+#include "foreign/foreign.h"
+#include "lib/stringinfo.h"
+
+#include "pg/relation.h"
+
+/* The server that the extension creates, for local paths. */
+#define LOCAL_SERVER "carbonlake"
+
+#define NEWEST_VERSION (-1)
+
+/* What a foreign table points at. */
+typedef struct TableAddress
+{
+	const char *location; /* In the database's encoding. */
+	int64 version;
+} TableAddress;
+
+/* handler.c */
+
+/* The server of this wrapper called `name`, or the local one if that is NULL. Checks USAGE. */
+extern ForeignServer *usable_server(const char *name);
+
+/* options.c */
+
+extern TableAddress table_address(Relation relation);
+
+/* The name that an attribute has in the data. */
+extern const char *data_column_name(Relation relation, AttrNumber attnum);
+
+/* The folder that IMPORT FOREIGN SCHEMA names. Checks its options, and the right to name it. */
+extern const char *import_folder(const ImportForeignSchemaStmt *statement);
+
+typedef enum LocationUse
+{
+	LOCATION_READ,
+	LOCATION_WRITE,
+} LocationUse;
+
+/* Raises an error unless the location is well formed and the current user may name it. */
+extern void check_location(const char *location, LocationUse use);
+
+/* snapshot.c. A snapshot lasts as long as the current memory context. */
+
+/* The table as it is now or, above READ COMMITTED, as this transaction first saw it. */
+extern cl_snapshot *open_snapshot(TableAddress address);
+
+/*
+ * The same, but every call under one MVCC snapshot gets the same version, for as long as the
+ * memory context of an earlier one lasts. That context must not outlive the running query.
+ */
+extern cl_snapshot *open_statement_snapshot(TableAddress address);
+
+/* source.c */
+
+/* The index of an attribute's field, or FIELD_MISSING. */
+extern int find_attribute_field(Relation relation, AttrNumber attnum, const cl_schema *schema);
+
+/* Raises an error unless the data has every declared column, in a type that it can hold. */
+extern void check_declared_columns(Relation relation);
+
+/* analyze.c */
+
+extern bool foreign_analyze(Relation relation, AcquireSampleRowsFunc *acquire, BlockNumber *pages);
+
+/* import.c */
+
+extern List *foreign_import(ImportForeignSchemaStmt *statement, Oid server);
+
+/* columns.c */
+
+/* A type's name in SQL, under the current search_path, for a column over `field`. */
+extern const char *inferred_type_name(const cl_field *field);
+
+/*
+ * Column definitions in SQL, one for each field that `skip`, unless NULL, does not mark. Their
+ * names avoid those in `taken`, a list of C strings.
+ */
+extern List *define_columns(const cl_schema *schema, const bool *skip, List *taken);
+
+/* The CREATE FOREIGN TABLE statement for all columns at `address`. Opens the data. */
+extern char *create_table_statement(const char *namespace, const char *name, const char *server,
+                                    TableAddress address);

@@ -1,0 +1,112 @@
+/*
+ * Decides which version of a foreign table a query sees.
+ *
+ * Other engines commit at any time, so a statement that reads a table twice must not ask twice. A
+ * pin holds the answer for as long as the statement runs or, above READ COMMITTED, the transaction.
+ * Pins go by location, so two foreign tables over the same data agree as well.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "lib/ilist.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+
+#include "pg/foreign/foreign.h"
+#include "pg/lake.h"
+
+typedef struct Pin
+{
+	dlist_node node;
+	MemoryContextCallback callback;
+	TableAddress address;
+	Snapshot statement; /* Only compared. NULL stands for the whole transaction. */
+	cl_snapshot *snapshot;
+} Pin;
+
+static dlist_head pins;
+
+void
+foreign_init(void)
+{
+	dlist_init(&pins);
+}
+
+static const cl_snapshot *
+find_pinned(TableAddress address, Snapshot statement)
+{
+	dlist_iter iterator;
+
+	dlist_foreach (iterator, &pins)
+	{
+		const Pin *pin = dlist_container(Pin, node, iterator.cur);
+
+		if (pin->statement == statement && pin->address.version == address.version &&
+		    strcmp(pin->address.location, address.location) == 0)
+			return pin->snapshot;
+	}
+	return NULL;
+}
+
+static void
+release_pin(void *argument)
+{
+	Pin *pin = argument;
+
+	dlist_delete(&pin->node);
+	cl_snapshot_free(pin->snapshot);
+}
+
+static void
+add_pin(MemoryContext context, TableAddress address, Snapshot statement,
+        const cl_snapshot *snapshot)
+{
+	Pin *pin = MemoryContextAlloc(context, sizeof(Pin));
+
+	pin->address = (TableAddress){MemoryContextStrdup(context, address.location), address.version};
+	pin->statement = statement;
+	pin->callback = (MemoryContextCallback){.func = release_pin, .arg = pin};
+	lake_check(cl_snapshot_copy(snapshot, &pin->snapshot));
+	dlist_push_head(&pins, &pin->node);
+	MemoryContextRegisterResetCallback(context, &pin->callback);
+}
+
+/* Takes another handle on `pinned`, or asks the storage if that is NULL. */
+static cl_snapshot *
+open_handle(TableAddress address, const cl_snapshot *pinned)
+{
+	cl_snapshot **handle = LAKE_OWNER(cl_snapshot, CurrentMemoryContext);
+
+	if (pinned != NULL)
+		lake_check(cl_snapshot_copy(pinned, handle));
+	else
+		lake_check(cl_snapshot_open(lake_to_utf8(address.location), address.version, handle));
+	return *handle;
+}
+
+cl_snapshot *
+open_snapshot(TableAddress address)
+{
+	const cl_snapshot *pinned = find_pinned(address, NULL);
+	cl_snapshot *snapshot = open_handle(address, pinned);
+
+	if (pinned == NULL && IsolationUsesXactSnapshot())
+		add_pin(TopTransactionContext, address, NULL, snapshot);
+	return snapshot;
+}
+
+cl_snapshot *
+open_statement_snapshot(TableAddress address)
+{
+	Snapshot statement;
+	cl_snapshot *snapshot;
+
+	if (IsolationUsesXactSnapshot() || !ActiveSnapshotSet())
+		return open_snapshot(address);
+
+	/* A query keeps its MVCC snapshot at one address, through every FETCH of a cursor too. */
+	statement = GetActiveSnapshot();
+	snapshot = open_handle(address, find_pinned(address, statement));
+	add_pin(CurrentMemoryContext, address, statement, snapshot);
+	return snapshot;
+}
