@@ -8,6 +8,7 @@
 #include <cstdio>
 
 #include "core/base/calendar.h"
+#include "core/delta/utf8.h"
 
 namespace carbonlake::delta {
 namespace {
@@ -152,6 +153,38 @@ std::optional<std::string> FormatTimestamp(int64_t micros, int fraction_digits) 
       std::snprintf(time, sizeof(time), "T%02d:%02d:%02d.%06d", seconds / 3600, seconds / 60 % 60,
                     seconds % 60, static_cast<int>(in_day % kMicrosPerSecond));
   return *date + std::string(time, size - 6 + fraction_digits);
+}
+
+std::string FormatUuid(std::string_view bytes) {
+  static constexpr std::string_view kHex = "0123456789abcdef";
+  std::string text;
+  for (size_t i = 0; i < bytes.size(); ++i) {
+    if (i == 4 || i == 6 || i == 8 || i == 10) text += '-';
+    text += {kHex[bytes[i] >> 4 & 15], kHex[bytes[i] & 15]};
+  }
+  return text;
+}
+
+std::optional<std::string> FormatPartitionValue(const Value& value, const Type& type) {
+  if (const auto* text = std::get_if<std::string>(&value)) {
+    if (text->empty() || !IsValidUtf8(*text)) return std::nullopt;
+    return *text;
+  }
+  if (const auto* real = std::get_if<double>(&value)) {
+    if (std::isnan(*real)) return "NaN";
+    if (std::isinf(*real)) return *real < 0 ? "-Infinity" : "Infinity";
+    return FormatDouble(*real);
+  }
+  const Int128 number = std::get<Int128>(value);
+  if (type.id == TypeId::kBool) return number != 0 ? "true" : "false";
+  if (type.id == TypeId::kDate) return FormatDate(static_cast<int64_t>(number));
+  if (type.id != TypeId::kTimestamp && type.id != TypeId::kTimestampNtz) {
+    return FormatDecimal(number, type.scale);
+  }
+  std::optional<std::string> text = FormatTimestamp(static_cast<int64_t>(number), 6);
+  if (text && type.id == TypeId::kTimestamp) *text += 'Z';
+  if (text && type.id == TypeId::kTimestampNtz) std::replace(text->begin(), text->end(), 'T', ' ');
+  return text;
 }
 
 std::optional<Int128> ParseDecimal(std::string_view text, int scale, Rounding rounding) {

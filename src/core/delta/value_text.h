@@ -21,6 +21,13 @@ std::optional<std::string> FormatDate(int64_t days);
 // "2024-02-29T23:59:59.999", with `fraction_digits` of 3 or 6, cut and not rounded. Years as above.
 std::optional<std::string> FormatTimestamp(int64_t micros, int fraction_digits);
 
+// Sixteen bytes in the usual groups of hex digits.
+std::string FormatUuid(std::string_view bytes);
+
+// A partition value that is not NULL; timestamps in UTC, as ISO 8601. Nothing if the log has no
+// text for it, as for an empty string, which would read back as NULL.
+std::optional<std::string> FormatPartitionValue(const Value& value, const Type& type);
+
 // What to do with digits that the type cannot hold.
 enum class Rounding { kExact, kDown, kUp };
 

@@ -19,9 +19,6 @@ namespace {
 // File times advance by clock ticks, so two changes this close may carry the same time.
 constexpr int64_t kClockTickNanos = 20'000'000;
 
-// Deeper than this, a listing is taken to be caught in a loop of symbolic links.
-constexpr int kMaxFolderDepth = 128;
-
 ErrorCode CodeOf(int error) {
   switch (error) {
     case ENOENT:
@@ -225,7 +222,7 @@ class Local final : public ObjectStore {
   std::vector<ObjectInfo> List(const std::string& folder, bool recursive,
                                const std::string& start_after) override {
     std::vector<ObjectInfo> objects;
-    Collect(folder, recursive ? 0 : -1, start_after, &objects);
+    Collect(folder, recursive, start_after, &objects);
     std::sort(objects.begin(), objects.end(),
               [](const ObjectInfo& a, const ObjectInfo& b) { return a.key < b.key; });
     return objects;
@@ -245,9 +242,8 @@ class Local final : public ObjectStore {
       if (name == "." || name == "..") continue;
       bool is_folder = entry->d_type == DT_DIR;
       if (entry->d_type == DT_LNK || entry->d_type == DT_UNKNOWN) {
-        struct stat status;
-        is_folder =
-            fstatat(dirfd(handle.get()), entry->d_name, &status, 0) == 0 && S_ISDIR(status.st_mode);
+        const auto status = StatPath(JoinKey(folder, name));  // Fails in a loop of links.
+        is_folder = status && S_ISDIR(status->st_mode);
       }
       entries.push_back({std::string(name), is_folder});
     }
@@ -283,18 +279,13 @@ class Local final : public ObjectStore {
   }
 
  private:
-  // A negative `depth` stays out of subfolders.
-  void Collect(const std::string& folder, int depth, const std::string& start_after,
+  void Collect(const std::string& folder, bool recursive, const std::string& start_after,
                std::vector<ObjectInfo>* objects) {
-    if (depth > kMaxFolderDepth) {
-      errno = ELOOP;
-      Fail("read directory", folder);
-    }
     for (const FolderEntry& entry : Children(folder).value_or(std::vector<FolderEntry>())) {
       const std::string key = JoinKey(folder, entry.name);
       if (entry.is_folder) {
         CheckCancel();
-        if (depth >= 0) Collect(key, depth + 1, start_after, objects);
+        if (recursive) Collect(key, recursive, start_after, objects);
       } else if (key > start_after) {
         const auto status = StatPath(key);
         if (status && S_ISREG(status->st_mode)) objects->push_back(Describe(key, *status));

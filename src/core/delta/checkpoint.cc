@@ -1,0 +1,251 @@
+#include "core/delta/checkpoint.h"
+
+#include <algorithm>
+#include <initializer_list>
+
+#include "core/base/error.h"
+#include "core/base/threads.h"
+#include "core/delta/packed_json.h"
+#include "core/parquet/file_reader.h"
+
+namespace carbonlake::delta {
+namespace {
+
+// A checkpoint is usually one row group, so threads take pieces of it.
+constexpr uint64_t kMinPieceRows = 8 * kBatchRows;
+constexpr uint64_t kMaxPiecesPerRowGroup = 16;
+
+struct CheckpointFile {
+  std::shared_ptr<parquet::FileReader> reader;
+  Schema schema;
+};
+
+struct Piece {
+  const CheckpointFile* file;
+  int row_group;
+  uint32_t begin_row;
+  uint32_t end_row;
+};
+
+[[noreturn]] void Damaged(const CheckpointFile& file, std::string_view cause) {
+  throw Error(ErrorCode::kCorrupt,
+              Cat("Delta checkpoint \"", file.reader->object().key, "\" is damaged: ", cause));
+}
+
+// The shape that a column must have for us to read it.
+enum class Shape { kText, kInteger, kTextMap, kStruct };
+
+bool IsText(const Type& type) { return type.id == TypeId::kString || type.id == TypeId::kBinary; }
+
+bool HasShape(const Type& type, Shape shape) {
+  if (shape == Shape::kText) return IsText(type);
+  if (shape == Shape::kInteger) return type.integer() && type.kind() == Kind::kInt64;
+  if (shape == Shape::kStruct) return type.id == TypeId::kStruct;
+  return type.id == TypeId::kMap && IsText(type.children.at(0).type) &&
+         IsText(type.children.at(1).type);
+}
+
+// One column of a piece. A column that the file lacks is all NULL.
+class Column {
+ public:
+  Column(const Piece& piece, std::initializer_list<std::string_view> names, Shape shape) {
+    const CheckpointFile& file = *piece.file;
+    const std::vector<Field>* fields = &file.schema;
+    ColumnPath path;
+    for (const std::string_view name : names) {
+      const auto field = std::find_if(fields->begin(), fields->end(),
+                                      [&](const Field& other) { return other.name == name; });
+      if (field == fields->end()) return;
+      path.push_back(static_cast<int>(field - fields->begin()));
+      type_ = &field->type;
+      if (!HasShape(*type_, path.size() == names.size() ? shape : Shape::kStruct)) {
+        Damaged(file, Cat("column \"", name, "\" has type ", type_->ToString()));
+      }
+      fields = &type_->children;
+    }
+    column_ = file.reader->Bind(file.schema, path, *type_, parquet::Matching::kByName);
+    if (column_) reader_ = column_->Open(piece.row_group, /*sparse=*/false, &counters_);
+  }
+
+  bool exists() const { return reader_ != nullptr; }
+
+  void Read(const Selection& rows) {
+    values_ = nullptr;
+    if (!exists() || rows.size == 0) return;
+    reader_->Read(rows, &read_);
+    values_ = &Flatten(read_, &flat_);
+  }
+
+  // Reads `rows`, and returns those that are not NULL. The result lasts until the next call.
+  Selection ReadPresent(const Selection& rows) {
+    Read(rows);
+    present_.clear();
+    for (uint32_t i = 0; i < rows.size; ++i) {
+      if (Has(i)) present_.push_back(rows.row(i) - rows.first);
+    }
+    return {rows.first, static_cast<uint32_t>(present_.size()), present_.data()};
+  }
+
+  // These take a position within the rows last read.
+  bool Has(uint32_t i) const { return values_ != nullptr && values_->IsValid(i); }
+  int64_t IntOr(uint32_t i, int64_t fallback) const {
+    return Has(i) ? values_->data<int64_t>()[i] : fallback;
+  }
+  std::string_view Bytes(uint32_t i) const {
+    return Has(i) ? values_->data<std::string_view>()[i] : std::string_view();
+  }
+  StringMap Map(uint32_t i) const { return Has(i) ? StringMap(Bytes(i)) : StringMap(); }
+  std::string ToJson(uint32_t i) const { return Has(i) ? PackedToJson(Bytes(i), *type_) : ""; }
+
+ private:
+  const Type* type_ = nullptr;
+  parquet::ReadCounters counters_;
+  std::unique_ptr<parquet::FileColumn> column_;
+  std::unique_ptr<ColumnReader> reader_;
+  Vector read_;
+  Vector flat_;
+  const Vector* values_ = nullptr;
+  std::vector<uint32_t> present_;
+};
+
+// Calls visit(rows) for each batch of a piece.
+template <typename Visit>
+void ForEachBatch(const Piece& piece, Visit&& visit) {
+  for (uint32_t row = piece.begin_row; row < piece.end_row;) {
+    CheckCancel();
+    const Selection rows{row, std::min(kBatchRows, piece.end_row - row)};
+    visit(rows);
+    row += rows.size;
+  }
+}
+
+// Gives the errors of the action parsers the file's name.
+template <typename Parse>
+void ParseIn(const Piece& piece, Parse&& parse) {
+  try {
+    parse();
+  } catch (const Error& error) {
+    Damaged(*piece.file, error.message());
+  }
+}
+
+// Reads the few rows that hold `action`, which are found by one of its required fields.
+void ReadRareAction(const Piece& piece, std::string_view action, std::string_view required,
+                    Shape shape, Actions* out) {
+  Column marker(piece, {action, required}, shape);
+  if (!marker.exists()) return;
+  Column whole(piece, {action}, Shape::kStruct);
+  JsonParser parser;
+  ForEachBatch(piece, [&](const Selection& batch) {
+    const Selection rows = marker.ReadPresent(batch);
+    whole.Read(rows);
+    for (uint32_t i = 0; i < rows.size; ++i) {
+      const std::string json = Cat("{\"", action, "\":", whole.ToJson(i), '}');
+      ParseIn(piece, [&] { ParseAction(parser.Parse(json), out); });
+    }
+  });
+}
+
+class AddReader {
+ public:
+  explicit AddReader(const Piece& piece)
+      : piece_(piece),
+        path_(piece, {"add", "path"}, Shape::kText),
+        size_(piece, {"add", "size"}, Shape::kInteger),
+        modified_(piece, {"add", "modificationTime"}, Shape::kInteger),
+        partition_values_(piece, {"add", "partitionValues"}, Shape::kTextMap),
+        tags_(piece, {"add", "tags"}, Shape::kTextMap),
+        stats_(piece, {"add", "stats"}, Shape::kText),
+        parsed_stats_(piece, {"add", "stats_parsed"}, Shape::kStruct),
+        vector_type_(piece, {"add", "deletionVector", "storageType"}, Shape::kText),
+        vector_(piece, {"add", "deletionVector"}, Shape::kStruct) {}
+
+  void Read(const Selection& batch, FileList* out) {
+    const Selection rows = path_.ReadPresent(batch);
+    for (Column* column : {&size_, &modified_, &partition_values_, &tags_}) column->Read(rows);
+    // These two are costly, and most batches need neither.
+    parsed_stats_.Read(stats_.ReadPresent(rows).size < rows.size ? rows : Selection());
+    vector_.Read(vector_type_.ReadPresent(rows).size > 0 ? rows : Selection());
+    ParseIn(piece_, [&] {
+      for (uint32_t i = 0; i < rows.size; ++i) {
+        out->push_back(ShareFile(MakeFile(path_.Bytes(rows.offsets[i]), i), parser_));
+      }
+    });
+  }
+
+ private:
+  AddFile MakeFile(std::string_view path, uint32_t i) {
+    AddFile file{.path = std::string(path),
+                 .size_bytes = size_.IntOr(i, -1),
+                 .modified_millis = modified_.IntOr(i, 0),
+                 .partition_values = partition_values_.Map(i),
+                 .tags = tags_.Map(i),
+                 .stats = stats_.Has(i) ? std::string(stats_.Bytes(i)) : parsed_stats_.ToJson(i)};
+    // Some writers spell "no vector" as a struct of empty values.
+    if (!vector_type_.Bytes(i).empty()) {
+      file.deletion_vector = ParseDeletionVector(parser_.Parse(vector_.ToJson(i)));
+    }
+    return file;
+  }
+
+  const Piece& piece_;
+  JsonParser parser_;
+  Column path_;
+  Column size_;
+  Column modified_;
+  Column partition_values_;
+  Column tags_;
+  Column stats_;
+  Column parsed_stats_;
+  Column vector_type_;
+  Column vector_;
+};
+
+Actions ReadPiece(const Piece& piece) {
+  Actions actions;
+  ReadRareAction(piece, "protocol", "minReaderVersion", Shape::kInteger, &actions);
+  ReadRareAction(piece, "metaData", "schemaString", Shape::kText, &actions);
+  ReadRareAction(piece, "sidecar", "path", Shape::kText, &actions);
+  AddReader adds(piece);
+  ForEachBatch(piece, [&](const Selection& batch) { adds.Read(batch, &actions.adds); });
+  return actions;
+}
+
+CheckpointFile OpenFile(const std::shared_ptr<ObjectStore>& store, const ObjectInfo& object) {
+  parquet::ReadCounters counters;
+  CheckpointFile file{parquet::FileReader::Open(store, object, &counters)};
+  file.schema = file.reader->InferSchema();
+  // Some other Parquet file in a sidecar's place would pass for one without rows.
+  const bool has_actions = std::any_of(file.schema.begin(), file.schema.end(), [](const Field& f) {
+    return f.name == "add" || f.name == "remove" || f.name == "metaData" || f.name == "protocol";
+  });
+  if (!has_actions) Damaged(file, "it has no column of actions");
+  return file;
+}
+
+}  // namespace
+
+std::vector<Actions> ReadParquetCheckpoint(const std::shared_ptr<ObjectStore>& store,
+                                           const std::vector<ObjectInfo>& objects) {
+  std::vector<CheckpointFile> files(objects.size());
+  ParallelFor(files.size(), MaxThreads(),
+              [&](size_t i, int) { files[i] = OpenFile(store, objects[i]); });
+  std::vector<Piece> pieces;
+  for (const CheckpointFile& file : files) {
+    for (int group = 0; group < file.reader->num_row_groups(); ++group) {
+      const uint64_t rows = file.reader->num_rows(group);
+      const uint64_t count = std::clamp<uint64_t>(
+          rows / kMinPieceRows, 1, std::min<uint64_t>(MaxThreads(), kMaxPiecesPerRowGroup));
+      for (uint64_t i = 0; i < count; ++i) {
+        pieces.push_back({&file, group, static_cast<uint32_t>(rows * i / count),
+                          static_cast<uint32_t>(rows * (i + 1) / count)});
+      }
+    }
+  }
+  std::vector<Actions> actions(pieces.size());
+  ParallelFor(pieces.size(), MaxThreads(),
+              [&](size_t i, int) { actions[i] = ReadPiece(pieces[i]); });
+  return actions;
+}
+
+}  // namespace carbonlake::delta

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "core/delta/actions.h"
+#include "core/store/object_store.h"
+
+namespace carbonlake::delta {
+
+// Reads the Parquet files of a checkpoint, or its sidecars, in pieces and on threads. Tombstones
+// are left out, since they say nothing about the table's rows. Damage throws kCorrupt, naming the
+// file.
+std::vector<Actions> ReadParquetCheckpoint(const std::shared_ptr<ObjectStore>& store,
+                                           const std::vector<ObjectInfo>& objects);
+
+}  // namespace carbonlake::delta

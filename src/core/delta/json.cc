@@ -1,0 +1,169 @@
+#include "core/delta/json.h"
+
+#include <simdjson.h>
+
+#include <charconv>
+#include <new>
+#include <span>
+
+#include "core/base/error.h"
+
+namespace carbonlake::delta {
+namespace {
+
+namespace ondemand = simdjson::ondemand;
+
+// A level of a schema takes up to three.
+constexpr int kMaxDepth = 320;
+
+[[noreturn]] void BadMember(std::string_view name, std::string_view expected) {
+  throw Error(ErrorCode::kCorrupt, Cat('"', name, "\" is missing or is not ", expected));
+}
+
+void Check(simdjson::error_code error) {
+  if (error == simdjson::SUCCESS) return;
+  if (error == simdjson::MEMALLOC) throw std::bad_alloc();
+  throw Error(ErrorCode::kCorrupt,
+              error == simdjson::UTF8_ERROR ? "invalid UTF-8" : "invalid JSON");
+}
+
+template <typename T>
+T Take(simdjson::simdjson_result<T>&& result) {
+  T value;
+  Check(std::move(result).get(value));
+  return value;
+}
+
+std::string_view Token(ondemand::value& value) {
+  const std::string_view token = value.raw_json_token();
+  return token.substr(0, token.find_last_not_of(" \t\r\n") + 1);
+}
+
+// Leaves `out` null for an array or an object.
+void ReadScalar(ondemand::value& value, ondemand::json_type type, Json* out) {
+  if (type == ondemand::json_type::string) {
+    out->kind = Json::Kind::kString;
+    out->text = Take(value.get_string());
+  } else if (type == ondemand::json_type::number || type == ondemand::json_type::boolean) {
+    out->kind = type == ondemand::json_type::number ? Json::Kind::kNumber : Json::Kind::kBool;
+    out->text = Token(value);
+  }
+}
+
+// Calls visit(key, value) until it returns false.
+template <typename Visit>
+void ForEachMember(ondemand::object object, Visit&& visit) {
+  for (auto member : object) {
+    const std::string_view key = Take(member.unescaped_key());
+    ondemand::value value = Take(member.value());
+    if (!visit(key, value)) return;
+  }
+}
+
+void ReadTree(ondemand::value& value, int depth, Json* out) {
+  if (depth > kMaxDepth) throw Error(ErrorCode::kCorrupt, "JSON is nested too deeply");
+  const ondemand::json_type type = Take(value.type());
+  if (type == ondemand::json_type::object) {
+    out->kind = Json::Kind::kObject;
+    ForEachMember(Take(value.get_object()), [&](std::string_view key, ondemand::value& member) {
+      ReadTree(member, depth + 1, &out->children.emplace_back(Json{.key = key}));
+      return true;
+    });
+  } else if (type == ondemand::json_type::array) {
+    out->kind = Json::Kind::kArray;
+    for (auto element : Take(value.get_array())) {
+      ondemand::value item = Take(std::move(element));
+      ReadTree(item, depth + 1, &out->children.emplace_back());
+    }
+  } else {
+    ReadScalar(value, type, out);
+    if (out->null() && Token(value) != "null") Check(simdjson::N_ATOM_ERROR);
+  }
+}
+
+void ReadAlong(ondemand::value& value, std::span<const std::string> path, bool top, Json* out) {
+  const ondemand::json_type type = Take(value.type());
+  if (type != ondemand::json_type::object) {
+    if (top || path.empty()) ReadScalar(value, type, out);
+  } else if (!path.empty()) {
+    ForEachMember(Take(value.get_object()), [&](std::string_view key, ondemand::value& member) {
+      if (key != path[0]) return true;
+      ReadAlong(member, path.subspan(1), /*top=*/false, out);
+      return false;
+    });
+  }
+}
+
+}  // namespace
+
+const Json& Json::operator[](std::string_view name) const {
+  static const Json& absent = *new Json;
+  for (const Json& child : children) {
+    if (child.key == name) return child;
+  }
+  return absent;
+}
+
+std::string_view Json::String(std::string_view name) const {
+  const Json& member = (*this)[name];
+  if (member.kind != Kind::kString) BadMember(name, "a string");
+  return member.text;
+}
+
+int64_t Json::Int(std::string_view name) const {
+  const std::string_view digits = (*this)[name].text;
+  int64_t number = 0;
+  const auto result = std::from_chars(digits.data(), digits.data() + digits.size(), number);
+  if (result.ec != std::errc() || result.ptr != digits.data() + digits.size()) {
+    BadMember(name, "an integer");
+  }
+  return number;
+}
+
+std::vector<std::string> Json::Strings(std::string_view name) const {
+  const Json& member = (*this)[name];
+  if (!member.null() && member.kind != Kind::kArray) BadMember(name, "an array");
+  std::vector<std::string> strings;
+  for (const Json& element : member.children) {
+    if (element.kind != Kind::kString) BadMember(name, "an array of strings");
+    strings.emplace_back(element.text);
+  }
+  return strings;
+}
+
+struct JsonParser::State {
+  ondemand::parser parser;
+  std::string padded;
+  Json root{.kind = Json::Kind::kObject};
+
+  template <typename Read>
+  const Json& ParseMembers(std::string_view text, Read&& read) {
+    padded.assign(text);
+    padded.append(simdjson::SIMDJSON_PADDING, ' ');
+    ondemand::document document;
+    Check(parser.iterate(padded.data(), text.size(), padded.size()).get(document));
+    root.children.clear();
+    ForEachMember(Take(document.get_object()), [&](std::string_view key, ondemand::value& value) {
+      read(value, &root.children.emplace_back(Json{.key = key}));
+      return true;
+    });
+    // There is a location only while there are tokens left.
+    if (document.current_location().error() == simdjson::SUCCESS) Check(simdjson::TAPE_ERROR);
+    return root;
+  }
+};
+
+JsonParser::JsonParser() : state_(std::make_unique<State>()) {}
+JsonParser::~JsonParser() = default;
+
+const Json& JsonParser::Parse(std::string_view text) {
+  return state_->ParseMembers(text,
+                              [](ondemand::value& value, Json* out) { ReadTree(value, 1, out); });
+}
+
+const Json& JsonParser::ParseAlong(std::string_view text, const std::vector<std::string>& path) {
+  return state_->ParseMembers(
+      text, [&](ondemand::value& value, Json* out) { ReadAlong(value, path, /*top=*/true, out); });
+}
+
+}  // namespace carbonlake::delta

@@ -1,0 +1,189 @@
+#include "core/delta/table_state.h"
+
+#include <strings.h>
+
+#include <algorithm>
+#include <atomic>
+#include <iterator>
+#include <unordered_set>
+
+#include "core/base/error.h"
+#include "core/base/threads.h"
+#include "core/delta/features.h"
+#include "core/delta/paths.h"
+
+namespace carbonlake::delta {
+namespace {
+
+using FilePointer = std::shared_ptr<const AddFile>;
+
+// For the reference counts and the allocator's headers.
+constexpr size_t kFileOverheadBytes = 80;
+
+bool Before(const FilePointer& a, const FilePointer& b) { return FileOrder(*a, *b); }
+
+std::string VectorId(const AddFile& file) {
+  return file.deletion_vector ? file.deletion_vector->UniqueId() : "";
+}
+
+size_t MemoryBytes(const AddFile& file) {
+  const DeletionVector* vector = file.deletion_vector.get();
+  return sizeof(FilePointer) + sizeof(AddFile) + kFileOverheadBytes + file.path.size() +
+         file.stats.size() + file.partition_values.size_bytes() + file.tags.size_bytes() +
+         (vector != nullptr ? sizeof(*vector) + vector->path_or_inline.size() : 0);
+}
+
+ColumnMapping MappingOf(const Protocol& protocol, const Metadata& metadata) {
+  const auto mode = metadata.configuration.find("delta.columnMapping.mode");
+  // The property counts only where the protocol has the feature.
+  if (mode == metadata.configuration.end() || !HasFeature(protocol, "columnMapping")) {
+    return ColumnMapping::kNone;
+  }
+  if (strcasecmp(mode->second.c_str(), "none") == 0) return ColumnMapping::kNone;
+  if (strcasecmp(mode->second.c_str(), "name") == 0) return ColumnMapping::kName;
+  if (strcasecmp(mode->second.c_str(), "id") == 0) return ColumnMapping::kId;
+  throw Error(ErrorCode::kUnsupported,
+              Cat("column mapping mode \"", mode->second, "\" is not supported"));
+}
+
+std::vector<bool> MarkPartitions(const Schema& schema, const std::vector<std::string>& names) {
+  std::vector<bool> is_partition(schema.size());
+  for (const std::string& name : names) {
+    auto field = std::find_if(schema.begin(), schema.end(),
+                              [&](const Field& other) { return other.name == name; });
+    if (field == schema.end()) {
+      field = std::find_if(schema.begin(), schema.end(), [&](const Field& other) {
+        return strcasecmp(other.name.c_str(), name.c_str()) == 0;
+      });
+    }
+    if (field == schema.end() || field->type.id >= TypeId::kVariant) {
+      throw Error(ErrorCode::kCorrupt,
+                  Cat("partition column \"", name, "\" is not a scalar column of the table"));
+    }
+    is_partition[field - schema.begin()] = true;
+  }
+  return is_partition;
+}
+
+}  // namespace
+
+bool FileOrder(const AddFile& a, const AddFile& b) {
+  if (a.modified_millis != b.modified_millis) return a.modified_millis < b.modified_millis;
+  return a.path < b.path;
+}
+
+Replay::Replay(std::string table_key, const TableState* base) : table_key_(std::move(table_key)) {
+  if (base != nullptr) state_ = *base;
+}
+
+void Replay::TakeDefinition(Actions& actions) {
+  if (actions.protocol) protocol_ = std::move(actions.protocol);
+  if (actions.metadata) metadata_ = std::move(actions.metadata);
+}
+
+void Replay::AddCheckpoint(Actions actions) {
+  TakeDefinition(actions);
+  std::move(actions.adds.begin(), actions.adds.end(), std::back_inserter(checkpoint_files_));
+}
+
+void Replay::AddCommit(Actions actions) {
+  TakeDefinition(actions);
+  if (actions.in_commit_timestamp_millis) {
+    state_.in_commit_timestamp_millis = *actions.in_commit_timestamp_millis;
+  }
+  // A remove names one logical file: a path with one deletion vector. Removes go first, as they
+  // refer to earlier versions. An add leaves no older entry for its path.
+  for (RemoveFile& remove : actions.removes) {
+    Change& change = changes_[CanonicalPath(remove.path)];
+    if (!change.replaced) {
+      change.removed_ids.push_back(std::move(remove.deletion_vector_id));
+    } else if (change.file && VectorId(*change.file) == remove.deletion_vector_id) {
+      change.file.reset();
+    }
+  }
+  for (FilePointer& file : actions.adds) {
+    Change& change = changes_[CanonicalPath(file->path)];
+    change = {.replaced = true, .file = std::move(file)};
+  }
+}
+
+std::shared_ptr<const TableDefinition> Replay::FinishDefinition() {
+  static std::atomic<uint64_t> next_id{0};
+  if (const auto& old = state_.definition) {
+    if (!protocol_ && !metadata_) return old;
+    if (!protocol_) protocol_ = old->protocol;
+    if (!metadata_) metadata_ = old->metadata;
+  }
+  if (!protocol_ || !metadata_) {
+    throw Error(ErrorCode::kCorrupt, Cat("the log of Delta table \"", table_key_, "\" has no ",
+                                         protocol_ ? "metaData" : "protocol", " action"));
+  }
+  CheckReadable(*protocol_, table_key_);
+  TableDefinition table{
+      .id = next_id++, .protocol = std::move(*protocol_), .metadata = std::move(*metadata_)};
+  try {
+    if (strcasecmp(table.metadata.provider.c_str(), "parquet") != 0) {
+      throw Error(ErrorCode::kUnsupported,
+                  Cat("file format \"", table.metadata.provider, "\" is not supported"));
+    }
+    table.mapping = MappingOf(table.protocol, table.metadata);
+    table.schema = ParseSchema(table.metadata.schema_json, table.mapping);
+    table.is_partition = MarkPartitions(table.schema, table.metadata.partition_columns);
+  } catch (const Error& error) {
+    throw Error(error.code(), Cat("cannot read the schema of Delta table \"", table_key_,
+                                  "\": ", error.message()));
+  }
+  return std::make_shared<const TableDefinition>(std::move(table));
+}
+
+FileList Replay::FinishFiles() {
+  std::sort(checkpoint_files_.begin(), checkpoint_files_.end(), Before);
+  const auto repeats =
+      std::unique(checkpoint_files_.begin(), checkpoint_files_.end(),
+                  [](const FilePointer& a, const FilePointer& b) { return a->path == b->path; });
+  checkpoint_files_.erase(repeats, checkpoint_files_.end());
+  if (!state_.files && changes_.empty()) return std::move(checkpoint_files_);
+  CheckCancel();
+
+  FileList added;
+  std::unordered_set<size_t> changed_hashes;
+  for (auto& [path, change] : changes_) {
+    changed_hashes.insert(std::hash<std::string>()(path));
+    if (change.file) added.push_back(std::move(change.file));
+  }
+  std::sort(added.begin(), added.end(), Before);
+  const auto survives = [&](const FilePointer& file) {
+    if (!changed_hashes.contains(file->path_hash)) return true;
+    const auto found = changes_.find(CanonicalPath(file->path));
+    if (found == changes_.end()) return true;
+    const std::vector<std::string>& ids = found->second.removed_ids;
+    return !found->second.replaced && std::count(ids.begin(), ids.end(), VectorId(*file)) == 0;
+  };
+
+  const FileList& old = state_.files ? *state_.files : checkpoint_files_;
+  FileList files;
+  files.reserve(old.size() + added.size());
+  auto next = added.begin();
+  for (const FilePointer& file : old) {
+    if (!survives(file)) continue;
+    while (next != added.end() && Before(*next, file)) files.push_back(std::move(*next++));
+    files.push_back(file);
+  }
+  std::move(next, added.end(), std::back_inserter(files));
+  return files;
+}
+
+TableState Replay::Finish(int64_t version) && {
+  state_.version = version;
+  state_.definition = FinishDefinition();
+  if (!state_.files || !changes_.empty()) {
+    state_.files = std::make_shared<const FileList>(FinishFiles());
+  }
+  // A parsed schema takes a few times the room of its JSON.
+  state_.memory_bytes =
+      sizeof(TableDefinition) + 4 * state_.definition->metadata.schema_json.size();
+  for (const FilePointer& file : *state_.files) state_.memory_bytes += MemoryBytes(*file);
+  return std::move(state_);
+}
+
+}  // namespace carbonlake::delta
