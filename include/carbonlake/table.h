@@ -33,7 +33,10 @@ void cl_snapshot_free(cl_snapshot* snapshot);
 const cl_schema* cl_snapshot_schema(const cl_snapshot* snapshot);
 cl_status cl_snapshot_describe(const cl_snapshot* snapshot, cl_snapshot_info* out);
 
-/* The path of file `index`, as row ids count them, and its physical rows or -1. */
+/*
+ * The path of file `index`, as row ids count them, and its physical rows or -1. The path lasts
+ * until the next call of this function on the handle.
+ */
 cl_status cl_snapshot_file(cl_snapshot* snapshot, int64_t index, const char** path,
                            int64_t* num_rows);
 

@@ -1,0 +1,173 @@
+#include "core/table/delta_snapshot.h"
+
+#include <algorithm>
+
+#include "core/base/error.h"
+#include "core/base/threads.h"
+#include "core/delta/deletion_vector.h"
+#include "core/delta/file_bounds.h"
+#include "core/delta/paths.h"
+#include "core/table/cache_slot.h"
+
+namespace carbonlake {
+namespace {
+
+constexpr size_t kFilesPerTask = 4096;
+
+// A guess, for a table with no statistics whose largest file cannot be read.
+constexpr double kDefaultRowsPerByte = 0.02;
+
+// One column's bounds in the version that last asked for them. The next version starts from these,
+// so that it parses the statistics of new files only.
+struct ColumnBounds {
+  std::shared_ptr<const delta::FileList> files;
+  std::vector<Bounds> bounds;
+};
+
+// Fills in out->bounds from `begin` to `end`. Both lists of files are in the same order.
+void ReadBounds(delta::BoundsReader& reader, const ColumnBounds* known, size_t begin, size_t end,
+                ColumnBounds* out) {
+  static const delta::FileList kNoFiles;
+  const delta::FileList& files = *out->files;
+  const delta::FileList& old = known != nullptr ? *known->files : kNoFiles;
+  const auto before = [](const auto& a, const auto& b) { return delta::FileOrder(*a, *b); };
+  auto next = std::lower_bound(old.begin(), old.end(), files[begin], before);
+  for (size_t i = begin; i < end; ++i) {
+    while (next != old.end() && *next != files[i] && before(*next, files[i])) ++next;
+    if (next != old.end() && *next == files[i]) {
+      out->bounds[i] = known->bounds[next++ - old.begin()];
+    } else {
+      out->bounds[i] = reader.Read(*files[i]);
+    }
+  }
+}
+
+size_t MemoryBytes(const ColumnBounds& column) {
+  size_t bytes = column.bounds.size() * (sizeof(Bounds) + sizeof(delta::FileList::value_type));
+  for (const Bounds& bounds : column.bounds) {
+    for (const Value* value : {&bounds.min, &bounds.max}) {
+      if (const auto* text = std::get_if<std::string>(value)) bytes += text->size();
+    }
+  }
+  return bytes;
+}
+
+}  // namespace
+
+std::shared_ptr<const Schema> DeltaSnapshot::schema() const {
+  return {state_.definition, &state_.definition->schema};
+}
+
+SnapshotSummary DeltaSnapshot::Describe() const {
+  std::lock_guard lock(summary_mutex_);
+  if (!summary_) summary_ = Summarize();
+  return *summary_;
+}
+
+SnapshotSummary DeltaSnapshot::Summarize() const {
+  SnapshotSummary summary{.version = state_.version};
+  int64_t deleted_rows = 0;
+  int64_t uncounted_bytes = 0;
+  size_t largest = 0;
+  for (size_t i = 0; i < size(); ++i) {
+    const delta::AddFile& file = At(i);
+    summary.size_bytes = SaturatingAdd(summary.size_bytes, file.size_bytes);
+    if (file.deletion_vector) {
+      deleted_rows = SaturatingAdd(deleted_rows, file.deletion_vector->cardinality);
+    }
+    if (file.num_records >= 0) {
+      summary.num_rows = SaturatingAdd(summary.num_rows, file.num_records);
+    } else {
+      summary.num_rows_exact = false;
+      uncounted_bytes = SaturatingAdd(uncounted_bytes, file.size_bytes);
+    }
+    if (file.size_bytes > At(largest).size_bytes) largest = i;
+  }
+  if (!summary.num_rows_exact) {
+    const int64_t counted_bytes = summary.size_bytes - uncounted_bytes;
+    const double rows_per_byte = summary.num_rows > 0 && counted_bytes > 0
+                                     ? static_cast<double>(summary.num_rows) / counted_bytes
+                                     : SampleRowsPerByte(largest);
+    const double estimate = std::min(rows_per_byte * uncounted_bytes, 1e18);
+    summary.num_rows = SaturatingAdd(summary.num_rows, std::llround(estimate));
+  }
+  summary.num_rows = std::max<int64_t>(summary.num_rows - deleted_rows, 0);
+  return summary;
+}
+
+double DeltaSnapshot::SampleRowsPerByte(size_t file) const {
+  try {
+    parquet::ReadCounters counters;
+    const auto reader = parquet::FileReader::Open(store(), Locate(file), &counters);
+    double rows = 0;
+    for (int group = 0; group < reader->num_row_groups(); ++group) rows += reader->num_rows(group);
+    return rows / static_cast<double>(reader->object().size_bytes);
+  } catch (const Error& error) {
+    if (error.code() == ErrorCode::kCancelled) throw;
+    return kDefaultRowsPerByte;  // The query that needs this file will report it.
+  }
+}
+
+std::string DeltaSnapshot::FileKey(size_t file) const {
+  return delta::ResolvePath(location_.key, At(file).path);
+}
+
+parquet::Matching DeltaSnapshot::matching() const {
+  return state_.definition->mapping == delta::ColumnMapping::kId ? parquet::Matching::kByFieldId
+                                                                 : parquet::Matching::kByName;
+}
+
+ObjectInfo DeltaSnapshot::Locate(size_t file) const {
+  const std::string key = FileKey(file);
+  std::optional<ObjectInfo> object = location_.store->Stat(key);
+  if (!object) {
+    throw Error(ErrorCode::kNotFound, Cat("data file \"", key, "\" is missing"),
+                Cat("Version ", state_.version, " of Delta table \"", location_.key,
+                    "\" needs it. It may have been vacuumed or deleted."));
+  }
+  if (object->size_bytes != static_cast<uint64_t>(At(file).size_bytes)) {
+    throw Error(ErrorCode::kCorrupt, Cat("data file \"", key, "\" is truncated or was replaced"),
+                Cat("It has ", object->size_bytes, " bytes, and the Delta log says ",
+                    At(file).size_bytes, '.'));
+  }
+  return std::move(*object);
+}
+
+std::shared_ptr<const std::vector<Bounds>> DeltaSnapshot::FileBounds(const ColumnPath& path) const {
+  const delta::TableDefinition& table = *state_.definition;
+  if (FieldAt(table.schema, path).type.id >= TypeId::kVariant) return nullptr;
+  std::string key = Cat("delta-bounds:", table.id);
+  for (const int index : path) key += Cat('.', index);
+  const CacheSlot<ColumnBounds> slot(std::move(key));
+  const auto known = slot.Get();
+  if (known && known->files == state_.files) return {known, &known->bounds};
+
+  const auto column = std::make_shared<ColumnBounds>();
+  column->files = state_.files;
+  column->bounds.resize(size());
+  ParallelFor((size() + kFilesPerTask - 1) / kFilesPerTask, MaxThreads(), [&](size_t task, int) {
+    delta::BoundsReader reader(table, path);
+    const size_t begin = task * kFilesPerTask;
+    ReadBounds(reader, known.get(), begin, std::min(size(), begin + kFilesPerTask), column.get());
+  });
+  slot.Set(column, MemoryBytes(*column));
+  return {column, &column->bounds};
+}
+
+std::optional<Value> DeltaSnapshot::PartitionValue(size_t file, int field) const {
+  if (!state_.definition->is_partition.at(field)) return std::nullopt;
+  const Field& column = state_.definition->schema[field];
+  if (std::optional<Value> value = delta::ParsePartitionValue(At(file), column)) return value;
+  throw Error(
+      ErrorCode::kCorrupt,
+      Cat("partition value \"", At(file).partition_values.Find(column.physical_name).value_or(""),
+          "\" of column \"", column.name, "\" is not a valid ", column.type.ToString()),
+      Cat("The Delta log gives it for file \"", FileKey(file), "\"."));
+}
+
+std::shared_ptr<const RowMask> DeltaSnapshot::Deleted(size_t file, uint64_t num_rows) const {
+  const delta::DeletionVector* vector = At(file).deletion_vector.get();
+  return vector != nullptr ? delta::ReadDeletionVector(location_, *vector, num_rows) : nullptr;
+}
+
+}  // namespace carbonlake
