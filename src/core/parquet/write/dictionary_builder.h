@@ -1,0 +1,26 @@
+// Finds the distinct values of a column chunk.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "core/parquet/write/shredder.h"
+
+namespace carbonlake::parquet {
+
+// Entries ascend, which makes them compress well and lets codes stand in for values when bounds
+// are taken. Doubles are told apart by their bits. Strings are borrowed from the pages.
+template <typename T>
+struct ChunkDictionary {
+  std::vector<T> entries;
+  Buffer codes;  // A uint32_t for each value of each page in turn.
+};
+
+// Nothing if the values repeat too little, or the entries would be too large. The pages hold
+// `num_values` values, and at least one.
+template <typename T>
+std::optional<ChunkDictionary<T>> BuildDictionary(std::span<const LeafPage> pages,
+                                                  size_t num_values);
+
+}  // namespace carbonlake::parquet
