@@ -1,0 +1,108 @@
+#include "carbonlake/write.h"
+
+#include <deque>
+
+#include "capi/bridge.h"
+#include "core/table/write/pending_rows.h"
+
+using namespace carbonlake;
+using capi::Guard;
+
+struct cl_pending {
+  // What one call of cl_pending_finish() returned.
+  struct FileList {
+    std::deque<std::string> strings;
+    std::deque<std::vector<const char*>> tags;
+    std::vector<cl_data_file> files;
+  };
+
+  cl_pending(const Schema& schema, WriteOptions options) : rows(schema, std::move(options)) {}
+
+  PendingRows rows;
+  std::list<FileList> lists;
+};
+
+namespace {
+
+static_assert(static_cast<int>(SortScope::kNone) == CL_SORT_NONE);
+
+WriteOptions ImportOptions(const cl_write_options& options) {
+  const parquet::Codec codec = options.compression == CL_ZSTD     ? parquet::Codec::kZstd
+                               : options.compression == CL_SNAPPY ? parquet::Codec::kSnappy
+                                                                  : parquet::Codec::kUncompressed;
+  return {.store = LocalStore(),
+          .location = options.location,
+          .file_prefix = options.file_prefix,
+          .temp_prefix = options.temp_prefix,
+          .sort_columns = {options.sort_columns, options.sort_columns + options.num_sort_columns},
+          .sort_scope = static_cast<SortScope>(options.sort_scope),
+          .codec = codec,
+          .blocklet_rows = options.blocklet_rows,
+          .file_size_bytes = options.file_size_bytes};
+}
+
+void ExportFile(const DataFile& file, cl_pending::FileList* list) {
+  const auto copy = [&](const std::string& text) {
+    return list->strings.emplace_back(text).c_str();
+  };
+  std::vector<const char*>& tags = list->tags.emplace_back();
+  for (const auto& [name, value] : file.tags) {
+    tags.push_back(copy(name));
+    tags.push_back(copy(value));
+  }
+  list->files.push_back({.path = copy(file.name),
+                         .size_bytes = file.object.size_bytes,
+                         .num_rows = file.num_rows,
+                         .modified_millis = FloorDiv(file.object.modified_micros, 1000),
+                         .stats_json = copy(file.stats_json),
+                         .num_tags = static_cast<int>(file.tags.size()),
+                         .tags = tags.data()});
+}
+
+}  // namespace
+
+cl_status cl_pending_create(const cl_schema* schema, const cl_write_options* options,
+                            cl_pending** out) {
+  return Guard(
+      [&] { *out = new cl_pending(capi::ImportSchema(*schema), ImportOptions(*options)); });
+}
+
+void cl_pending_free(cl_pending* pending) { delete pending; }
+
+uint64_t cl_pending_next_arrival(const cl_pending* pending) { return pending->rows.next_arrival(); }
+
+cl_status cl_pending_append(cl_pending* pending, const cl_value* row) {
+  return Guard([&] { pending->rows.Append(row); });
+}
+
+void cl_pending_discard_from(cl_pending* pending, uint64_t first) {
+  pending->rows.DiscardFrom(first);
+}
+
+cl_status cl_pending_fetch(cl_pending* pending, uint64_t arrival, cl_value* row) {
+  return Guard([&] { pending->rows.Fetch(arrival, row); });
+}
+
+cl_status cl_source_add_pending(cl_source* source, cl_pending* pending, const cl_row_range* visible,
+                                int num_ranges) {
+  return Guard([&] {
+    ArrivalSet arrivals;
+    for (int i = 0; i < num_ranges; ++i) arrivals.Add({visible[i].begin, visible[i].end});
+    pending->rows.AddTo(&source->source, arrivals);
+  });
+}
+
+cl_status cl_pending_end_load(cl_pending* pending) {
+  return Guard([&] { pending->rows.EndLoad(); });
+}
+
+cl_status cl_pending_finish(cl_pending* pending, const cl_data_file** files, int* num_files) {
+  return Guard([&] {
+    cl_pending::FileList& list = pending->lists.emplace_back();
+    for (const auto& file : pending->rows.Finish()) ExportFile(*file, &list);
+    *files = list.files.data();
+    *num_files = static_cast<int>(list.files.size());
+  });
+}
+
+void cl_pending_keep_files(cl_pending* pending) { pending->rows.KeepFiles(); }

@@ -1,0 +1,63 @@
+// What the parts of the write path share: how a table's rows are to be written, and in how much
+// memory.
+#pragma once
+
+#include <algorithm>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "core/base/memory.h"
+#include "core/parquet/write/file_schema.h"
+#include "core/store/object_store.h"
+#include "core/table/write/row_layout.h"
+
+namespace carbonlake {
+
+// In the order of cl_sort_scope.
+enum class SortScope { kGlobal, kLocal, kNone };
+
+struct WriteOptions {
+  std::shared_ptr<ObjectStore> store;
+  std::string location;     // The table's folder.
+  std::string file_prefix;  // Starts each data file's name.
+  std::string temp_prefix;  // A local path that starts each temporary file's name.
+  std::vector<int> sort_columns;
+  SortScope sort_scope = SortScope::kGlobal;
+  parquet::Codec codec = parquet::Codec::kZstd;
+  uint32_t blocklet_rows = 122'880;
+  uint64_t file_size_bytes = uint64_t{256} << 20;
+};
+
+// Immutable.
+struct WritePlan {
+  // Throws if the schema cannot be written, or the options do not suit it.
+  WritePlan(const Schema& table_schema, WriteOptions write_options);
+
+  WriteOptions options;  // Has sort columns if and only if its scope is not kNone.
+  std::shared_ptr<const parquet::FileSchema> schema;
+  RowLayout layout;
+};
+
+// Shares of the memory limit. A load holds two row buffers, one filling and one spilling; and at
+// its end one buffer, the runs' read buffers, and two blocklets, one filling and one encoding.
+
+inline size_t RowBufferBytes() {
+  return std::clamp(MemoryLimit() / 4, size_t{64} << 10, size_t{1} << 30);
+}
+
+inline size_t MergeBufferBytes() { return std::max(MemoryLimit() / 16, size_t{512} << 10); }
+
+// The floor keeps a tiny limit from leaving files that are slow to read for ever after.
+inline size_t BlockletBytes() {
+  return std::clamp(MemoryLimit() / 5, size_t{4} << 20, size_t{512} << 20);
+}
+
+inline size_t FileMetadataBytes() { return std::max(MemoryLimit() / 16, size_t{8} << 20); }
+
+// The unit in which rows are allocated, and read back from runs.
+inline size_t RowBlockBytes() {
+  return std::clamp(RowBufferBytes() / 16, size_t{16} << 10, size_t{1} << 20);
+}
+
+}  // namespace carbonlake
