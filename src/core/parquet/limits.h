@@ -14,10 +14,13 @@ inline constexpr size_t kMaxFooterBytes = size_t{256} << 20;
 inline constexpr size_t kMaxMetadataMemoryBytes = size_t{2} << 30;
 inline constexpr size_t kMaxPageHeaderBytes = size_t{256} << 20;  // Some hold whole values.
 inline constexpr size_t kMaxPageBytes = INT32_MAX;                // Once decoded.
+inline constexpr size_t kMaxChunkMemoryBytes = size_t{8} << 30;   // Or the memory limit, if higher.
 inline constexpr uint32_t kMaxPageValues = uint32_t{1} << 27;
 inline constexpr uint32_t kMaxRowGroupRows = INT32_MAX;
 inline constexpr int kMaxSchemaDepth = 200;                      // Levels must fit a byte.
 inline constexpr size_t kMaxNestedValueBytes = size_t{1} << 30;  // PostgreSQL's own limit.
+inline constexpr size_t kMaxNestedBatchBytes = size_t{4} << 30;
+inline constexpr int kMaxVariantDepth = 500;
 
 [[noreturn]] inline void ThrowLimitExceeded(std::string_view what, size_t limit) {
   throw Error(ErrorCode::kLimitExceeded, Cat("more than ", limit, ' ', what));

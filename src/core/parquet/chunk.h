@@ -1,0 +1,62 @@
+// The cached form of a column chunk: whatever has been decoded of it so far, as one wanted type.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "core/parquet/file.h"
+#include "core/parquet/page_fetcher.h"
+
+namespace carbonlake::parquet {
+
+// One thread's access to a cached chunk. Each part is loaded when first asked for, by whichever
+// thread asks, and lasts as long as the handle. Errors name the file and column.
+class ChunkHandle {
+ public:
+  // Does no I/O. Borrows `counters`, which may be null.
+  ChunkHandle(std::shared_ptr<const LeafColumn> column, int row_group, bool sparse,
+              ReadCounters* counters);
+
+  const LeafColumn& column() const { return *column_; }
+  int row_group() const { return row_group_; }
+
+  const PageDirectory& directory();
+  const ChunkDictionary& dictionary();
+
+  // `index` is a position in the directory. Where that gives rows, the page has exactly those.
+  const Page& page(size_t index) {
+    return index < used_.size() && used_[index] != nullptr ? *used_[index] : FirstUse(index);
+  }
+
+  // Whether the footer says that every data page is dictionary-coded. Pages are held to that.
+  bool AllCoded() const;
+
+  // Null if the chunk has no usable page index.
+  std::shared_ptr<const std::vector<PageBounds>> page_bounds();
+
+  // False only if the chunk's bloom filter lacks these PLAIN bytes.
+  bool MayContain(std::string_view stored);
+
+  // Throws the error for a slot that Page::unfit lists.
+  [[noreturn]] void ThrowUnfit() const;
+
+ private:
+  struct Entry;
+
+  PageFormat Format() const;
+  const Page& FirstUse(size_t index);
+  Page LoadPage(size_t index);
+  ChunkDictionary LoadDictionary();
+  void Charge(size_t size_bytes);
+
+  std::shared_ptr<const LeafColumn> column_;
+  int row_group_;
+  ReadCounters* counters_;
+  std::string key_;
+  std::shared_ptr<Entry> entry_;
+  PageFetcher fetcher_;
+  std::vector<const Page*> used_;
+};
+
+}  // namespace carbonlake::parquet

@@ -1,0 +1,86 @@
+// What the readers of one file share.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "core/base/error.h"
+#include "core/parquet/converter.h"
+#include "core/parquet/file_reader.h"
+#include "core/parquet/metadata.h"
+#include "core/parquet/schema.h"
+
+namespace carbonlake::parquet {
+
+// Immutable once shared.
+struct File {
+  std::shared_ptr<ObjectStore> store;
+  ObjectInfo object;
+  FileMetadata metadata;  // Each row group has a valid row count, and a chunk for each leaf.
+  FileSchema schema;
+  uint64_t footer_offset_bytes = 0;
+  uint64_t footer_hash = 0;
+  std::shared_ptr<const Integrity> integrity;
+
+  // Whether the range lies between the leading magic number and the footer.
+  bool Holds(int64_t offset_bytes, int64_t size_bytes) const;
+
+  // Reads any range of the file into `buffer`.
+  std::string_view Read(uint64_t offset_bytes, size_t size_bytes, Buffer* buffer,
+                        ReadCounters* counters) const;
+
+  // Call while handling an Error. Rethrows it with the file's name, unless it has that already or
+  // is not about the file's contents.
+  [[noreturn]] void RethrowNamed(std::string detail = {}) const;
+};
+
+[[noreturn]] void ThrowTypeMismatch(const File& file, const SchemaNode& node, const Type& wanted);
+
+// Throws kTypeMismatch unless `node` is a scalar that can be read as `wanted`.
+Converter BindScalar(const File& file, const SchemaNode& node, const Type& wanted);
+
+// A leaf, and how it is to be decoded. Immutable.
+class LeafColumn {
+ public:
+  // Without a converter, only levels are decoded.
+  LeafColumn(std::shared_ptr<const File> file, int index, std::optional<Converter> converter,
+             bool keep_levels);
+
+  const File& file() const { return *file_; }
+  int index() const { return index_; }
+  const Leaf& leaf() const { return file_->schema.leaves()[index_]; }
+  const Converter* converter() const { return converter_ ? &*converter_ : nullptr; }
+  bool keep_levels() const { return keep_levels_; }
+
+  const ColumnChunk& chunk(int row_group) const {
+    return file_->metadata.row_groups.at(row_group).columns[index_];
+  }
+
+  // Throws if the chunk is encrypted or contradicts the schema.
+  const ColumnMetadata& metadata(int row_group) const;
+
+  std::string CacheKey(int row_group) const;
+
+  // Runs `function`, adding the file, column and row group to its errors.
+  template <typename Function>
+  decltype(auto) Naming(int row_group, const Function& function) const {
+    try {
+      return function();
+    } catch (const Error&) {
+      RethrowNamed(row_group);
+    }
+  }
+
+ private:
+  [[noreturn]] void RethrowNamed(int row_group) const;
+
+  std::shared_ptr<const File> file_;
+  int index_;
+  std::optional<Converter> converter_;
+  bool keep_levels_;
+  std::string key_prefix_;
+};
+
+}  // namespace carbonlake::parquet
