@@ -24,6 +24,7 @@ typedef struct Run
 {
 	cl_row_range rows;
 	CommandId command;
+	CommandId max_command; /* Of this run and those before it. */
 	SubTransactionId subtransaction;
 } Run;
 
@@ -113,6 +114,7 @@ current_run(PendingRows *rows, CommandId command)
 {
 	SubTransactionId subtransaction = GetCurrentSubTransactionId();
 	uint64 next = cl_pending_next_arrival(rows->core);
+	CommandId max_command = command;
 
 	if (rows->num_runs > 0)
 	{
@@ -121,13 +123,14 @@ current_run(PendingRows *rows, CommandId command)
 		if (last->command == command && last->subtransaction == subtransaction &&
 		    last->rows.end == next)
 			return last;
+		max_command = Max(command, last->max_command);
 	}
 	if (rows->num_runs == rows->max_runs)
 	{
 		rows->runs = repalloc_huge(rows->runs, sizeof(Run) * 2 * rows->max_runs);
 		rows->max_runs *= 2;
 	}
-	rows->runs[rows->num_runs] = (Run){{next, next}, command, subtransaction};
+	rows->runs[rows->num_runs] = (Run){{next, next}, command, max_command, subtransaction};
 	return &rows->runs[rows->num_runs++];
 }
 
@@ -190,9 +193,9 @@ pending_count(const PendingRows *rows)
 }
 
 static bool
-run_is_visible(const Run *run, Snapshot snapshot)
+sees_command(Snapshot snapshot, CommandId command)
 {
-	return snapshot == NULL || !IsMVCCSnapshot(snapshot) || run->command < snapshot->curcid;
+	return snapshot == NULL || !IsMVCCSnapshot(snapshot) || command < snapshot->curcid;
 }
 
 static int
@@ -212,20 +215,32 @@ pending_is_visible(const PendingRows *rows, uint64 arrival, Snapshot snapshot)
 	const Run *run =
 	    bsearch(&arrival, rows->runs, rows->num_runs, sizeof(Run), compare_arrival_to_run);
 
-	return run != NULL && run_is_visible(run, snapshot);
+	return run != NULL && sees_command(snapshot, run->command);
 }
 
 void
 pending_add_to_source(PendingRows *rows, Snapshot snapshot, cl_source *source)
 {
-	cl_row_range *visible = palloc_extended(rows->num_runs * sizeof(cl_row_range), MCXT_ALLOC_HUGE);
+	int prefix = rows->num_runs;
+	cl_row_range *visible;
 	int count = 0;
 
-	for (int i = 0; i < rows->num_runs; i++)
+	/*
+	 * Most snapshots see all but the last few runs. Those before make one range, from which the
+	 * core leaves out what was discarded.
+	 */
+	while (prefix > 0 && !sees_command(snapshot, rows->runs[prefix - 1].max_command))
+		prefix--;
+	visible =
+	    palloc_extended((rows->num_runs - prefix + 1) * sizeof(cl_row_range), MCXT_ALLOC_HUGE);
+	if (prefix > 0)
+		visible[count++] = (cl_row_range){0, rows->runs[prefix - 1].rows.end};
+
+	for (int i = prefix; i < rows->num_runs; i++)
 	{
 		const Run *run = &rows->runs[i];
 
-		if (!run_is_visible(run, snapshot))
+		if (!sees_command(snapshot, run->command))
 			continue;
 		if (count > 0 && visible[count - 1].end == run->rows.begin)
 			visible[count - 1].end = run->rows.end;
