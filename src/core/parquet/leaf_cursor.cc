@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "core/base/packed.h"
 #include "core/parquet/byte_reader.h"
 
 namespace carbonlake::parquet {
@@ -41,6 +40,7 @@ void LeafCursor::Enter(size_t page_index) {
     counted_rows_.push_back(counted_rows_.back() + page.row_starts.size());
   }
   const auto& first_rows = rows_span_pages_ ? counted_rows_ : chunk_.directory().first_rows;
+  if (page.form == Page::Form::kCodes) entries_ = &chunk_.dictionary().values->entries;
   page_ = &page;
   page_index_ = page_index;
   begin_row_ = first_rows[page_index];
@@ -56,25 +56,8 @@ void LeafCursor::ContinueOnNextPage() {
   end_ = page_->row_starts.empty() ? page_->size : page_->row_starts[0];
 }
 
-void LeafCursor::AppendValue(std::string& out) {
+void LeafCursor::CheckFit() const {
   if (std::binary_search(page_->unfit.begin(), page_->unfit.end(), slot_)) chunk_.ThrowUnfit();
-  DispatchKind(chunk_.column().converter()->kind(), [&]<typename T>(T value) {
-    if (page_->form == Page::Form::kCodes) {
-      value = chunk_.dictionary().values->entries.data<T>()[page_->IntegerAt(slot_)];
-    } else if constexpr (KindOf<T>() == Kind::kBytes) {
-      value = page_->BytesAt(slot_);
-    } else if (page_->form == Page::Form::kNarrowed) {
-      value = static_cast<T>(page_->IntegerAt(slot_));
-    } else {
-      value = page_->slots.data<T>()[slot_];
-    }
-    if constexpr (KindOf<T>() == Kind::kBytes) {
-      AppendRaw<uint32_t>(out, value.size());
-      out += value;
-    } else {
-      AppendRaw(out, value);
-    }
-  });
 }
 
 }  // namespace carbonlake::parquet

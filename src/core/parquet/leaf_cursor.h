@@ -1,10 +1,10 @@
 #pragma once
 
 #include <memory>
-#include <string>
 #include <vector>
 
 #include "core/parquet/chunk.h"
+#include "core/parquet/packed_writer.h"
 
 namespace carbonlake::parquet {
 
@@ -14,7 +14,8 @@ class LeafCursor {
   // `column` keeps levels.
   LeafCursor(std::shared_ptr<const LeafColumn> column, int row_group, bool sparse,
              ReadCounters* counters)
-      : chunk_(std::move(column), row_group, sparse, counters) {}
+      : kind_(column->converter() != nullptr ? column->converter()->kind() : Kind::kBytes),
+        chunk_(std::move(column), row_group, sparse, counters) {}
 
   // Moves to the row's first slot.
   void Seek(uint32_t row);
@@ -34,8 +35,12 @@ class LeafCursor {
     if (++slot_ == page_->size && rows_span_pages_) ContinueOnNextPage();
   }
 
-  // Appends the current value, which is not NULL, in packed form.
-  void AppendValue(std::string& out);
+  // Appends the current value, which is not NULL, and advances.
+  void TakeValue(PackedWriter& out) {
+    if (!page_->unfit.empty()) CheckFit();
+    DispatchKind(kind_, [&]<typename T>(T) { out.Append(CurrentValue<T>()); });
+    Advance();
+  }
 
   // Throws kCorrupt unless the row has been consumed.
   void CheckRowEnded() const {
@@ -45,11 +50,25 @@ class LeafCursor {
  private:
   [[noreturn]] static void ThrowMisaligned();
 
+  template <typename T>
+  T CurrentValue() const {
+    if (page_->form == Page::Form::kCodes) return entries_->data<T>()[page_->IntegerAt(slot_)];
+    if constexpr (KindOf<T>() == Kind::kBytes) {
+      return page_->BytesAt(slot_);
+    } else {
+      const bool narrowed = page_->form == Page::Form::kNarrowed;
+      return narrowed ? static_cast<T>(page_->IntegerAt(slot_)) : page_->slots.data<T>()[slot_];
+    }
+  }
+
+  void CheckFit() const;
   void FindPage(uint32_t row);
   void Enter(size_t page_index);
   void ContinueOnNextPage();
 
+  Kind kind_;
   ChunkHandle chunk_;
+  const Vector* entries_ = nullptr;  // Of the dictionary.
   bool rows_span_pages_ = false;
   std::vector<uint32_t> counted_rows_{0};  // If they do: the rows that start before each page.
 

@@ -4,7 +4,6 @@
 #include <cstring>
 #include <utility>
 
-#include "core/base/packed.h"
 #include "core/base/threads.h"
 #include "core/parquet/byte_reader.h"
 #include "core/parquet/flat_column.h"
@@ -21,6 +20,7 @@ using Shape = SchemaNode::Shape;
 struct Step {
   const SchemaNode* node = nullptr;  // Null if the file lacks the part.
   bool always_null = true;
+  bool scalar = false;
   // The plan's leaves that lie under the part. The first one's levels give its shape.
   size_t begin_leaf = 0;
   size_t end_leaf = 0;
@@ -79,6 +79,7 @@ class Planner {
       step->variant = stored;
     } else {
       AddLeaf(node.leaf, BindScalar(*file_, node, type));
+      step->scalar = true;
     }
   }
 
@@ -97,7 +98,7 @@ class NestedReader final : public ColumnReader {
   void Read(const Selection& rows, Vector* out) override {
     auto* values = out->MakeFlat<std::string_view>(rows.size);
     uint8_t* valid = out->MakeValid();
-    packed_.clear();
+    packed_.Truncate(0);
     ends_.clear();
     plan_->leaves[0]->Naming(row_group_, [&] {
       for (uint32_t i = 0; i < rows.size; ++i) {
@@ -106,7 +107,7 @@ class NestedReader final : public ColumnReader {
       }
     });
     out->arena.Clear();
-    const char* bytes = out->arena.Copy(packed_).data();
+    const char* bytes = out->arena.Copy(packed_.bytes()).data();
     size_t begin = 0;
     for (uint32_t i = 0; i < rows.size; begin = ends_[i++]) {
       values[i] = {bytes + begin, ends_[i] - begin};
@@ -125,7 +126,7 @@ class NestedReader final : public ColumnReader {
     const Step& root = plan_->root;
     const bool valid = !ConsumeNull(root);
     if (valid && root.variant) {
-      packed_ += ReadVariant(root);
+      packed_.AppendBare(ReadVariant(root));
     } else if (valid) {
       AppendValue(root);
     }
@@ -146,23 +147,28 @@ class NestedReader final : public ColumnReader {
     return true;
   }
 
+  void AppendScalar(LeafCursor& cursor, uint8_t definition) {
+    const bool valid = cursor.definition() == definition;
+    packed_.Append(valid);
+    if (!valid) return cursor.Advance();
+    cursor.TakeValue(packed_);
+    CheckSize();
+  }
+
   void AppendItem(const Step& step) {
+    if (step.scalar) return AppendScalar(cursors_[step.begin_leaf], step.node->definition);
     const bool is_null = ConsumeNull(step);
-    packed_ += static_cast<char>(is_null ? 0 : 1);
+    packed_.Append(!is_null);
     if (is_null) return;
     if (!step.variant) return AppendValue(step);
     const std::string json = ReadVariant(step);
-    AppendRaw<uint32_t>(packed_, json.size());
-    packed_ += json;
+    packed_.Append(std::string_view(json));
   }
 
+  // Not for a scalar.
   void AppendValue(const Step& step) {
     const Shape shape = step.node->shape;
-    if (shape == Shape::kScalar) {
-      cursors_[step.begin_leaf].AppendValue(packed_);
-      cursors_[step.begin_leaf].Advance();
-      CheckSize();
-    } else if (shape == Shape::kList || shape == Shape::kMap) {
+    if (shape == Shape::kList || shape == Shape::kMap) {
       AppendEntries(step);
     } else {
       AppendChildren(step, step.node->repetition);
@@ -182,29 +188,38 @@ class NestedReader final : public ColumnReader {
   void AppendEntries(const Step& step) {
     const size_t count_position = packed_.size();
     uint32_t count = 0;
-    AppendRaw(packed_, count);
-    const LeafCursor& cursor = cursors_[step.begin_leaf];
+    packed_.Append(count);
+    LeafCursor& cursor = cursors_[step.begin_leaf];
     if (cursor.definition() == step.node->definition) return AdvanceAll(step);
     const int repetition = step.node->repetition + 1;
+    const bool of_scalars = step.children.size() == 1 && step.children[0].scalar;
+    const uint8_t definition = step.node->children[0].definition;
     do {
-      AppendChildren(step, repetition);
+      if (of_scalars) {
+        AppendScalar(cursor, definition);
+      } else {
+        AppendChildren(step, repetition);
+      }
       CheckSize();
       if (++count % kEntriesPerCancelCheck == 0) CheckCancel();
     } while (cursor.repetition() == repetition);
-    std::memcpy(&packed_[count_position], &count, sizeof(count));
+    packed_.Overwrite(count_position, count);
   }
 
   std::string ReadVariant(const Step& step) {
     const size_t begin = packed_.size();
     AppendValue(step);
-    std::string json = VariantToJson(std::string_view(packed_).substr(begin), *step.variant);
-    packed_.resize(begin);
+    std::string json = VariantToJson(packed_.bytes().substr(begin), *step.variant);
+    packed_.Truncate(begin);
     return json;
   }
 
   // Dictionary codes and runs let a few bytes stand for any amount.
   void CheckSize() const {
-    if (packed_.size() <= kMaxNestedValueBytes) return;
+    if (packed_.size() > kMaxNestedValueBytes) CheckLargeSize();
+  }
+
+  [[gnu::cold]] void CheckLargeSize() const {
     if (packed_.size() - row_begin_ > kMaxNestedValueBytes) {
       ThrowLimitExceeded("bytes in a nested value", kMaxNestedValueBytes);
     }
@@ -216,7 +231,7 @@ class NestedReader final : public ColumnReader {
   std::shared_ptr<const Plan> plan_;
   int row_group_;
   std::vector<LeafCursor> cursors_;  // One for each of the plan's leaves.
-  std::string packed_;               // The batch's values, end to end.
+  PackedWriter packed_;              // The batch's values, end to end.
   std::vector<size_t> ends_;
   size_t row_begin_ = 0;
 };
