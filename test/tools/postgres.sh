@@ -3,6 +3,7 @@
 
 PG_MAJOR=15
 DEBIAN_PG_CONFIG=usr/lib/postgresql/$PG_MAJOR/bin/pg_config
+CONDA_POSTGRES=$CACHE/postgresql-$PG_MAJOR-conda
 
 # Whether a pg_config belongs to the supported major, with both the server and its headers.
 is_usable() {
@@ -51,17 +52,19 @@ require_postgres() {
     return
   fi
 
-  local debian=$CACHE/postgresql-$PG_MAJOR-debian conda=$CACHE/postgresql-$PG_MAJOR-conda
+  local debian=$CACHE/postgresql-$PG_MAJOR-debian
   export PG_CONFIG
   for PG_CONFIG in pg_config "/$DEBIAN_PG_CONFIG"; do
     if is_usable "$PG_CONFIG"; then return; fi
   done
-  if [[ -e $debian/.complete ]] || { [[ ! -e $conda/.complete ]] && apt_has_postgres; }; then
+  if [[ -e $CONDA_POSTGRES/.complete ]]; then
+    PG_CONFIG=$CONDA_POSTGRES/bin/pg_config
+  elif [[ -e $debian/.complete ]] || apt_has_postgres; then
     cached "$debian" unpack_debian_postgres
     PG_CONFIG=$debian/$DEBIAN_PG_CONFIG
-  elif [[ -e $conda/.complete ]] || conda_client >/dev/null; then
-    cached "$conda" create_conda_postgres
-    PG_CONFIG=$conda/bin/pg_config
+  elif conda_client >/dev/null; then
+    cached "$CONDA_POSTGRES" create_conda_postgres
+    PG_CONFIG=$CONDA_POSTGRES/bin/pg_config
   else
     fail "carbonlake supports only PostgreSQL $PG_MAJOR, which this system does not offer" \
       "Add the PostgreSQL project's apt repository or install micromamba, then run this again." \
@@ -69,9 +72,8 @@ require_postgres() {
   fi
 }
 
-# Copies PostgreSQL to a temporary folder, removed on exit, and installs the extension there.
-# The copy finds its files relative to its programs. Exports CARBONLAKE_BINDIR.
-install_privately() {
+# Copies PostgreSQL to a temporary folder, which is removed on exit, and sets `private_copy`.
+copy_postgres() {
   local kind folder
   private_copy=$(mktemp -d -t carbonlake-install-XXXXXX)
   trap 'rm -rf "$private_copy"' EXIT
@@ -81,9 +83,25 @@ install_privately() {
     cp -R "$folder/." "$private_copy$folder"
   done
   # The original may have another version of the extension installed.
-  find "$private_copy" -mindepth 1 -name 'carbonlake*' ! -type d -delete
+  find "$private_copy" -name 'carbonlake*' ! -type d -delete
+  folder=$("$private_copy$("$PG_CONFIG" --bindir)/pg_config" --pkglibdir)
+  [[ $folder == "$(realpath "$private_copy")"/* ]] ||
+    fail "cannot make a private copy of the PostgreSQL of $PG_CONFIG, as it does not relocate" \
+      "Use another, or run: make install installcheck"
+}
+
+# Installs the extension where no other server sees it. Exports CARBONLAKE_BINDIR.
+install_privately() {
+  private_copy=
+  if [[ $PG_CONFIG == "$CONDA_POSTGRES"/* ]]; then
+    # conda's build does not relocate, but this one is ours. Other checkouts must wait their turn.
+    exec 8>"$CONDA_POSTGRES.lock"
+    flock 8
+  else
+    copy_postgres
+  fi
   make -s -C "$root" install DESTDIR="$private_copy"
-  chmod -R a+rX "$private_copy"
+  [[ -z $private_copy ]] || chmod -R a+rX "$private_copy"
   CARBONLAKE_BINDIR=$private_copy$("$PG_CONFIG" --bindir)
   export CARBONLAKE_BINDIR
 }
