@@ -75,7 +75,9 @@ TableState ReadState(const Location& table, const LogSegment& segment, const Tab
 
 void PublishCommit(const Location& table, int64_t version, std::string_view actions) {
   const std::string key = CommitKey(table.key, version);
-  if (table.store->PutIfAbsent(key, actions)) return;
+  // Looking first spares the syncs when the call only confirms a commit. If its writer died before
+  // syncing the folder, the next commit does so, and until then it can be published again.
+  if (!table.store->Stat(key) && table.store->PutIfAbsent(key, actions)) return;
   const ObjectInfo object = StatLogFile(*table.store, key);
   if (object.size_bytes == actions.size() && ReadObject(*table.store, object) == actions) return;
   throw Error(
