@@ -5,7 +5,6 @@
 #include <bit>
 
 #include "core/base/buffer.h"
-#include "core/base/threads.h"
 
 namespace carbonlake {
 namespace {
@@ -48,12 +47,12 @@ void InsertionSort(std::span<Entry> entries) {
 }
 
 // Each level splits on the highest eight bits that vary, so there are at most eight levels.
-void SortByDigits(std::span<Entry> entries, Entry* scratch) {
+void SortByDigits(std::span<Entry> entries, Entry* scratch, const std::function<void()>& poll) {
   if (entries.size() <= kInsertionSortEntries) {
     InsertionSort(entries);
     return;
   }
-  CheckCancel();
+  poll();
   uint64_t varying = 0;
   for (const Entry& entry : entries) varying |= entry.digits ^ entries[0].digits;
   if (varying == 0) return;
@@ -69,7 +68,7 @@ void SortByDigits(std::span<Entry> entries, Entry* scratch) {
 
   uint32_t begin = 0;
   for (const uint32_t end : next) {
-    if (end - begin > 1) SortByDigits(entries.subspan(begin, end - begin), scratch);
+    if (end - begin > 1) SortByDigits(entries.subspan(begin, end - begin), scratch, poll);
     begin = end;
   }
 }
@@ -82,15 +81,17 @@ std::vector<uint32_t> Positions(std::span<const Entry> entries) {
 
 }  // namespace
 
-std::vector<uint32_t> SortedOrder(std::span<const uint64_t> keys) {
+std::vector<uint32_t> SortedOrder(std::span<const uint64_t> keys,
+                                  const std::function<void()>& poll) {
   Buffer memory;
   const std::span entries(memory.Reserve<Entry>(2 * keys.size()), keys.size());
   for (uint32_t i = 0; i < keys.size(); ++i) entries[i] = {keys[i], i};
-  SortByDigits(entries, entries.data() + keys.size());
+  SortByDigits(entries, entries.data() + keys.size(), poll);
   return Positions(entries);
 }
 
-std::vector<uint32_t> SortedOrder(std::span<const std::string_view> keys) {
+std::vector<uint32_t> SortedOrder(std::span<const std::string_view> keys,
+                                  const std::function<void()>& poll) {
   Buffer memory;
   const std::span entries(memory.Reserve<Entry>(2 * keys.size()), keys.size());
   for (uint32_t i = 0; i < keys.size(); ++i) entries[i].position = i;
@@ -98,12 +99,12 @@ std::vector<uint32_t> SortedOrder(std::span<const std::string_view> keys) {
   // An explicit stack, because long equal keys would nest without bound.
   std::vector<Group> groups = {{0, keys.size(), 0}};
   while (!groups.empty()) {
-    CheckCancel();
+    poll();
     const Group group = groups.back();
     groups.pop_back();
     const std::span part = entries.subspan(group.begin, group.end - group.begin);
     for (Entry& entry : part) entry.digits = Digits(keys[entry.position], group.depth_bytes);
-    SortByDigits(part, entries.data() + keys.size());
+    SortByDigits(part, entries.data() + keys.size(), poll);
 
     for (size_t begin = group.begin, end = begin; begin < group.end; begin = end) {
       while (end < group.end && entries[end].digits == entries[begin].digits) ++end;

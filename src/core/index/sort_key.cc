@@ -1,5 +1,6 @@
 #include "core/index/sort_key.h"
 
+#include <algorithm>
 #include <bit>
 
 #include "core/base/packed.h"
@@ -17,7 +18,6 @@ constexpr char kEscapedZero = '\xff';
 constexpr uint64_t kSignBit = uint64_t{1} << 63;
 constexpr uint64_t kNanBits = 0x7ff8'0000'0000'0000;
 
-void AppendWord(uint64_t word, std::string* key) { AppendRaw(*key, __builtin_bswap64(word)); }
 uint64_t TakeWord(std::string_view& key) { return __builtin_bswap64(TakeRaw<uint64_t>(key)); }
 
 std::optional<Value> TakeString(std::string_view& key) {
@@ -50,54 +50,69 @@ std::optional<Value> TakeValue(std::string_view& key, Kind kind) {
 
 }  // namespace
 
-void AppendNullToKey(std::string* key) { *key += kNullMark; }
-
-void AppendToKey(int64_t value, std::string* key) {
-  *key += kValueMark;
-  AppendWord(static_cast<uint64_t>(value) ^ kSignBit, key);
+inline char* KeyBuilder::Extend(size_t size_bytes) {
+  if (size_bytes_ + size_bytes > bytes_.size()) bytes_.resize(size_bytes_ + size_bytes);
+  size_bytes_ += size_bytes;
+  return &bytes_[size_bytes_ - size_bytes];
 }
 
-void AppendToKey(Int128 value, std::string* key) {
-  AppendToKey(static_cast<int64_t>(value >> 64), key);
-  AppendWord(static_cast<uint64_t>(value), key);
+inline void KeyBuilder::AddWord(uint64_t word) {
+  const uint64_t big_endian = __builtin_bswap64(word);
+  std::memcpy(Extend(sizeof(word)), &big_endian, sizeof(word));
 }
 
-void AppendToKey(double value, std::string* key) {
+void KeyBuilder::AddNull() { *Extend(1) = kNullMark; }
+
+void KeyBuilder::Add(int64_t value) {
+  *Extend(1) = kValueMark;
+  AddWord(static_cast<uint64_t>(value) ^ kSignBit);
+}
+
+void KeyBuilder::Add(Int128 value) {
+  Add(static_cast<int64_t>(value >> 64));
+  AddWord(static_cast<uint64_t>(value));
+}
+
+void KeyBuilder::Add(double value) {
   uint64_t bits = std::isnan(value) ? kNanBits : std::bit_cast<uint64_t>(value);
   if (value == 0) bits = 0;
-  *key += kValueMark;
-  AppendWord((bits & kSignBit) != 0 ? ~bits : bits ^ kSignBit, key);
+  *Extend(1) = kValueMark;
+  AddWord((bits & kSignBit) != 0 ? ~bits : bits ^ kSignBit);
 }
 
-void AppendToKey(std::string_view value, std::string* key) {
-  *key += kValueMark;
-  for (size_t zero = 0; (zero = value.find('\0')) != std::string_view::npos;) {
-    *key += value.substr(0, zero + 1);
-    *key += kEscapedZero;
-    value.remove_prefix(zero + 1);
+void KeyBuilder::Add(std::string_view value) {
+  const bool has_zero = value.find('\0') != std::string_view::npos;
+  char* to = Extend(value.size() + (has_zero ? std::count(value.begin(), value.end(), 0) : 0) + 3);
+  *to++ = kValueMark;
+  if (has_zero) {
+    for (const char byte : value) {
+      *to++ = byte;
+      if (byte == 0) *to++ = kEscapedZero;
+    }
+  } else {
+    to = std::copy(value.begin(), value.end(), to);
   }
-  *key += value;
-  *key += '\0';
-  *key += kEndOfString;
+  to[0] = 0;
+  to[1] = kEndOfString;
 }
 
 std::string EncodeKey(std::span<const Value> values, std::span<const Type> types) {
-  std::string key;
+  KeyBuilder builder;
   for (size_t i = 0; i < values.size(); ++i) {
     const Value& value = values[i];
     if (IsNull(value)) {
-      AppendNullToKey(&key);
+      builder.AddNull();
     } else if (const auto* text = std::get_if<std::string>(&value)) {
-      AppendToKey(*text, &key);
+      builder.Add(*text);
     } else if (const auto* real = std::get_if<double>(&value)) {
-      AppendToKey(*real, &key);
+      builder.Add(*real);
     } else if (types[i].kind() == Kind::kInt64) {
-      AppendToKey(static_cast<int64_t>(std::get<Int128>(value)), &key);
+      builder.Add(static_cast<int64_t>(std::get<Int128>(value)));
     } else {
-      AppendToKey(std::get<Int128>(value), &key);
+      builder.Add(std::get<Int128>(value));
     }
   }
-  return key;
+  return std::string(builder.key());
 }
 
 std::optional<std::vector<Value>> DecodeKey(std::string_view key, std::span<const Type> types) {

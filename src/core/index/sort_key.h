@@ -12,12 +12,27 @@
 
 namespace carbonlake {
 
-// Each of these appends one column.
-void AppendNullToKey(std::string* key);
-void AppendToKey(int64_t value, std::string* key);
-void AppendToKey(Int128 value, std::string* key);
-void AppendToKey(double value, std::string* key);
-void AppendToKey(std::string_view value, std::string* key);
+// Builds keys one column at a time, reusing its memory. Not thread-safe.
+class KeyBuilder {
+ public:
+  void Clear() { size_bytes_ = 0; }
+
+  void AddNull();
+  void Add(int64_t value);
+  void Add(Int128 value);
+  void Add(double value);
+  void Add(std::string_view value);
+
+  // Lasts until the builder is next changed.
+  std::string_view key() const { return {bytes_.data(), size_bytes_}; }
+
+ private:
+  char* Extend(size_t size_bytes);
+  void AddWord(uint64_t word);
+
+  std::string bytes_;
+  size_t size_bytes_ = 0;
+};
 
 // `values` belong to the first so many of `types`.
 std::string EncodeKey(std::span<const Value> values, std::span<const Type> types);

@@ -18,6 +18,9 @@ constexpr size_t kSamplePages = 2;
 // Every scan pays to decompress, so a codec must bring a chunk down to this share of its size.
 constexpr double kMaxCompressedShare = 0.875;
 
+// As fast as level 1 on pages, and a tenth smaller on text. Level 3 is slower and no smaller.
+constexpr int kZstdLevel = 2;
+
 // Pages with values, spread evenly; or the first page if all are NULL.
 std::vector<size_t> SamplePages(std::span<const LeafPage> pages) {
   std::vector<size_t> filled;
@@ -199,7 +202,7 @@ class PageSealer {
     double compressed_bytes = 0;
     const auto attempt = [&](const std::string& body, double weight) {
       CheckCancel();
-      trials_.emplace_back(&body, Compress(metadata_.codec, body, &scratch_));
+      trials_.emplace_back(&body, Compress(metadata_.codec, body, &scratch_, kZstdLevel));
       raw_bytes += static_cast<double>(body.size()) * weight;
       compressed_bytes += static_cast<double>(trials_.back().second.size()) * weight;
     };
@@ -241,7 +244,7 @@ class PageSealer {
     for (auto& [source, compressed] : trials_) {
       if (source == body) return std::move(compressed);
     }
-    return std::string(Compress(metadata_.codec, raw, &scratch_));
+    return std::string(Compress(metadata_.codec, raw, &scratch_, kZstdLevel));
   }
 
   ColumnMetadata& metadata_;

@@ -128,7 +128,7 @@ class CodeTable {
 };
 
 std::vector<uint32_t> Order(const std::vector<std::string_view>& values) {
-  return SortedOrder(values);
+  return SortedOrder(values, CheckCancel);
 }
 
 std::vector<uint32_t> Order(const std::vector<Int128>& values) {
@@ -146,7 +146,7 @@ std::vector<uint32_t> Order(const std::vector<Number>& values) {
     const bool negative_double = KindOf<Number>() == Kind::kDouble && (bits & kSignBit) != 0;
     keys[i] = negative_double ? ~bits : bits ^ kSignBit;
   }
-  return SortedOrder(keys);
+  return SortedOrder(keys, CheckCancel);
 }
 
 // Whether `distinct` values among the first `seen` of `total` rule a dictionary out.

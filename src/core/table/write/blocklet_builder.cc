@@ -10,18 +10,17 @@ namespace {
 // A page of rows ends early past this size, so that huge values do not crowd one Parquet page.
 constexpr size_t kMaxPageBytes = size_t{64} << 20;
 
-// Moves a vector's strings side by side, where encoding reads them without missing the cache.
-void PackStrings(Vector* column, Buffer* storage) {
+constexpr size_t kTileBytes = size_t{96} << 10;
+
+// Copies the strings from `first` on side by side, where encoding reads them in sequence.
+void OwnStrings(size_t first, Vector* column) {
   constexpr size_t kShortBytes = 32;
   static_assert(kShortBytes <= Buffer::kPaddingBytes);
-  const std::span strings(column->value_buffer.data<std::string_view>(), column->size);
+  const auto strings =
+      std::span(column->value_buffer.data<std::string_view>(), column->size).subspan(first);
   size_t total_bytes = 0;
   for (const std::string_view text : strings) total_bytes += text.size();
-  // Neither keep a huge value's room, nor reallocate whenever a page is a little larger.
-  if (storage->capacity_bytes() < total_bytes || storage->capacity_bytes() > 2 * total_bytes) {
-    *storage = Buffer();
-  }
-  char* to = storage->Reserve<char>(storage->capacity_bytes() > 0 ? 0 : total_bytes / 16 * 17 + 16);
+  char* to = column->arena.Allocate(total_bytes);
   for (std::string_view& text : strings) {
     const size_t size = text.size();
     if (size <= kShortBytes) {
@@ -32,7 +31,6 @@ void PackStrings(Vector* column, Buffer* storage) {
     text = {to, size};
     to += size;
   }
-  column->adjacent = true;
 }
 
 }  // namespace
@@ -42,60 +40,71 @@ bool BlockletBuilder::Fill(RecordStream* input) {
   size_t size_bytes = 0;
   size_t num_pages = 0;
   arrivals_.clear();
-  while (arrivals_.size() < plan_.options.blocklet_rows && size_bytes < max_bytes) {
-    CheckCancel();
+  input_ended_ = false;
+  while (!input_ended_ && arrivals_.size() < plan_.options.blocklet_rows &&
+         size_bytes < max_bytes) {
+    if (num_pages == pages_.size()) pages_.emplace_back();
     const size_t max_rows =
         std::min<size_t>(kBatchRows, plan_.options.blocklet_rows - arrivals_.size());
-    const size_t page_bytes = Stage(input, max_rows, std::min(max_bytes, kMaxPageBytes));
+    const size_t page_bytes =
+        FillPage(input, max_rows, std::min(max_bytes, kMaxPageBytes), &pages_[num_pages]);
     if (page_bytes == 0) break;
-    size_bytes += page_bytes + staged_offsets_.size() * plan_.layout.vector_overhead_bytes();
+    ++num_pages;
+    size_bytes += page_bytes;
     // Half as much again is for the codes and pages that encoding will make.
-    reservation_.Resize(
-        std::max(reservation_.size_bytes(), size_bytes / 2 * 3 + staging_.capacity_bytes()));
-    Transpose(num_pages++);
+    reservation_.Resize(std::max(reservation_.size_bytes(), size_bytes / 2 * 3));
   }
   pages_.resize(num_pages);
-  strings_.resize(num_pages);
-  if (staging_.capacity_bytes() > max_bytes) staging_ = Buffer();
   return num_pages > 0;
 }
 
-size_t BlockletBuilder::Stage(RecordStream* input, size_t max_rows, size_t max_bytes) {
-  staged_offsets_.clear();
-  size_t used_bytes = 0;
-  while (staged_offsets_.size() < max_rows && used_bytes < max_bytes) {
-    const char* record = input->Next();
-    if (record == nullptr) break;
-    const size_t size = RecordSize(record);
-    if (used_bytes + size > staging_.capacity_bytes()) {
-      Buffer larger;
-      larger.Reserve<char>(used_bytes * 2 + size);
-      std::copy_n(staging_.data<char>(), used_bytes, larger.data<char>());
-      staging_ = std::move(larger);
+size_t BlockletBuilder::FillPage(RecordStream* input, size_t max_rows, size_t max_bytes,
+                                 parquet::PageRows* page) {
+  const RowLayout& layout = plan_.layout;
+  size_t size_bytes = 0;
+  size_t num_rows = 0;
+  while (!input_ended_ && num_rows < max_rows && size_bytes < max_bytes) {
+    CheckCancel();
+    size_bytes += FillTile(input, max_rows - num_rows);
+    if (tile_records_.empty()) break;
+    page->resize(layout.num_fields());
+    for (int field = 0; field < static_cast<int>(page->size()); ++field) {
+      Vector& column = (*page)[field];
+      if (num_rows == 0) {
+        column.arena.Clear();
+        layout.StartColumn(field, input_ended_ ? tile_records_.size() : max_rows, &column);
+      }
+      layout.AppendColumn(tile_records_, field, &column);
+      if (column.kind == Kind::kBytes) OwnStrings(num_rows, &column);
     }
-    std::memcpy(staging_.data<char>() + used_bytes, record, size);
-    staged_offsets_.push_back(used_bytes);
+    num_rows += tile_records_.size();
+    size_bytes += tile_records_.size() * layout.vector_overhead_bytes();
+  }
+  if (num_rows == 0) return 0;
+  for (Vector& column : *page) RowLayout::EndColumn(&column);
+  return size_bytes;
+}
+
+size_t BlockletBuilder::FillTile(RecordStream* input, size_t max_rows) {
+  char* tile = tile_.Reserve<char>(kTileBytes);
+  tile_records_.clear();
+  size_t used_bytes = 0;
+  while (tile_records_.size() < max_rows && used_bytes <= kTileBytes) {
+    const char* record = input->Next();
+    if (record == nullptr) {
+      input_ended_ = true;
+      break;
+    }
+    // A record that does not fit is the tile's last, so it can stay where the stream has it.
+    const size_t size = RecordSize(record);
+    if (used_bytes + size <= kTileBytes) {
+      record = static_cast<const char*>(std::memcpy(tile + used_bytes, record, size));
+    }
+    tile_records_.push_back(record);
     arrivals_.push_back(RecordArrival(record));
     used_bytes += size;
   }
   return used_bytes;
-}
-
-void BlockletBuilder::Transpose(size_t page) {
-  const size_t num_fields = plan_.layout.num_fields();
-  if (page == pages_.size()) {
-    pages_.emplace_back(num_fields);
-    strings_.emplace_back(num_fields);
-  }
-  std::vector<const char*> records(staged_offsets_.size());
-  for (size_t i = 0; i < records.size(); ++i) {
-    records[i] = staging_.data<char>() + staged_offsets_[i];
-  }
-  for (size_t field = 0; field < num_fields; ++field) {
-    Vector& column = pages_[page][field];
-    plan_.layout.ReadColumn(records, static_cast<int>(field), &column);
-    if (column.kind == Kind::kBytes) PackStrings(&column, &strings_[page][field]);
-  }
 }
 
 }  // namespace carbonlake

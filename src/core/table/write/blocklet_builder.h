@@ -22,15 +22,17 @@ class BlockletBuilder {
   std::span<const uint64_t> arrivals() const { return arrivals_; }
 
  private:
-  // Copies records until there are `max_rows`, or they take `max_bytes`. Returns their size.
-  size_t Stage(RecordStream* input, size_t max_rows, size_t max_bytes);
-  void Transpose(size_t page);
+  // Returns the memory that the page takes, or 0 if the input has ended.
+  size_t FillPage(RecordStream* input, size_t max_rows, size_t max_bytes, parquet::PageRows* page);
+
+  // Copies records into the tile until it is full or has `max_rows`. Returns their size.
+  size_t FillTile(RecordStream* input, size_t max_rows);
 
   const WritePlan& plan_;
-  Buffer staging_;
-  std::vector<size_t> staged_offsets_;
+  Buffer tile_;  // Few enough records that the cache holds them while each column is picked out.
+  std::vector<const char*> tile_records_;
+  bool input_ended_ = false;
   std::vector<parquet::PageRows> pages_;
-  std::vector<std::vector<Buffer>> strings_;  // By page and field.
   std::vector<uint64_t> arrivals_;
   MemoryReservation reservation_;
 };

@@ -1,5 +1,9 @@
 #include "core/table/write/pending_rows.h"
 
+#if __has_include(<malloc.h>)
+#include <malloc.h>
+#endif
+
 #include <algorithm>
 #include <chrono>
 
@@ -11,6 +15,16 @@ namespace {
 
 // A load with less than a blocklet of rows is written at once only if it has this many bytes.
 constexpr uint64_t kLargeLoadBytes = uint64_t{64} << 20;
+
+// Writing this many rows leaves enough free memory behind to be worth the time to return it.
+constexpr uint64_t kTrimRows = 100'000;
+
+// The allocator keeps what each thread has freed for that thread, and a session may now sit idle.
+void ReturnFreeMemory() {
+#ifdef __GLIBC__
+  malloc_trim(0);
+#endif
+}
 
 }  // namespace
 
@@ -24,7 +38,7 @@ PendingRows::PendingRows(const Schema& schema, WriteOptions options)
       registration_(Instances().insert(Instances().end(), this)) {}
 
 PendingRows::~PendingRows() {
-  CollectSpill(/*wait=*/true);
+  AbandonSpill();
   Instances().erase(registration_);
 }
 
@@ -84,10 +98,14 @@ const std::shared_ptr<TempFile>& PendingRows::SpillFile() {
 
 void PendingRows::StartSpill(size_t segment) {
   spill_.segment = segment;
+  spill_.abandoned = false;
   // The segment owns the buffer until the spill is collected.
   spill_.done =
       RunInBackground([this, buffer = segments_[segment].buffer.get(), file = SpillFile()] {
-        spill_.run = std::make_shared<SpilledRun>(*buffer, file);
+        spill_.run = std::make_shared<SpilledRun>(*buffer, file, [this] {
+          CheckCancel();
+          if (spill_.abandoned) throw Error(ErrorCode::kCancelled, "spill was abandoned");
+        });
       });
   last_is_open_ = false;
   CollectSpill(/*wait=*/false);
@@ -103,12 +121,17 @@ void PendingRows::CollectSpill(bool wait) noexcept {
   if (spill_.run) segments_[spill_.segment] = {.run = std::move(spill_.run)};
 }
 
+void PendingRows::AbandonSpill() noexcept {
+  spill_.abandoned = true;
+  CollectSpill(/*wait=*/true);
+}
+
 void PendingRows::SpillBefore(size_t end_segment) {
   CollectSpill(/*wait=*/true);
   for (; first_buffered_ < end_segment; ++first_buffered_) {
     Segment& segment = segments_[first_buffered_];
     if (!segment.buffer) continue;
-    segment = {.run = std::make_shared<SpilledRun>(*segment.buffer, SpillFile())};
+    segment = {.run = std::make_shared<SpilledRun>(*segment.buffer, SpillFile(), CheckCancel)};
     if (&segment == &segments_.back()) last_is_open_ = false;
   }
 }
@@ -122,7 +145,7 @@ void PendingRows::DiscardFrom(uint64_t first) noexcept {
   while (!filed_.empty() && filed_.back()->arrivals.end > first) filed_.pop_back();
 
   while (!segments_.empty() && segments_.back().arrivals().begin >= first) {
-    if (spill_.segment == segments_.size() - 1) CollectSpill(/*wait=*/true);
+    if (spill_.segment == segments_.size() - 1) AbandonSpill();
     segments_.pop_back();
     last_is_open_ = false;
   }
@@ -213,6 +236,7 @@ void PendingRows::WriteUnfiled(bool log_arrivals) {
   WriteSegments(*plan_, std::span(segments_).subspan(SegmentAt(filed->arrivals.begin)), discarded_,
                 &writer);
   filed->files = writer.Finish();
+  if (filed->num_rows >= kTrimRows) ReturnFreeMemory();
   filed_.push_back(std::move(filed));
   last_is_open_ = false;
 }

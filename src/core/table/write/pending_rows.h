@@ -1,6 +1,7 @@
 // The rows that one transaction has added to one table. README.md gives the design.
 #pragma once
 
+#include <atomic>
 #include <future>
 #include <list>
 #include <memory>
@@ -43,6 +44,7 @@ class PendingRows {
  private:
   struct Spill {
     size_t segment = 0;
+    std::atomic<bool> abandoned = false;
     std::shared_ptr<const SpilledRun> run;  // Set by the worker.
     std::future<void> done;                 // Valid while a spill is outstanding.
   };
@@ -54,6 +56,7 @@ class PendingRows {
   size_t BufferedBytes() const;
   void StartSpill(size_t segment);
   void CollectSpill(bool wait) noexcept;
+  void AbandonSpill() noexcept;
   void SpillBefore(size_t end_segment);
   const std::shared_ptr<TempFile>& SpillFile();
 

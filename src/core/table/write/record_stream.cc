@@ -15,7 +15,7 @@ class BufferStream final : public RecordStream {
 
   const char* Next() override {
     if (!sorted_) {
-      records_ = buffer_->SortedRecords();
+      records_ = buffer_->SortedRecords(CheckCancel);
       reservation_.Resize(records_.size() * sizeof(const char*));
       sorted_ = true;
     }
@@ -140,11 +140,11 @@ class MergedStream final : public RecordStream {
   struct Cursor {
     std::unique_ptr<RecordStream> input;
     const char* record = nullptr;
-    std::string key;
+    KeyBuilder key;
   };
 
   static bool Before(const Cursor* a, const Cursor* b) {
-    const int order = a->key.compare(b->key);
+    const int order = a->key.key().compare(b->key.key());
     return order != 0 ? order < 0 : a < b;
   }
 
@@ -159,8 +159,7 @@ class MergedStream final : public RecordStream {
   bool Advance(Cursor* cursor) const {
     cursor->record = cursor->input->Next();
     if (cursor->record == nullptr) return false;
-    cursor->key.clear();
-    plan_.layout.AppendKey(cursor->record, plan_.options.sort_columns, &cursor->key);
+    plan_.layout.MakeKey(cursor->record, plan_.options.sort_columns, &cursor->key);
     return true;
   }
 

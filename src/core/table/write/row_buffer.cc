@@ -1,9 +1,10 @@
 #include "core/table/write/row_buffer.h"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 
 #include "core/base/radix_sort.h"
-#include "core/base/threads.h"
 
 namespace carbonlake {
 namespace {
@@ -11,12 +12,46 @@ namespace {
 // Blocks double from here, so that a small insert allocates little.
 constexpr size_t kFirstBlockBytes = 2048;
 
+constexpr size_t kHugePageBytes = size_t{2} << 20;
+
+// A multiple of every system's page size.
+constexpr size_t kMappingUnitBytes = size_t{64} << 10;
+
+// Large blocks come straight from the system. Huge pages then spare the thread that appends most of
+// its page faults, and the memory goes back as soon as the rows are spilled.
+char* AllocateBlock(size_t size_bytes) {
+  if (size_bytes < kHugePageBytes) return new char[size_bytes];
+  // Older kernels do not align a mapping by themselves.
+  const size_t mapped_bytes = size_bytes + kHugePageBytes;
+  void* mapping =
+      mmap(nullptr, mapped_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapping == MAP_FAILED) throw std::bad_alloc();
+  const size_t lead_bytes = -reinterpret_cast<uintptr_t>(mapping) % kHugePageBytes;
+  char* block = static_cast<char*>(mapping) + lead_bytes;
+  if (lead_bytes > 0) munmap(mapping, lead_bytes);
+  munmap(block + size_bytes, kHugePageBytes - lead_bytes);
+#ifdef MADV_HUGEPAGE
+  madvise(block, size_bytes, MADV_HUGEPAGE);
+#endif
+  return block;
+}
+
 }  // namespace
 
-RowBlock::RowBlock(uint64_t first_arrival, size_t capacity_bytes)
-    : first_arrival_(first_arrival), capacity_bytes_(capacity_bytes) {
-  reservation_.Resize(capacity_bytes);
-  memory_.Reserve<char>(capacity_bytes);
+RowBlock::RowBlock(uint64_t first_arrival, size_t size_bytes)
+    : first_arrival_(first_arrival),
+      capacity_bytes_(size_bytes - Buffer::kPaddingBytes),
+      memory_(AllocateBlock(size_bytes)) {
+  reservation_.Resize(size_bytes);
+}
+
+RowBlock::~RowBlock() {
+  const size_t size_bytes = capacity_bytes_ + Buffer::kPaddingBytes;
+  if (size_bytes < kHugePageBytes) {
+    delete[] memory_;
+  } else {
+    munmap(memory_, size_bytes);
+  }
 }
 
 void RowBlock::Add() {
@@ -31,11 +66,11 @@ RowBuffer::RowBuffer(std::shared_ptr<const WritePlan> plan, uint64_t first_arriv
 
 void RowBuffer::Append(const cl_value* row, size_t record_bytes) {
   if (!HasRoom(record_bytes)) {
-    const size_t capacity_bytes =
-        std::max(std::clamp(block_bytes_, kFirstBlockBytes, RowBlockBytes()),
-                 RowBlock::BytesFor(record_bytes));
-    blocks_.push_back(std::make_shared<RowBlock>(arrivals_.end, capacity_bytes));
-    block_bytes_ += capacity_bytes;
+    size_t size_bytes = std::max(std::clamp(block_bytes_, kFirstBlockBytes, RowBlockBytes()),
+                                 RowBlock::BytesFor(record_bytes));
+    if (size_bytes >= kHugePageBytes) size_bytes += -size_bytes % kMappingUnitBytes;
+    blocks_.push_back(std::make_shared<RowBlock>(arrivals_.end, size_bytes));
+    block_bytes_ += size_bytes;
   }
   RowBlock& block = *blocks_.back();
   plan_->layout.Write(row, arrivals_.end, record_bytes, block.free_space());
@@ -56,7 +91,7 @@ size_t RowBuffer::SortBytes() const {
   return key_bytes_ + arrivals_.size() * (2 * sizeof(const char*) + sorting_bytes);
 }
 
-std::vector<const char*> RowBuffer::SortedRecords() const {
+std::vector<const char*> RowBuffer::SortedRecords(const std::function<void()>& poll) const {
   MemoryReservation reservation;
   reservation.Resize(SortBytes());
   std::vector<const char*> records;
@@ -68,15 +103,14 @@ std::vector<const char*> RowBuffer::SortedRecords() const {
 
   Arena arena;
   std::vector<std::string_view> keys(records.size());
-  std::string key;
+  KeyBuilder key;
   for (size_t i = 0; i < records.size(); ++i) {
-    if (i % kBatchRows == 0) CheckCancel();
+    if (i % kBatchRows == 0) poll();
     if (i + kPrefetchRecords < records.size()) PrefetchRecord(records[i + kPrefetchRecords]);
-    key.clear();
-    plan_->layout.AppendKey(records[i], plan_->options.sort_columns, &key);
-    keys[i] = arena.Copy(key);
+    plan_->layout.MakeKey(records[i], plan_->options.sort_columns, &key);
+    keys[i] = arena.Copy(key.key());
   }
-  const std::vector<uint32_t> order = SortedOrder(keys);
+  const std::vector<uint32_t> order = SortedOrder(keys, poll);
   std::vector<const char*> sorted(records.size());
   for (size_t i = 0; i < sorted.size(); ++i) sorted[i] = records[order[i]];
   return sorted;

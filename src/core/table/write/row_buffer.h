@@ -1,6 +1,7 @@
 // Pending rows in memory.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -14,20 +15,26 @@ namespace carbonlake {
 // from its back, so nothing moves: other threads may read the rows that are there while one adds.
 class RowBlock {
  public:
-  RowBlock(uint64_t first_arrival, size_t capacity_bytes);
+  RowBlock(uint64_t first_arrival, size_t size_bytes);
+  RowBlock(const RowBlock&) = delete;
+  RowBlock& operator=(const RowBlock&) = delete;
+  ~RowBlock();
 
-  static size_t BytesFor(size_t record_bytes) { return record_bytes + sizeof(uint32_t); }
+  // The smallest block that holds such a record.
+  static size_t BytesFor(size_t record_bytes) {
+    return record_bytes + sizeof(uint32_t) + Buffer::kPaddingBytes;
+  }
 
   bool HasRoom(size_t record_bytes) const {
-    return used_bytes_ + BytesFor(record_bytes) + num_rows_ * sizeof(uint32_t) <= capacity_bytes_;
+    return used_bytes_ + record_bytes + (num_rows_ + 1) * sizeof(uint32_t) <= capacity_bytes_;
   }
 
   // Where the next record is to be written. Add() then counts it.
-  char* free_space() { return memory_.data<char>() + used_bytes_; }
+  char* free_space() { return memory_ + used_bytes_; }
   void Add();
 
   const char* record(uint32_t row) const {
-    return memory_.data<char>() + LoadUnaligned<uint32_t>(OffsetSlot(row));
+    return memory_ + LoadUnaligned<uint32_t>(OffsetSlot(row));
   }
 
   uint64_t first_arrival() const { return first_arrival_; }
@@ -35,12 +42,12 @@ class RowBlock {
 
  private:
   char* OffsetSlot(uint32_t row) const {
-    return memory_.data<char>() + capacity_bytes_ - (row + 1) * sizeof(uint32_t);
+    return memory_ + capacity_bytes_ - (row + 1) * sizeof(uint32_t);
   }
 
   const uint64_t first_arrival_;
-  const size_t capacity_bytes_;
-  Buffer memory_;
+  const size_t capacity_bytes_;  // Without the padding.
+  char* const memory_;
   MemoryReservation reservation_;
   size_t used_bytes_ = 0;
   uint32_t num_rows_ = 0;
@@ -61,8 +68,9 @@ class RowBuffer {
 
   const char* Find(uint64_t arrival) const;
 
-  // The records in the order of the plan's sort columns, and then of arrival.
-  std::vector<const char*> SortedRecords() const;
+  // The records in the order of the plan's sort columns, and then of arrival. Calls `poll` every
+  // few milliseconds, to give it the chance to throw.
+  std::vector<const char*> SortedRecords(const std::function<void()>& poll) const;
 
   // What the rows take, and what sorting them will.
   size_t memory_bytes() const { return block_bytes_ + SortBytes(); }

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "core/base/error.h"
-#include "core/index/sort_key.h"
 
 namespace carbonlake {
 namespace {
@@ -184,33 +183,50 @@ void RowLayout::Read(const char* record, cl_value* row) const {
 }
 
 void RowLayout::ReadColumn(std::span<const char* const> records, int field, Vector* out) const {
-  const Slot slot = slots_[field];
-  Visit(slot, [records, slot, out]<typename Stored>(Stored) {
+  StartColumn(field, records.size(), out);
+  AppendColumn(records, field, out);
+  EndColumn(out);
+}
+
+void RowLayout::StartColumn(int field, uint32_t max_rows, Vector* out) const {
+  DispatchKind(slots_[field].kind, [&]<typename T>(T) { out->MakeFlat<T>(max_rows); });
+  out->MakeValid();
+  out->size = 0;
+}
+
+void RowLayout::AppendColumn(std::span<const char* const> records, int field, Vector* out) const {
+  const Slot& slot = slots_[field];
+  Visit(slot, [&]<typename Stored>(Stored) {
+    // Locals, because a store to `valid` could otherwise be taken to change any of them.
     const size_t count = records.size();
     const char* const* rows = records.data();
     const uint32_t offset_bytes = slot.offset_bytes;
     const uint32_t index = slot.field;
-    auto* values = out->MakeFlat<decltype(Load<Stored>(nullptr, 0))>(count);
-    uint8_t* valid = out->MakeValid();
+    auto* values = out->value_buffer.data<decltype(Load<Stored>(nullptr, 0))>() + out->size;
+    uint8_t* valid = out->valid_buffer.data<uint8_t>() + out->size;
     for (size_t i = 0; i < count; ++i) {
       const char* record = rows[i];
       values[i] = Load<Stored>(record, offset_bytes);
       valid[i] = !IsNullField(record, index);
     }
-    if (std::memchr(valid, 0, count) == nullptr) out->valid = nullptr;
   });
+  out->size += records.size();
 }
 
-void RowLayout::AppendKey(const char* record, std::span<const int> fields, std::string* key) const {
+void RowLayout::EndColumn(Vector* out) {
+  if (std::memchr(out->valid, 0, out->size) == nullptr) out->valid = nullptr;
+}
+
+void RowLayout::MakeKey(const char* record, std::span<const int> fields, KeyBuilder* key) const {
+  key->Clear();
   for (const int field : fields) {
     const Slot& slot = slots_[field];
     if (IsNullField(record, field)) {
-      AppendNullToKey(key);
+      key->AddNull();
       continue;
     }
-    Visit(slot, [&]<typename Stored>(Stored) {
-      AppendToKey(Load<Stored>(record, slot.offset_bytes), key);
-    });
+    Visit(slot,
+          [&]<typename Stored>(Stored) { key->Add(Load<Stored>(record, slot.offset_bytes)); });
   }
 }
 

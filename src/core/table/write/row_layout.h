@@ -18,6 +18,7 @@
 
 #include "carbonlake/base.h"
 #include "core/base/vector.h"
+#include "core/index/sort_key.h"
 
 namespace carbonlake {
 
@@ -45,7 +46,14 @@ class RowLayout {
   // Sets `out` to one field of some records. Strings point into the records.
   void ReadColumn(std::span<const char* const> records, int field, Vector* out) const;
 
-  void AppendKey(const char* record, std::span<const int> fields, std::string* key) const;
+  // The same in steps: StartColumn() makes room for `max_rows`, AppendColumn() adds some of them,
+  // and EndColumn() drops the validity flags if no value is NULL.
+  void StartColumn(int field, uint32_t max_rows, Vector* out) const;
+  void AppendColumn(std::span<const char* const> records, int field, Vector* out) const;
+  static void EndColumn(Vector* out);
+
+  // Replaces what `key` holds.
+  void MakeKey(const char* record, std::span<const int> fields, KeyBuilder* key) const;
 
   // The size of that key, unless it has zero bytes to escape.
   size_t KeyBytes(const cl_value* row, std::span<const int> fields) const;

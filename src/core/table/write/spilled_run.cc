@@ -11,19 +11,21 @@ constexpr uint64_t kWindowRows = 512;
 
 }  // namespace
 
-SpilledRun::SpilledRun(const RowBuffer& buffer, const std::shared_ptr<TempFile>& file)
+SpilledRun::SpilledRun(const RowBuffer& buffer, const std::shared_ptr<TempFile>& file,
+                       const std::function<void()>& poll)
     : arrivals_(buffer.arrivals()) {
   const uint64_t start_bytes = file->size_bytes();
   try {
-    Write(buffer, file);
+    Write(buffer, file, poll);
   } catch (...) {
     file->Truncate(start_bytes);
     throw;
   }
 }
 
-void SpilledRun::Write(const RowBuffer& buffer, const std::shared_ptr<TempFile>& file) {
-  const std::vector<const char*> records = buffer.SortedRecords();
+void SpilledRun::Write(const RowBuffer& buffer, const std::shared_ptr<TempFile>& file,
+                       const std::function<void()>& poll) {
+  const std::vector<const char*> records = buffer.SortedRecords(poll);
   std::vector<Location> locations(records.size());
   MemoryReservation reservation;
   reservation.Resize(records.size() * (sizeof(const char*) + sizeof(Location)));
@@ -36,6 +38,7 @@ void SpilledRun::Write(const RowBuffer& buffer, const std::shared_ptr<TempFile>&
     const Location location{static_cast<uint32_t>(writer.size_bytes()), RecordSize(records[i])};
     locations[RecordArrival(records[i]) - arrivals_.begin] = location;
     if (blocks_.empty() || blocks_.back().extent.size_bytes >= block_bytes) {
+      poll();
       blocks_.push_back({{file, start_bytes + location.offset_bytes, 0}, 0});
     }
     blocks_.back().extent.size_bytes += location.size_bytes;

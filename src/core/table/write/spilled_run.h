@@ -18,15 +18,17 @@ class SpilledRun {
     uint32_t num_rows;
   };
 
-  // Appends to `file`. A failure leaves it as it was.
-  SpilledRun(const RowBuffer& buffer, const std::shared_ptr<TempFile>& file);
+  // Appends to `file`, which a failure leaves as it was. `poll` is called often, and may throw.
+  SpilledRun(const RowBuffer& buffer, const std::shared_ptr<TempFile>& file,
+             const std::function<void()>& poll);
 
   ArrivalRange arrivals() const { return arrivals_; }
   const RecordExtent& records() const { return records_; }
   const std::vector<Block>& blocks() const { return blocks_; }
 
  private:
-  void Write(const RowBuffer& buffer, const std::shared_ptr<TempFile>& file);
+  void Write(const RowBuffer& buffer, const std::shared_ptr<TempFile>& file,
+             const std::function<void()>& poll);
 
   ArrivalRange arrivals_;
   RecordExtent records_;

@@ -57,7 +57,7 @@ inline size_t FileMetadataBytes() { return std::max(MemoryLimit() / 16, size_t{8
 
 // The unit in which rows are allocated, and read back from runs.
 inline size_t RowBlockBytes() {
-  return std::clamp(RowBufferBytes() / 16, size_t{16} << 10, size_t{1} << 20);
+  return std::clamp(RowBufferBytes() / 16, size_t{16} << 10, size_t{2} << 20);
 }
 
 }  // namespace carbonlake
