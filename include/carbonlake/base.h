@@ -27,7 +27,8 @@ typedef enum cl_status {
   CL_CONFLICT,
   CL_NUMERIC_OUT_OF_RANGE,
   CL_DATETIME_OUT_OF_RANGE,
-  CL_DIVISION_BY_ZERO
+  CL_DIVISION_BY_ZERO,
+  CL_INVALID_ESCAPE
 } cl_status;
 
 /* Detail and hint may be empty. Any of them may quote bytes from a file, valid UTF-8 or not. */

@@ -1,4 +1,155 @@
-/* Queries over a source. */
+/*
+ * Queries over a source. A query is described first, and then started and read batch by batch.
+ * Describing needs no source, so a planner can learn what the core computes: whatever it cannot
+ * compute exactly gives CL_UNSUPPORTED, and leaves the query usable.
+ */
 #pragma once
 
 #include "carbonlake/base.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct cl_query cl_query;
+
+/* An expression, which lasts as long as its query. */
+typedef struct cl_expr cl_expr;
+
+cl_status cl_query_create(cl_query** out);
+void cl_query_free(cl_query* query);
+
+/*
+ * Adds a column to read, as `type`. Columns are numbered from 0 in the order of these calls.
+ * A struct's field with an empty physical name and no ID is not wanted, and may read as NULL.
+ */
+cl_status cl_query_column(cl_query* query, int field, const cl_type* type, const cl_expr** out);
+
+typedef enum cl_op {
+  CL_OP_AND,
+  CL_OP_OR,
+  CL_OP_NOT,
+  CL_OP_IS_NULL,
+  CL_OP_EQUAL,
+  CL_OP_LESS,
+  CL_OP_ADD,
+  CL_OP_SUBTRACT,
+  CL_OP_MULTIPLY,
+  CL_OP_DIVIDE,
+  CL_OP_MODULO,
+  CL_OP_CASE /* Conditions and results in turn, and last the result for all other rows. */
+} cl_op;
+
+typedef enum cl_time_unit {
+  CL_SECOND,
+  CL_MINUTE,
+  CL_HOUR,
+  CL_DAY,
+  CL_WEEK,
+  CL_MONTH,
+  CL_QUARTER,
+  CL_YEAR
+} cl_time_unit;
+
+/*
+ * An end of a range, or an item of a list. For both integer kinds it is in `value.int128`, at the
+ * input's scale, and need not fit the input's type.
+ */
+typedef struct cl_bound {
+  cl_value value;
+  bool inclusive;
+} cl_bound;
+
+cl_status cl_expr_constant(cl_query* query, const cl_type* type, const cl_value* value,
+                           const cl_expr** out);
+cl_status cl_expr_call(cl_query* query, cl_op op, const cl_expr* const* args, int num_args,
+                       const cl_expr** out);
+/* A NULL end sets no limit. */
+cl_status cl_expr_range(cl_query* query, const cl_expr* input, const cl_bound* low,
+                        const cl_bound* high, const cl_expr** out);
+cl_status cl_expr_in(cl_query* query, const cl_expr* input, const cl_bound* items, int num_items,
+                     const cl_expr** out);
+cl_status cl_expr_like(cl_query* query, const cl_expr* input, cl_bytes pattern,
+                       const cl_expr** out);
+/* A decimal of precision 0 stands for one that holds the input. */
+cl_status cl_expr_cast(cl_query* query, const cl_expr* input, const cl_type* type,
+                       const cl_expr** out);
+/* date_trunc, or with `extract` that. */
+cl_status cl_expr_time_part(cl_query* query, const cl_expr* input, cl_time_unit unit, bool extract,
+                            const cl_expr** out);
+
+/* Without children. */
+cl_type cl_expr_type(const cl_expr* expr);
+/* Whether some value could make it raise an error. */
+bool cl_expr_fallible(const cl_expr* expr);
+
+/* Keeps only the rows that pass this and every earlier filter. */
+cl_status cl_query_filter(cl_query* query, const cl_expr* condition);
+
+/* Keeps each batch, and each row of a kept batch, with these chances. */
+void cl_query_sample(cl_query* query, double batch_fraction, double row_fraction, uint64_t seed);
+
+/* Keeps only the committed row with this id. */
+void cl_query_only_row(cl_query* query, int64_t row_id);
+
+typedef enum cl_aggregate { CL_COUNT, CL_COUNT_DISTINCT, CL_SUM, CL_MIN, CL_MAX } cl_aggregate;
+
+/*
+ * A query with a key or an aggregate has those as its outputs. Any other has its columns, and after
+ * them the rows' ids. Add every key before the first aggregate.
+ */
+cl_status cl_query_group_by(cl_query* query, const cl_expr* key, int* output);
+
+/*
+ * `input` is NULL for count(*). A sum of exact numbers is a decimal, or, if that could overflow,
+ * its digits as a string, with no point.
+ */
+cl_status cl_query_aggregate(cl_query* query, cl_aggregate function, const cl_expr* input,
+                             int* output, cl_type* type);
+
+typedef struct cl_sort_key {
+  int output;
+  bool descending;
+  bool nulls_first;
+} cl_sort_key;
+
+/* Lets the query leave out any group that `limit` others precede. It does not sort. */
+cl_status cl_query_top(cl_query* query, const cl_sort_key* keys, int num_keys, uint64_t limit);
+
+/* The query keeps what it needs of `source`. Counting skipped pages takes a little time. */
+cl_status cl_query_start(cl_query* query, const cl_source* source, bool count_pages);
+
+/* Moves to the next batch, which has no rows at the end. After a failure, free the query. */
+cl_status cl_query_next(cl_query* query, uint32_t* num_rows);
+
+/* One output of the present batch. */
+typedef struct cl_vector {
+  const void* values; /* For cl_vector_value(). */
+  /* If not NULL, a code for each row. Under one dictionary id, equal codes mean equal values. */
+  const uint32_t* codes;
+  uint64_t dictionary_id;
+  uint32_t dictionary_size;
+} cl_vector;
+
+/* A column is read only if it is asked for. The result lasts until the next batch. */
+cl_status cl_query_output(cl_query* query, int output, cl_vector* out);
+void cl_vector_value(const cl_vector* vector, uint32_t row, cl_value* out);
+
+/* Blocklets and pages are those of the files that were read; pages, of the query's columns. */
+typedef struct cl_counters {
+  uint64_t files_read;
+  uint64_t files_skipped;
+  uint64_t blocklets_read;
+  uint64_t blocklets_skipped;
+  uint64_t pages_read;
+  uint64_t pages_skipped;
+  uint64_t pages_cached;
+  uint64_t bytes_read;
+} cl_counters;
+
+/* Adds what the query has done so far to `total`. */
+void cl_query_count(const cl_query* query, cl_counters* total);
+
+#ifdef __cplusplus
+}
+#endif

@@ -29,6 +29,7 @@ enum class ErrorCode {
   kNumericOutOfRange,
   kDatetimeOutOfRange,
   kDivisionByZero,
+  kInvalidEscape,
 };
 
 // Worded as in PostgreSQL: a short lowercase message; detail and hint as sentences.

@@ -1,0 +1,278 @@
+#include "core/exec/interner.h"
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+
+#include "core/base/error.h"
+#include "core/base/threads.h"
+#include "core/exec/evaluator.h"
+#include "core/exec/order.h"
+#include "core/exec/selection.h"
+
+namespace carbonlake::exec {
+namespace {
+
+constexpr uint32_t kAbsent = Interner::kAbsent;
+
+// Ids leave their top bit clear, so that ORing a batch of them finds a kAbsent.
+constexpr uint32_t kMaxIds = uint32_t{1} << 30;
+
+// A table of this many cells fits a processor's second-level cache.
+constexpr uint64_t kCachedCells = uint64_t{1} << 16;
+
+constexpr uint32_t kPrefetchDistance = 16;
+
+uint64_t Hash(int64_t value) {
+  const UInt128 product =
+      UInt128{static_cast<uint64_t>(value) ^ 0x2545F4914F6CDD1D} * 0x9E3779B97F4A7C15;
+  return static_cast<uint64_t>(product) ^ static_cast<uint64_t>(product >> 64);
+}
+uint64_t Hash(Int128 value) {
+  return Hash(static_cast<int64_t>(Hash(static_cast<int64_t>(value >> 64)) ^ value));
+}
+uint64_t Hash(double value) {
+  return std::isnan(value) ? 0 : Hash(std::bit_cast<int64_t>(value + 0.0));  // Turns -0 into 0.
+}
+uint64_t Hash(std::string_view value) { return XXH3_64bits(value.data(), value.size()); }
+
+void CheckRoom(size_t count) {
+  if (count > kMaxIds) throw Error(ErrorCode::kLimitExceeded, "too many groups in memory");
+}
+
+// Open addressing. A slot holds an id and 32 bits of its value's hash, which place the slot and
+// spare most comparisons.
+template <typename T>
+class TypedInterner final : public Interner {
+ public:
+  void Lookup(const uint32_t* ids, uint32_t count, Vector* out) const override {
+    T* values = out->MakeFlat<T>(count);
+    for (uint32_t i = 0; i < count; ++i) values[i] = values_[ids[i]];
+    if (null_id_ == kAbsent) return;
+    uint8_t* valid = out->MakeValid();
+    for (uint32_t i = 0; i < count; ++i) valid[i] = ids[i] != null_id_;
+  }
+
+  uint32_t size() const override { return static_cast<uint32_t>(values_.size()); }
+
+  size_t memory_bytes() const override {
+    return values_.capacity() * sizeof(T) + slots_.size() * sizeof(Slot) + strings_.size_bytes();
+  }
+
+ private:
+  struct Slot {
+    uint32_t hash = 0;
+    uint32_t id = kAbsent;
+  };
+
+  void InternFlat(const Vector& in, uint32_t* ids) override {
+    const uint32_t count = in.size;
+    Grow(values_.size() + count);
+    const T* values = in.data<T>();
+    for (uint32_t i = 0; i < count; ++i) ids[i] = static_cast<uint32_t>(Hash(values[i]));
+    Slot* slots = slots_.data();
+    const size_t mask = slots_.size() - 1;
+    const uint32_t prefetched = slots_.size() > kCachedCells ? count : 0;
+    for (uint32_t i = 0; i < count; ++i) {
+      if (i + kPrefetchDistance < prefetched) {
+        __builtin_prefetch(&slots[ids[i + kPrefetchDistance] & mask]);
+      }
+      if (!in.IsValid(i)) {
+        if (null_id_ == kAbsent) null_id_ = Add(T{});
+        ids[i] = null_id_;
+        continue;
+      }
+      const uint32_t hash = ids[i];
+      for (size_t at = hash & mask;; at = (at + 1) & mask) {
+        Slot& slot = slots[at];
+        if (slot.id == kAbsent) [[unlikely]]
+          slot = {hash, Add(values[i])};
+        if (slot.hash == hash && Equal(values_[slot.id], values[i])) {
+          ids[i] = slot.id;
+          break;
+        }
+      }
+    }
+  }
+
+  uint32_t Add(T value) {
+    if constexpr (KindOf<T>() == Kind::kBytes) value = strings_.Copy(value);
+    values_.push_back(value);
+    return size() - 1;
+  }
+
+  void Grow(size_t count) {
+    if (count * 3 <= slots_.size() * 2) return;
+    CheckRoom(count);
+    std::vector<Slot> slots(std::bit_ceil(count * 2));
+    const size_t mask = slots.size() - 1;
+    for (const Slot& slot : slots_) {
+      if (slot.id == kAbsent) continue;
+      size_t at = slot.hash & mask;
+      while (slots[at].id != kAbsent) at = (at + 1) & mask;
+      slots[at] = slot;
+    }
+    slots_ = std::move(slots);
+  }
+
+  std::vector<T> values_;
+  std::vector<Slot> slots_;
+  Arena strings_;
+};
+
+// Sets ids[i] to table[index(i)], and returns whether none is kAbsent.
+template <typename Index>
+bool Translate(const uint32_t* __restrict table, uint32_t count, uint32_t* __restrict ids,
+               Index index) {
+  uint32_t all = 0;
+#pragma GCC unroll 4
+  for (uint32_t i = 0; i < count; ++i) all |= ids[i] = table[index(i)];
+  return all < kMaxIds * 2;
+}
+
+}  // namespace
+
+std::unique_ptr<Interner> Interner::Create(Kind kind) {
+  return DispatchKind(kind, []<typename T>(T) -> std::unique_ptr<Interner> {
+    return std::make_unique<TypedInterner<T>>();
+  });
+}
+
+void Interner::Intern(const Vector& in, uint32_t* ids) {
+  if (in.coded() && in.dictionary->id != dictionary_id_ && WorthUsing(*in.dictionary, in.size)) {
+    dictionary_id_ = in.dictionary->id;
+    id_of_code_.assign(in.dictionary->entries.size, kAbsent);
+  }
+  if (!in.coded() || in.dictionary->id != dictionary_id_) {
+    InternFlat(Flatten(in, &scratch_), ids);
+    return;
+  }
+  const uint32_t* codes = in.codes;
+  if (!Translate(id_of_code_.data(), in.size, ids, [=](uint32_t i) { return codes[i]; })) {
+    InternNewCodes(in, ids);
+  }
+}
+
+// An entry gets its id only when a row uses it, since any id may become a group.
+void Interner::InternNewCodes(const Vector& in, uint32_t* ids) {
+  new_codes_.resize(in.size + 1);
+  uint32_t* new_codes = new_codes_.data();
+  uint32_t* id_of_code = id_of_code_.data();
+  const uint32_t* codes = in.codes;
+  uint32_t count = 0;
+  for (uint32_t i = 0; i < in.size; ++i) {
+    uint32_t& id = id_of_code[codes[i]];
+    const uint32_t is_new = id == kAbsent ? 1 : 0;
+    new_codes[count] = codes[i];
+    count += is_new;
+    id += is_new;  // No longer kAbsent, so the code is listed once.
+  }
+  new_ids_.resize(count);
+  Gather(in.dictionary->entries, new_codes, count, &scratch_);
+  InternFlat(scratch_, new_ids_.data());
+  for (uint32_t i = 0; i < count; ++i) id_of_code[new_codes[i]] = new_ids_[i];
+  Translate(id_of_code, in.size, ids, [=](uint32_t i) { return codes[i]; });
+}
+
+std::vector<uint32_t> Interner::Absorb(const Interner& other) {
+  std::vector<uint32_t> ids(other.size());
+  std::iota(ids.begin(), ids.end(), 0);
+  for (uint32_t first = 0; first < ids.size(); first += kBatchRows) {
+    CheckCancel();
+    other.Lookup(&ids[first], std::min(kBatchRows, other.size() - first), &scratch_);
+    InternFlat(scratch_, &ids[first]);
+  }
+  return ids;
+}
+
+uint32_t& PairInterner::FindCell(Pair pair) {
+  if (!hashed_) return cells_[size_t{pair.left} << right_bits_ | pair.right];
+  const size_t mask = cells_.size() - 1;
+  for (size_t at = Hash(std::bit_cast<int64_t>(pair)) & mask;; at = (at + 1) & mask) {
+    uint32_t& id = cells_[at];
+    if (id == kAbsent || (pairs_[id].left == pair.left && pairs_[id].right == pair.right))
+      return id;
+  }
+}
+
+void PairInterner::Reshape(uint32_t left_count, uint32_t right_count, uint32_t new_pairs) {
+  const size_t pairs = pairs_.size() + new_pairs;
+  CheckRoom(pairs);
+  left_count_ = std::max(left_count_, left_count);
+  const int right_bits = std::max<int>(right_bits_, std::bit_width(right_count - 1));
+  const uint64_t all_pairs = uint64_t{std::bit_ceil(left_count_)} << right_bits;
+  if (hashed_ ? pairs * 2 <= cells_.size()
+              : right_bits == right_bits_ && all_pairs == cells_.size()) {
+    return;
+  }
+  hashed_ = all_pairs > std::max<uint64_t>(kCachedCells, pairs * 8);
+  right_bits_ = right_bits;
+  cells_.assign(hashed_ ? std::bit_ceil(pairs * 3) : all_pairs, kAbsent);
+  for (uint32_t id = 0; id < pairs_.size(); ++id) {
+    if (id % kCachedCells == 0) CheckCancel();
+    FindCell(pairs_[id]) = id;
+  }
+}
+
+void PairInterner::Intern(const uint32_t* left, uint32_t left_count, const uint32_t* right,
+                          uint32_t right_count, uint32_t size, uint32_t* ids) {
+  Reshape(left_count, right_count, size);
+  const auto add = [this](uint32_t& cell, Pair pair) {
+    pairs_.push_back(pair);
+    cell = this->size() - 1;
+  };
+  if (!hashed_) {
+    uint32_t* cells = cells_.data();
+    const int right_bits = right_bits_;
+    for (uint32_t i = 0; i < size; ++i) {
+      uint32_t& cell = cells[size_t{left[i]} << right_bits | right[i]];
+      if (cell == kAbsent) [[unlikely]]
+        add(cell, {left[i], right[i]});
+      ids[i] = cell;
+    }
+    return;
+  }
+  for (uint32_t i = 0; i < size; ++i) {
+    if (const uint32_t ahead = i + kPrefetchDistance; ahead < size) {
+      const uint64_t hash = Hash(std::bit_cast<int64_t>(Pair{left[ahead], right[ahead]}));
+      __builtin_prefetch(&cells_[hash & (cells_.size() - 1)]);
+    }
+    uint32_t& cell = FindCell({left[i], right[i]});
+    if (cell == kAbsent) add(cell, {left[i], right[i]});
+    ids[i] = cell;
+  }
+}
+
+std::vector<uint32_t> PairInterner::Absorb(const PairInterner& other,
+                                           const std::vector<uint32_t>& left_ids,
+                                           const std::vector<uint32_t>& right_ids) {
+  std::vector<uint32_t> ids(other.size());
+  std::vector<uint32_t> right(kBatchRows);
+  for (uint32_t first = 0; first < ids.size(); first += kBatchRows) {
+    CheckCancel();
+    const uint32_t count = std::min(kBatchRows, other.size() - first);
+    for (uint32_t i = 0; i < count; ++i) {
+      const Pair pair = other.pair(first + i);
+      ids[first + i] = left_ids[pair.left];
+      right[i] = right_ids[pair.right];
+    }
+    const uint32_t left_count = *std::max_element(&ids[first], &ids[first] + count) + 1;
+    const uint32_t right_count = *std::max_element(right.data(), right.data() + count) + 1;
+    Intern(&ids[first], left_count, right.data(), right_count, count, &ids[first]);
+  }
+  return ids;
+}
+
+void MixHashes(const Vector& in, uint64_t* hashes) {
+  DispatchKind(in.kind, [&]<typename T>(T) {
+    for (uint32_t i = 0; i < in.size; ++i) {
+      const uint64_t hash = in.IsValid(i) ? Hash(in.data<T>()[i]) : 0;
+      hashes[i] = Hash(static_cast<int64_t>(hashes[i] * 31 + hash));
+    }
+  });
+}
+
+}  // namespace carbonlake::exec

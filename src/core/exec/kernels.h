@@ -1,0 +1,22 @@
+// The scan's SIMD kernels, dispatched at run time. Each Select function writes ascending positions
+// and returns their number; it may scribble on the Buffer::kPaddingBytes after them.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+namespace carbonlake::exec {
+
+// Selects the values from `low` to `low + span`, in wrapping arithmetic. So the values outside a
+// range are a range too.
+uint32_t SelectInRange(const uint32_t* values, uint32_t count, uint32_t low, uint32_t span,
+                       uint32_t* positions);
+uint32_t SelectInRange(const int64_t* values, uint32_t count, uint64_t low, uint64_t span,
+                       uint32_t* positions);
+
+// The first place in [begin, end) that holds `needle`, which is not empty, or null. Reads up to
+// Buffer::kPaddingBytes past the end.
+const char* FindSubstring(const char* begin, const char* end, std::string_view needle);
+
+}  // namespace carbonlake::exec

@@ -1,0 +1,85 @@
+/* Where the planner calls us. */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "optimizer/cost.h"
+#include "optimizer/pathnode.h"
+#include "optimizer/paths.h"
+#include "optimizer/planner.h"
+
+#include "pg/lake.h"
+#include "pg/planner/paths.h"
+#include "pg/scan/nodes.h"
+
+static set_rel_pathlist_hook_type previous_pathlist_hook;
+static create_upper_paths_hook_type previous_upper_paths_hook;
+
+static bool
+is_native_scan(RelOptInfo *rel, const RangeTblEntry *entry)
+{
+	Relation relation;
+	bool native;
+
+	if (entry->rtekind != RTE_RELATION || entry->inh || IS_DUMMY_REL(rel))
+		return false;
+	relation = table_open(entry->relid, NoLock);
+	native = native_is_table(relation);
+	table_close(relation, NoLock);
+	return native;
+}
+
+static void
+replace_scan_paths(PlannerInfo *root, RelOptInfo *rel, Index varno, RangeTblEntry *entry)
+{
+	if (previous_pathlist_hook != NULL)
+		previous_pathlist_hook(root, rel, varno, entry);
+	if (!is_native_scan(rel, entry))
+		return;
+
+	/* The core has threads of its own, and a parallel worker would miss pending rows. */
+	rel->consider_parallel = false;
+	rel->partial_pathlist = NIL;
+	rel->pathlist = NIL;
+	add_row_scan_path(root, rel);
+}
+
+static void
+offer_aggregate_path(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input,
+                     RelOptInfo *output, void *extra)
+{
+	if (previous_upper_paths_hook != NULL)
+		previous_upper_paths_hook(root, stage, input, output, extra);
+	if (stage == UPPERREL_GROUP_AGG && lake_enable_pushdown &&
+	    input->reloptkind == RELOPT_BASEREL && has_row_scan_path(input))
+		add_aggregate_path(root, input, output,
+		                   (List *) ((GroupPathExtraData *) extra)->havingQual);
+}
+
+void
+planner_foreign_size(PlannerInfo *root, RelOptInfo *rel, Oid relid)
+{
+	Relation relation = table_open(relid, NoLock);
+	LakeSize size = foreign_size(relation);
+
+	table_close(relation, NoLock);
+	rel->tuples = size.rows;
+	rel->pages = (BlockNumber) Min(size.size_bytes / BLCKSZ + 1, MaxBlockNumber);
+	set_baserel_size_estimates(root, rel);
+}
+
+void
+planner_foreign_paths(PlannerInfo *root, RelOptInfo *rel, Oid relid)
+{
+	add_row_scan_path(root, rel);
+}
+
+void
+planner_init(void)
+{
+	RegisterCustomScanMethods(&row_scan_methods);
+	RegisterCustomScanMethods(&aggregate_scan_methods);
+	previous_pathlist_hook = set_rel_pathlist_hook;
+	set_rel_pathlist_hook = replace_scan_paths;
+	previous_upper_paths_hook = create_upper_paths_hook;
+	create_upper_paths_hook = offer_aggregate_path;
+}

@@ -1,0 +1,162 @@
+/* The builder's columns, and the values that stay the same throughout a scan. */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "executor/executor.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "parser/parsetree.h"
+#include "utils/rel.h"
+
+#include "pg/lake.h"
+#include "pg/pushdown/builder.h"
+#include "pg/pushdown/used_fields.h"
+
+static QueryBuilder *
+builder_create(Relation relation)
+{
+	QueryBuilder *builder = palloc0(sizeof(QueryBuilder));
+	cl_query **query = LAKE_OWNER(cl_query, CurrentMemoryContext);
+
+	lake_check(cl_query_create(query));
+	builder->query = *query;
+	builder->descriptor = RelationGetDescr(relation);
+	builder->columns = palloc0(builder->descriptor->natts * sizeof(QueryColumn));
+	return builder;
+}
+
+QueryBuilder *
+builder_for_planning(PlannerInfo *root, RelOptInfo *rel)
+{
+	Relation relation = table_open(planner_rt_fetch(rel->relid, root)->relid, NoLock);
+	QueryBuilder *builder = builder_create(relation);
+
+	builder->descriptor = CreateTupleDescCopy(builder->descriptor);
+	builder->varno = rel->relid;
+	table_close(relation, NoLock);
+	return builder;
+}
+
+QueryBuilder *
+builder_for_execution(Relation relation, LakeSource *source, PlanState *node)
+{
+	QueryBuilder *builder = builder_create(relation);
+
+	builder->relation = relation;
+	builder->source = source;
+	builder->node = node;
+	return builder;
+}
+
+const QueryColumn *
+builder_column(QueryBuilder *builder, AttrNumber attnum)
+{
+	QueryColumn *column = &builder->columns[attnum - 1];
+	Form_pg_attribute attribute = TupleDescAttr(builder->descriptor, attnum - 1);
+	const LakeSource *source = builder->source;
+	int field = source ? source->fields[attnum - 1] : 0;
+	cl_type type;
+
+	if (column->expr != NULL)
+		return column;
+	if (field < 0 && source->missing != NULL)
+		source->missing(builder->relation, attnum);
+	if (field < 0)
+		elog(ERROR, "attribute %d has no field in the lake table", attnum);
+
+	if (source != NULL)
+	{
+		column->reader =
+		    datum_reader_create(NameStr(attribute->attname), &source->schema->fields[field],
+		                        attribute->atttypid, attribute->atttypmod, &type);
+		omit_unused_fields(builder->used_fields, attnum, &type);
+	}
+	else if (!lake_exact_type(attribute->atttypid, attribute->atttypmod, &type))
+		type = (cl_type){.id = CL_BINARY};
+	lake_check(cl_query_column(builder->query, field, &type, &column->expr));
+	column->output = builder->num_columns++;
+	return column;
+}
+
+bool
+builder_accepted(cl_status status)
+{
+	if (status != CL_UNSUPPORTED)
+		lake_check(status);
+	return status == CL_OK;
+}
+
+static bool
+varies_by_row(Node *node, void *context)
+{
+	const QueryBuilder *builder = context;
+
+	if (node == NULL)
+		return false;
+	if (IsA(node, Var))
+		return builder->source != NULL || (Index) ((Var *) node)->varno == builder->varno;
+	if (IsA(node, ArrayCoerceExpr))
+		return varies_by_row((Node *) ((ArrayCoerceExpr *) node)->arg, context);
+	if (IsA(node, PlaceHolderVar) || IsA(node, CaseTestExpr) || IsA(node, SubPlan) ||
+	    IsA(node, AlternativeSubPlan) || IsA(node, CurrentOfExpr))
+		return true;
+	return expression_tree_walker(node, varies_by_row, context);
+}
+
+static bool
+has_parameter(Node *node, void *context)
+{
+	if (node == NULL)
+		return false;
+	return IsA(node, Param) || IsA(node, Var) ||
+	       expression_tree_walker(node, has_parameter, context);
+}
+
+/*
+ * Rules out the likes of 100 / $1, which a guard may be there to protect, and subqueries. Stable
+ * functions of constants, such as now() - interval '1 day', are taken to succeed.
+ */
+static bool
+is_safe_early(Node *node)
+{
+	ListCell *cell;
+
+	if (IsA(node, Param))
+		return ((Param *) node)->paramkind == PARAM_EXTERN;
+	if (IsA(node, RelabelType))
+		return is_safe_early((Node *) ((RelabelType *) node)->arg);
+	if (!IsA(node, ArrayExpr))
+		return !has_parameter(node, NULL);
+	foreach (cell, ((ArrayExpr *) node)->elements)
+	{
+		if (!is_safe_early(lfirst(cell)))
+			return false;
+	}
+	return true;
+}
+
+bool
+builder_is_constant(const QueryBuilder *builder, Node *node)
+{
+	if (IsA(node, Const))
+		return true;
+	if (varies_by_row(node, (void *) builder) || contain_volatile_functions(node))
+		return false;
+	return !builder->guarded || is_safe_early(node);
+}
+
+bool
+builder_evaluate(const QueryBuilder *builder, Node *node, Datum *value, bool *is_null)
+{
+	if (IsA(node, Const))
+	{
+		*value = ((Const *) node)->constvalue;
+		*is_null = ((Const *) node)->constisnull;
+		return true;
+	}
+	if (builder->node == NULL)
+		return false;
+	*value = ExecEvalExprSwitchContext(ExecInitExpr((Expr *) node, builder->node),
+	                                   builder->node->ps_ExprContext, is_null);
+	return true;
+}

@@ -1,0 +1,100 @@
+/*
+ * Describes a query to the core from PostgreSQL's expressions.
+ *
+ * The planner and the executor run the same code. The planner has no source and evaluates nothing:
+ * it only learns whether the core computes an expression exactly. Whatever passes then passes again
+ * at execution, for any values of its parameters.
+ */
+#pragma once
+
+#include "nodes/execnodes.h"
+
+#include "pg/relation.h"
+#include "pg/types/types.h"
+
+typedef struct QueryColumn
+{
+	const cl_expr *expr; /* NULL until the column is used. */
+	int output;
+	DatumReader *reader; /* NULL while planning. */
+} QueryColumn;
+
+/* It lasts, with its query, as long as the memory context that it was created in. */
+typedef struct QueryBuilder
+{
+	cl_query *query;
+	TupleDesc descriptor;
+	QueryColumn *columns; /* By attribute number less one. */
+	int num_columns;
+
+	/* While planning. Vars of other relations are parameters. */
+	Index varno;
+
+	/* At execution. */
+	Relation relation;
+	LakeSource *source;
+	PlanState *node;   /* Evaluates parameters. */
+	List *used_fields; /* From find_used_fields(). */
+
+	/* PostgreSQL may skip the expression in hand, so computing a part of it early must not fail. */
+	bool guarded;
+	Node *case_operand; /* What a CaseTestExpr stands for. */
+	List *shared;       /* For builder_shared_expr(). */
+} QueryBuilder;
+
+/* builder.c */
+
+extern QueryBuilder *builder_for_planning(PlannerInfo *root, RelOptInfo *rel);
+extern QueryBuilder *builder_for_execution(Relation relation, LakeSource *source, PlanState *node);
+
+/* Adds a column to the query, unless it is there. */
+extern const QueryColumn *builder_column(QueryBuilder *builder, AttrNumber attnum);
+
+/* False if the core refused what it was asked. Raises any other error. */
+extern bool builder_accepted(cl_status status);
+
+/* Whether an expression has one value for the whole scan, which may be computed before it. */
+extern bool builder_is_constant(const QueryBuilder *builder, Node *node);
+
+/* Computes such an expression. False while planning, unless it is a Const. */
+extern bool builder_evaluate(const QueryBuilder *builder, Node *node, Datum *value, bool *is_null);
+
+/* expr.c. Each of these returns NULL, as for any NULL operand, if the core cannot compute it. */
+
+extern const cl_expr *builder_expr(QueryBuilder *builder, Node *node);
+
+/* As builder_expr(), but the core computes equal expressions once. */
+extern const cl_expr *builder_shared_expr(QueryBuilder *builder, Node *node);
+
+/* For an expression of which only its being NULL matters: a column of any type will do. */
+extern const cl_expr *builder_nullness(QueryBuilder *builder, Node *node);
+
+/* `second` is ignored for an operator with one operand. */
+extern const cl_expr *builder_call(QueryBuilder *builder, cl_op op, const cl_expr *first,
+                                   const cl_expr *second);
+extern const cl_expr *builder_cast(QueryBuilder *builder, const cl_expr *input, cl_type type);
+
+/* constant.c */
+
+extern const cl_expr *builder_constant(QueryBuilder *builder, Node *node);
+extern const cl_expr *builder_small_constant(QueryBuilder *builder, cl_type type, int value,
+                                             bool is_null);
+
+/* Whether a value of `type` can be placed among the values of `input`. */
+extern bool can_locate(const cl_type *input, Oid type);
+
+/* Sets `out` to the greatest value of `input` up to `datum`, and returns whether it is equal. */
+extern bool locate_constant(const cl_type *input, Oid type, Datum datum, cl_value *out);
+
+/* compare.c */
+
+/* The name of one of PostgreSQL's own operators; the empty string for any other. */
+extern const char *builtin_operator_name(Oid opno);
+
+/* Whether the core's equality, and its order, are those of a type under a collation. */
+extern bool equality_is_exact(const cl_expr *expr, Oid collation);
+extern bool order_is_exact(const cl_expr *expr, Oid collation);
+
+extern const cl_expr *builder_comparison(QueryBuilder *builder, const OpExpr *op, const char *name);
+extern const cl_expr *builder_like(QueryBuilder *builder, const OpExpr *op, bool negated);
+extern const cl_expr *builder_in_list(QueryBuilder *builder, const ScalarArrayOpExpr *op);

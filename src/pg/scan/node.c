@@ -1,0 +1,158 @@
+/* The life cycle and EXPLAIN output that both executor nodes share. */
+#include "postgres.h"
+
+#include "access/sysattr.h"
+#include "executor/executor.h"
+#include "nodes/makefuncs.h"
+#include "optimizer/optimizer.h"
+#include "utils/builtins.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+#include "utils/ruleutils.h"
+
+#include "pg/lake.h"
+#include "pg/scan/nodes.h"
+
+Node *
+lake_node_create(size_t size_bytes, const CustomExecMethods *methods)
+{
+	CustomScanState *node = palloc0(size_bytes);
+
+	NodeSetTag(node, T_CustomScanState);
+	node->methods = methods;
+	return (Node *) node;
+}
+
+void
+lake_node_begin(LakeScanState *state, Relation relation, List *filter, int eflags)
+{
+	state->relation = relation;
+	state->filter = filter;
+	if (eflags & EXEC_FLAG_EXPLAIN_ONLY)
+		return;
+	state->source = native_is_table(relation)
+	                    ? native_open_source(relation, state->base.ss.ps.state->es_snapshot)
+	                    : foreign_open_source(relation);
+	state->run_context =
+	    AllocSetContextCreate(CurrentMemoryContext, "carbonlake run", ALLOCSET_DEFAULT_SIZES);
+}
+
+void
+lake_node_describe(LakeScanState *state, List *used_fields)
+{
+	ListCell *cell;
+
+	state->builder = builder_for_execution(state->relation, state->source, &state->base.ss.ps);
+	state->builder->used_fields = used_fields;
+	foreach (cell, state->filter)
+	{
+		const cl_expr *condition = builder_expr(state->builder, lfirst(cell));
+
+		if (condition == NULL)
+			elog(ERROR, "the core refused a filter that it accepted during planning");
+		lake_check(cl_query_filter(state->builder->query, condition));
+	}
+}
+
+void
+lake_node_start(LakeScanState *state, int num_outputs)
+{
+	state->cursor = cursor_start(state->builder, num_outputs, state->base.ss.ps.instrument != NULL);
+}
+
+void
+lake_node_end_run(CustomScanState *node)
+{
+	LakeScanState *state = (LakeScanState *) node;
+
+	if (state->builder == NULL)
+		return;
+	cl_query_count(state->builder->query, &state->counters);
+	state->builder = NULL;
+	state->cursor = NULL;
+	ExecClearTuple(node->ss.ss_ScanTupleSlot);
+	MemoryContextReset(state->run_context);
+}
+
+Bitmapset *
+referenced_attnums(Node *tree)
+{
+	Bitmapset *attnums = NULL;
+	ListCell *cell;
+
+	foreach (cell, pull_var_clause(tree, PVC_RECURSE_AGGREGATES | PVC_RECURSE_PLACEHOLDERS))
+		attnums = bms_add_member(attnums, lfirst_node(Var, cell)->varattno -
+		                                      FirstLowInvalidHeapAttributeNumber);
+	return attnums;
+}
+
+List *
+lake_node_deparse(LakeScanState *state, List *exprs, List *ancestors, ExplainState *es)
+{
+	List *context = set_deparse_context_plan(es->deparse_cxt, state->base.ss.ps.plan, ancestors);
+	List *texts = NIL;
+	ListCell *cell;
+
+	foreach (cell, exprs)
+		texts = lappend(texts, deparse_expression(lfirst(cell), context, es->verbose, false));
+	return texts;
+}
+
+static void
+explain_counters(LakeScanState *state, ExplainState *es)
+{
+	cl_counters total = state->counters;
+
+	if (state->builder != NULL)
+		cl_query_count(state->builder->query, &total);
+	if (es->format == EXPLAIN_FORMAT_TEXT)
+	{
+		const char *pair = "read=" UINT64_FORMAT " skipped=" UINT64_FORMAT;
+
+		ExplainPropertyText("Files", psprintf(pair, total.files_read, total.files_skipped), es);
+		ExplainPropertyText("Blocklets",
+		                    psprintf(pair, total.blocklets_read, total.blocklets_skipped), es);
+		ExplainPropertyText("Pages",
+		                    psprintf("%s cached=" UINT64_FORMAT,
+		                             psprintf(pair, total.pages_read, total.pages_skipped),
+		                             total.pages_cached),
+		                    es);
+	}
+	else
+	{
+		ExplainPropertyUInteger("Files Read", NULL, total.files_read, es);
+		ExplainPropertyUInteger("Files Skipped", NULL, total.files_skipped, es);
+		ExplainPropertyUInteger("Blocklets Read", NULL, total.blocklets_read, es);
+		ExplainPropertyUInteger("Blocklets Skipped", NULL, total.blocklets_skipped, es);
+		ExplainPropertyUInteger("Pages Read", NULL, total.pages_read, es);
+		ExplainPropertyUInteger("Pages Skipped", NULL, total.pages_skipped, es);
+		ExplainPropertyUInteger("Pages Cached", NULL, total.pages_cached, es);
+	}
+	ExplainPropertyUInteger("Bytes Read", NULL, total.bytes_read, es);
+}
+
+void
+lake_node_explain(LakeScanState *state, const Bitmapset *attnums, List *ancestors, ExplainState *es)
+{
+	TupleDesc descriptor = RelationGetDescr(state->relation);
+	List *names = NIL;
+
+	if (state->filter != NIL)
+	{
+		List *filter = list_make1(make_ands_explicit(state->filter));
+
+		ExplainPropertyText("Pushed Filter",
+		                    linitial(lake_node_deparse(state, filter, ancestors, es)), es);
+	}
+	for (int attnum = 1; attnum <= descriptor->natts; attnum++)
+	{
+		const char *name = NameStr(TupleDescAttr(descriptor, attnum - 1)->attname);
+
+		if (bms_is_member(attnum - FirstLowInvalidHeapAttributeNumber, attnums))
+			names = lappend(names, (char *) quote_identifier(name));
+	}
+	if (names != NIL || es->format != EXPLAIN_FORMAT_TEXT)
+		ExplainPropertyList("Columns", names, es);
+	if (es->analyze)
+		explain_counters(state, es);
+}

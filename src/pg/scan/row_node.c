@@ -1,0 +1,174 @@
+/* The executor node that returns a lake table's rows. */
+#include "postgres.h"
+
+#include "access/sysattr.h"
+#include "executor/executor.h"
+#include "utils/rel.h"
+
+#include "pg/scan/nodes.h"
+
+#define ATTNUM_MEMBER(attnum) ((attnum) -FirstLowInvalidHeapAttributeNumber)
+
+typedef struct RowScanState
+{
+	LakeScanState lake;
+
+	/* The part of the filter that stayed in PostgreSQL runs between these two sets of columns. */
+	List *tested_columns;
+	ExprState *residual;
+	List *other_columns;
+	bool needs_tid;
+
+	ExprState *recheck; /* The pushed filter, for EvalPlanQual. */
+} RowScanState;
+
+static List *
+private_item(const CustomScanState *node, int index)
+{
+	return list_nth(((CustomScan *) node->ss.ps.plan)->custom_private, index);
+}
+
+/* Replaces a reference to the whole row with one to each column. */
+static Bitmapset *
+expand_whole_row(Bitmapset *attnums, TupleDesc descriptor)
+{
+	for (int i = 0; i < descriptor->natts && bms_is_member(ATTNUM_MEMBER(0), attnums); i++)
+	{
+		if (!TupleDescAttr(descriptor, i)->attisdropped)
+			attnums = bms_add_member(attnums, ATTNUM_MEMBER(i + 1));
+	}
+	return attnums;
+}
+
+/* Adds the attributes that the plan's output and residual filter use. */
+static Bitmapset *
+add_used_attnums(const CustomScanState *node, Bitmapset *attnums)
+{
+	ListCell *cell;
+
+	foreach (cell, private_item(node, ROW_SCAN_ATTNUMS))
+		attnums = bms_add_member(attnums, ATTNUM_MEMBER(lfirst_int(cell)));
+	return expand_whole_row(attnums, RelationGetDescr(node->ss.ss_currentRelation));
+}
+
+static void
+begin_scan(CustomScanState *node, EState *estate, int eflags)
+{
+	RowScanState *state = (RowScanState *) node;
+	CustomScan *plan = (CustomScan *) node->ss.ps.plan;
+	TupleDesc descriptor = RelationGetDescr(node->ss.ss_currentRelation);
+	Bitmapset *tested =
+	    expand_whole_row(referenced_attnums((Node *) plan->scan.plan.qual), descriptor);
+	Bitmapset *used = add_used_attnums(node, NULL);
+
+	lake_node_begin(&state->lake, node->ss.ss_currentRelation, plan->custom_exprs, eflags);
+	for (int attnum = 1; attnum <= descriptor->natts; attnum++)
+	{
+		if (bms_is_member(ATTNUM_MEMBER(attnum), tested))
+			state->tested_columns = lappend_int(state->tested_columns, attnum);
+		else if (bms_is_member(ATTNUM_MEMBER(attnum), used))
+			state->other_columns = lappend_int(state->other_columns, attnum);
+	}
+	state->needs_tid = bms_is_member(ATTNUM_MEMBER(SelfItemPointerAttributeNumber), used);
+
+	/* So that a row that fails costs, and can fail on, none of its other columns. */
+	state->residual = node->ss.ps.qual;
+	node->ss.ps.qual = NULL;
+	if (estate->es_epq_active != NULL)
+		state->recheck = ExecInitQual(plan->custom_exprs, &node->ss.ps);
+}
+
+static void
+start_run(RowScanState *state)
+{
+	LakeScanState *lake = &state->lake;
+	TupleTableSlot *slot = lake->base.ss.ss_ScanTupleSlot;
+	MemoryContext previous = MemoryContextSwitchTo(lake->run_context);
+	ListCell *cell;
+
+	lake_node_describe(lake, private_item(&lake->base, ROW_SCAN_USED_FIELDS));
+	foreach (cell, list_concat_copy(state->tested_columns, state->other_columns))
+		builder_column(lake->builder, (AttrNumber) lfirst_int(cell));
+	lake_node_start(lake, lake->builder->num_columns + 1);
+	ExecStoreAllNullTuple(slot);
+	slot->tts_tableOid = RelationGetRelid(lake->relation);
+	MemoryContextSwitchTo(previous);
+}
+
+static TupleTableSlot *
+next_row(ScanState *node)
+{
+	RowScanState *state = (RowScanState *) node;
+	TupleTableSlot *slot = node->ss_ScanTupleSlot;
+	ExprContext *context = node->ps.ps_ExprContext;
+	MemoryContext previous;
+
+	if (state->lake.cursor == NULL)
+		start_run(state);
+	previous = MemoryContextSwitchTo(context->ecxt_per_tuple_memory);
+	context->ecxt_scantuple = slot;
+	for (ExecClearTuple(slot); cursor_next(state->lake.cursor); ExecClearTuple(slot))
+	{
+		cursor_store_columns(state->lake.cursor, state->tested_columns, slot);
+		ExecStoreVirtualTuple(slot);
+		if (state->needs_tid)
+			cursor_store_tid(state->lake.cursor, slot);
+		if (ExecQual(state->residual, context))
+		{
+			cursor_store_columns(state->lake.cursor, state->other_columns, slot);
+			break;
+		}
+		InstrCountFiltered1(node, 1);
+		ResetExprContext(context);
+	}
+	MemoryContextSwitchTo(previous);
+	return slot;
+}
+
+static bool
+recheck_row(ScanState *node, TupleTableSlot *slot)
+{
+	RowScanState *state = (RowScanState *) node;
+	ExprContext *context = node->ps.ps_ExprContext;
+
+	context->ecxt_scantuple = slot;
+	return ExecQual(state->recheck, context) && ExecQual(state->residual, context);
+}
+
+static TupleTableSlot *
+exec_scan(CustomScanState *node)
+{
+	return ExecScan(&node->ss, next_row, recheck_row);
+}
+
+static void
+restart_scan(CustomScanState *node)
+{
+	lake_node_end_run(node);
+	ExecScanReScan(&node->ss);
+}
+
+static void
+explain_scan(CustomScanState *node, List *ancestors, ExplainState *es)
+{
+	LakeScanState *lake = (LakeScanState *) node;
+
+	lake_node_explain(lake, add_used_attnums(node, referenced_attnums((Node *) lake->filter)),
+	                  ancestors, es);
+}
+
+static Node *
+create_state(CustomScan *plan)
+{
+	static const CustomExecMethods methods = {.CustomName = "CarbonlakeScan",
+	                                          .BeginCustomScan = begin_scan,
+	                                          .ExecCustomScan = exec_scan,
+	                                          .EndCustomScan = lake_node_end_run,
+	                                          .ReScanCustomScan = restart_scan,
+	                                          .ExplainCustomScan = explain_scan};
+
+	return lake_node_create(sizeof(RowScanState), &methods);
+}
+
+const CustomScanMethods row_scan_methods = {.CustomName = "CarbonlakeScan",
+                                            .CreateCustomScanState = create_state};
