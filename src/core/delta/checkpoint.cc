@@ -58,13 +58,14 @@ class Column {
       if (field == fields->end()) return;
       path.push_back(static_cast<int>(field - fields->begin()));
       type_ = &field->type;
-      if (!HasShape(*type_, path.size() == names.size() ? shape : Shape::kStruct)) {
-        Damaged(file, Cat("column \"", name, "\" has type ", type_->ToString()));
-      }
       fields = &type_->children;
     }
     column_ = file.reader->Bind(file.schema, path, *type_, parquet::Matching::kByName);
-    if (column_) reader_ = column_->Open(piece.row_group, /*sparse=*/false, &counters_);
+    if (!column_) return;
+    if (!HasShape(*type_, shape)) {
+      Damaged(file, Cat("column \"", *std::rbegin(names), "\" has type ", type_->ToString()));
+    }
+    reader_ = column_->Open(piece.row_group, /*sparse=*/false, &counters_);
   }
 
   bool exists() const { return reader_ != nullptr; }
@@ -215,10 +216,10 @@ CheckpointFile OpenFile(const std::shared_ptr<ObjectStore>& store, const ObjectI
   parquet::ReadCounters counters;
   CheckpointFile file{parquet::FileReader::Open(store, object, &counters)};
   file.schema = file.reader->InferSchema();
-  // Some other Parquet file in a sidecar's place would pass for one without rows.
-  const bool has_actions = std::any_of(file.schema.begin(), file.schema.end(), [](const Field& f) {
-    return f.name == "add" || f.name == "remove" || f.name == "metaData" || f.name == "protocol";
-  });
+  // Some other Parquet file would pass for a part without rows. Actions are structs.
+  const bool has_actions =
+      std::any_of(file.schema.begin(), file.schema.end(),
+                  [](const Field& field) { return field.type.id == TypeId::kStruct; });
   if (!has_actions) Damaged(file, "it has no column of actions");
   return file;
 }

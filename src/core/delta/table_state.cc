@@ -22,6 +22,31 @@ constexpr size_t kFileOverheadBytes = 80;
 
 bool Before(const FilePointer& a, const FilePointer& b) { return FileOrder(*a, *b); }
 
+// Sorts into FileOrder() and drops repeats. The keys are copied out first, since following two
+// pointers for each comparison would take a third of the time that a large table needs to open.
+FileList Sorted(FileList files) {
+  struct Key {
+    int64_t modified_millis;
+    size_t path_hash;
+    FilePointer* file;
+
+    auto numbers() const { return std::pair(modified_millis, path_hash); }
+  };
+  std::vector<Key> keys;
+  keys.reserve(files.size());
+  for (FilePointer& file : files) keys.push_back({file->modified_millis, file->path_hash, &file});
+  std::sort(keys.begin(), keys.end(), [](const Key& a, const Key& b) {
+    return a.numbers() != b.numbers() ? a.numbers() < b.numbers() : Before(*a.file, *b.file);
+  });
+  FileList sorted;
+  sorted.reserve(keys.size());
+  for (size_t i = 0; i < keys.size(); ++i) {
+    const bool tie = i > 0 && keys[i].numbers() == keys[i - 1].numbers();
+    if (!tie || Before(sorted.back(), *keys[i].file)) sorted.push_back(std::move(*keys[i].file));
+  }
+  return sorted;
+}
+
 std::string VectorId(const AddFile& file) {
   return file.deletion_vector ? file.deletion_vector->UniqueId() : "";
 }
@@ -67,8 +92,14 @@ std::vector<bool> MarkPartitions(const Schema& schema, const std::vector<std::st
 
 }  // namespace
 
+size_t TableState::memory_bytes() const {
+  // A parsed schema takes a few times the room of its JSON.
+  return files_memory_bytes + sizeof(TableDefinition) + 4 * definition->metadata.schema_json.size();
+}
+
 bool FileOrder(const AddFile& a, const AddFile& b) {
   if (a.modified_millis != b.modified_millis) return a.modified_millis < b.modified_millis;
+  if (a.path_hash != b.path_hash) return a.path_hash < b.path_hash;
   return a.path < b.path;
 }
 
@@ -83,7 +114,10 @@ void Replay::TakeDefinition(Actions& actions) {
 
 void Replay::AddCheckpoint(Actions actions) {
   TakeDefinition(actions);
-  std::move(actions.adds.begin(), actions.adds.end(), std::back_inserter(checkpoint_files_));
+  for (FilePointer& file : actions.adds) {
+    state_.files_memory_bytes += MemoryBytes(*file);
+    checkpoint_files_.push_back(std::move(file));
+  }
 }
 
 void Replay::AddCommit(Actions actions) {
@@ -137,11 +171,7 @@ std::shared_ptr<const TableDefinition> Replay::FinishDefinition() {
 }
 
 FileList Replay::FinishFiles() {
-  std::sort(checkpoint_files_.begin(), checkpoint_files_.end(), Before);
-  const auto repeats =
-      std::unique(checkpoint_files_.begin(), checkpoint_files_.end(),
-                  [](const FilePointer& a, const FilePointer& b) { return a->path == b->path; });
-  checkpoint_files_.erase(repeats, checkpoint_files_.end());
+  checkpoint_files_ = Sorted(std::move(checkpoint_files_));
   if (!state_.files && changes_.empty()) return std::move(checkpoint_files_);
   CheckCancel();
 
@@ -149,9 +179,11 @@ FileList Replay::FinishFiles() {
   std::unordered_set<size_t> changed_hashes;
   for (auto& [path, change] : changes_) {
     changed_hashes.insert(std::hash<std::string>()(path));
-    if (change.file) added.push_back(std::move(change.file));
+    if (!change.file) continue;
+    state_.files_memory_bytes += MemoryBytes(*change.file);
+    added.push_back(std::move(change.file));
   }
-  std::sort(added.begin(), added.end(), Before);
+  added = Sorted(std::move(added));
   const auto survives = [&](const FilePointer& file) {
     if (!changed_hashes.contains(file->path_hash)) return true;
     const auto found = changes_.find(CanonicalPath(file->path));
@@ -165,7 +197,10 @@ FileList Replay::FinishFiles() {
   files.reserve(old.size() + added.size());
   auto next = added.begin();
   for (const FilePointer& file : old) {
-    if (!survives(file)) continue;
+    if (!survives(file)) {
+      state_.files_memory_bytes -= MemoryBytes(*file);
+      continue;
+    }
     while (next != added.end() && Before(*next, file)) files.push_back(std::move(*next++));
     files.push_back(file);
   }
@@ -179,10 +214,6 @@ TableState Replay::Finish(int64_t version) && {
   if (!state_.files || !changes_.empty()) {
     state_.files = std::make_shared<const FileList>(FinishFiles());
   }
-  // A parsed schema takes a few times the room of its JSON.
-  state_.memory_bytes =
-      sizeof(TableDefinition) + 4 * state_.definition->metadata.schema_json.size();
-  for (const FilePointer& file : *state_.files) state_.memory_bytes += MemoryBytes(*file);
   return std::move(state_);
 }
 

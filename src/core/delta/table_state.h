@@ -30,11 +30,13 @@ struct TableState {
   std::shared_ptr<const FileList> files;  // In FileOrder().
   // Of the last commit replayed that had one, or 0.
   int64_t in_commit_timestamp_millis = 0;
-  size_t memory_bytes = 0;
+  size_t files_memory_bytes = 0;
+
+  size_t memory_bytes() const;
 };
 
-// By modification time, then path. This depends on nothing but the files, so processes agree on
-// their indexes whether they came by way of a checkpoint or not.
+// By modification time, then by the path's hash. This depends on nothing but the files, so
+// processes agree on their indexes whether they came by way of a checkpoint or not.
 bool FileOrder(const AddFile& a, const AddFile& b);
 
 // Applies a checkpoint and commits, oldest first. The work is proportional to the actions, plus one

@@ -52,14 +52,14 @@ class History {
   void Add(const Version& added, Keep&& keep) const {
     auto versions = std::make_shared<std::vector<Version>>(1, added);
     const delta::TableState& state = added.snapshot->state();
-    size_t size_bytes = state.memory_bytes;
+    size_t size_bytes = state.memory_bytes();
     for (size_t i = 0; versions_ && i < versions_->size() && versions->size() < kVersionsKept;
          ++i) {
       const Version& other = (*versions_)[i];
       if (other.number() == added.number() || !keep(other)) continue;
       // Versions mostly share their files, but the charge is the safe one. So large tables keep
       // fewer versions.
-      const size_t other_bytes = other.snapshot->state().memory_bytes;
+      const size_t other_bytes = other.snapshot->state().memory_bytes();
       if (size_bytes + other_bytes > MemoryLimit() / 8) continue;
       size_bytes += other_bytes;
       versions->push_back(other);

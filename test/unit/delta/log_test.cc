@@ -115,7 +115,10 @@ TEST(Replay, SpellingsOfAPathAreOneFile) {
 }
 
 TEST(Replay, TheOrderOfFilesDoesNotDependOnTheirHistory) {
-  EXPECT_EQ(FilesAfter({Action("add", "c"), Action("add", "a"), Action("add", "b")}), "a b c ");
+  const std::string files =
+      FilesAfter({Action("add", "c"), Action("add", "a"), Action("add", "b")});
+  EXPECT_EQ(files.size(), 6U);
+  EXPECT_EQ(FilesAfter({Action("add", "b") + Action("add", "a"), Action("add", "c")}), files);
 }
 
 TEST(Replay, DamageNamesTheFileAndTheLine) {

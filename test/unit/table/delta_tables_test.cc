@@ -50,8 +50,9 @@ std::string Creation() {
 
 // Adds a file of ten rows, all of which hold `value`.
 std::string Add(int value) {
-  return Cat(R"({"add":{"size":1,"path":"f)", value, R"(","stats":"{\"numRecords\":10,)",
-             R"(\"minValues\":{\"a\":)", value, R"(},\"maxValues\":{\"a\":)", value, "}}\"}}\n");
+  return Cat(R"({"add":{"size":1,"modificationTime":)", value, R"(,"path":"f)", value,
+             R"(","stats":"{\"numRecords\":10,)", R"(\"minValues\":{\"a\":)", value,
+             R"(},\"maxValues\":{\"a\":)", value, "}}\"}}\n");
 }
 
 std::string Minimums(const Snapshot& snapshot) {
