@@ -1,5 +1,7 @@
 #include "core/table/hive_partitions.h"
 
+#include <strings.h>
+
 #include <algorithm>
 
 #include "core/base/error.h"
@@ -16,6 +18,11 @@ struct ColumnText {
   std::vector<std::optional<std::string>> texts;  // For each file. Empty text is NULL.
 };
 
+// Hive lowers the names in its folders.
+bool SameName(const std::string& a, const std::string& b) {
+  return strcasecmp(a.c_str(), b.c_str()) == 0;
+}
+
 std::vector<ColumnText> SplitPaths(const ParquetListing& listing) {
   std::vector<ColumnText> columns;
   const size_t root_size = JoinKey(listing.root, "").size();
@@ -28,8 +35,9 @@ std::vector<ColumnText> SplitPaths(const ParquetListing& listing) {
       const size_t equals = folder.find('=');
       if (equals == 0 || equals == std::string_view::npos) continue;
       const std::string name = PercentDecode(folder.substr(0, equals));
-      auto column = std::find_if(columns.begin(), columns.end(),
-                                 [&](const ColumnText& other) { return other.name == name; });
+      auto column = std::find_if(columns.begin(), columns.end(), [&](const ColumnText& other) {
+        return SameName(other.name, name);
+      });
       if (column == columns.end()) {
         column = columns.insert(column, {name});
         column->texts.resize(listing.objects.size());
@@ -82,8 +90,9 @@ Value ParseText(const std::string& text, const Field& field, const std::string& 
 std::vector<HivePartition> FindHivePartitions(const ParquetListing& listing, Schema* schema) {
   std::vector<HivePartition> partitions;
   for (const ColumnText& column : SplitPaths(listing)) {
-    auto field = std::find_if(schema->begin(), schema->end(),
-                              [&](const Field& other) { return other.name == column.name; });
+    auto field = std::find_if(schema->begin(), schema->end(), [&](const Field& other) {
+      return SameName(other.name, column.name);
+    });
     if (field == schema->end()) {
       field = schema->insert(
           field, {.name = column.name, .type = InferType(column), .physical_name = column.name});

@@ -35,16 +35,17 @@ ParquetSnapshot::ParquetSnapshot(std::shared_ptr<ObjectStore> store, ParquetList
                                  const ParquetSnapshot* previous)
     : store_(std::move(store)), listing_(std::move(listing)) {
   ReadFooters(previous);
-  Schema schema;
+  SchemaUnion columns;
   for (size_t file = 0; file < size(); ++file) {
     const ObjectInfo& object = listing_.objects[file];
     if (file == 0 || footers_[file].schema != footers_[file - 1].schema) {
       CheckCancel();
-      MergeSchema(*footers_[file].schema, object.key, &schema);
+      columns.Add(*footers_[file].schema, object.key);
     }
     summary_.num_rows = SaturatingAdd(summary_.num_rows, footers_[file].num_rows);
     summary_.size_bytes = SaturatingAdd(summary_.size_bytes, object.size_bytes);
   }
+  Schema schema = std::move(columns).Finish();
   partitions_ = FindHivePartitions(listing_, &schema);
   schema_ = std::make_shared<const Schema>(std::move(schema));
   for (const HivePartition& partition : partitions_) {
@@ -73,7 +74,7 @@ void ParquetSnapshot::ReadFooters(const ParquetSnapshot* previous) {
     for (int group = 0; group < reader->num_row_groups(); ++group) {
       footer.num_rows += reader->num_rows(group);
     }
-    Schema schema = reader->InferSchema();
+    Schema schema = SchemaUnion::ColumnsOf(*reader);
     std::lock_guard lock(mutex);
     if (!latest || *latest != schema) latest = std::make_shared<const Schema>(std::move(schema));
     footer.schema = latest;

@@ -1,13 +1,53 @@
 #include "core/table/schema_union.h"
 
+#include <strings.h>
+
 #include <algorithm>
 #include <optional>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "core/base/error.h"
+#include "core/base/threads.h"
+#include "core/parquet/schema.h"
 
 namespace carbonlake {
 namespace {
+
+// pandas gives a column that is all NULL in one file no type at all, which must not clash with its
+// type in the next. A struct without fields, which no file yields, stands for that.
+bool IsUntyped(const Type& type) { return type.id == TypeId::kStruct && type.children.empty(); }
+
+void MarkUntyped(const parquet::FileSchema& file, const parquet::SchemaNode& parent,
+                 std::vector<Field>* fields) {
+  for (size_t i = 0; i < std::min(fields->size(), parent.children.size()); ++i) {
+    Type& type = (*fields)[i].type;
+    if (file.IsAlwaysNull(parent.children[i])) type = Type::Of(TypeId::kStruct);
+    MarkUntyped(file, parent.children[i], &type.children);
+  }
+}
+
+// Drops what only one file can vouch for.
+void Generalize(std::vector<Field>* fields) {
+  for (Field& field : *fields) {
+    field.nullable = true;
+    field.field_id = -1;
+    if (IsUntyped(field.type)) field.type = Type::Of(TypeId::kString);
+    Generalize(&field.type.children);
+    if (field.type.id == TypeId::kMap) field.type.children.at(0).nullable = false;
+  }
+}
+
+// The position of the only field that has `name` when case is ignored.
+std::optional<size_t> FindSimilar(const std::vector<Field>& fields, const std::string& name) {
+  std::optional<size_t> found;
+  for (size_t i = 0; i < fields.size(); ++i) {
+    if (strcasecmp(fields[i].name.c_str(), name.c_str()) != 0) continue;
+    if (found) return std::nullopt;
+    found = i;
+  }
+  return found;
+}
 
 std::optional<Type> CommonType(const Type& a, const Type& b) {
   const auto holds_both = [&](const Type& type) { return CanWiden(a, type) && CanWiden(b, type); };
@@ -21,20 +61,14 @@ std::optional<Type> CommonType(const Type& a, const Type& b) {
   return std::nullopt;
 }
 
-// The field without what only one file can vouch for.
-Field Loosen(Field field) {
-  field.nullable = true;
-  field.field_id = -1;
-  field.physical_name = field.name;
-  for (Field& child : field.type.children) child = Loosen(std::move(child));
-  return field;
-}
-
 void MergeFields(const std::vector<Field>& fields, const std::string& prefix,
                  const std::string& key, std::vector<Field>* merged);
 
 void MergeType(const Type& type, const std::string& column, const std::string& key, Type* merged) {
-  if (type.id == TypeId::kStruct && merged->id == TypeId::kStruct) {
+  if (IsUntyped(type)) return;
+  if (IsUntyped(*merged)) {
+    *merged = type;
+  } else if (type.id == TypeId::kStruct && merged->id == TypeId::kStruct) {
     MergeFields(type.children, column + '.', key, &merged->children);
   } else if (type.nested() && type.id == merged->id) {
     for (size_t i = 0; i < type.children.size(); ++i) {
@@ -55,26 +89,44 @@ void MergeFields(const std::vector<Field>& fields, const std::string& prefix,
                  const std::string& key, std::vector<Field>* merged) {
   std::unordered_map<std::string, size_t> positions;
   for (size_t i = 0; i < merged->size(); ++i) positions.emplace((*merged)[i].name, i);
-  std::vector<bool> seen(merged->size() + fields.size());
+  const bool first = merged->empty();
+  std::unordered_set<std::string_view> seen;
   for (const Field& field : fields) {
-    const auto [position, added] = positions.emplace(field.name, merged->size());
-    if (seen[position->second]) {
+    if (!seen.insert(field.name).second) {
       throw Error(ErrorCode::kUnsupported,
                   Cat("file \"", key, "\" has two columns named \"", prefix, field.name, '"'));
     }
-    seen[position->second] = true;
-    if (added) {
-      merged->push_back(Loosen(field));
+    std::optional<size_t> position;
+    if (const auto exact = positions.find(field.name); exact != positions.end()) {
+      position = exact->second;
+    } else if (!first && FindSimilar(fields, field.name)) {
+      CheckCancel();
+      position = FindSimilar(*merged, field.name);
+    }
+    if (position) {
+      MergeType(field.type, prefix + field.name, key, &(*merged)[*position].type);
     } else {
-      MergeType(field.type, prefix + field.name, key, &(*merged)[position->second].type);
+      merged->push_back(field);
     }
   }
 }
 
 }  // namespace
 
-void MergeSchema(const Schema& file_schema, const std::string& key, Schema* schema) {
-  MergeFields(file_schema, "", key, schema);
+Schema SchemaUnion::ColumnsOf(const parquet::FileReader& reader) {
+  Schema columns = reader.InferSchema();
+  const parquet::FileSchema file(reader.metadata().schema);
+  MarkUntyped(file, file.root(), &columns);
+  return columns;
+}
+
+void SchemaUnion::Add(const Schema& columns, const std::string& key) {
+  MergeFields(columns, "", key, &schema_);
+}
+
+Schema SchemaUnion::Finish() && {
+  Generalize(&schema_);
+  return std::move(schema_);
 }
 
 }  // namespace carbonlake
