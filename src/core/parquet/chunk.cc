@@ -103,9 +103,9 @@ ChunkDictionary ChunkHandle::LoadDictionary() {
   if (!place || column_->converter() == nullptr) return {};
   const StoredPage stored = fetcher_.Fetch(*place);
   if (stored.header.type != PageType::kDictionaryPage) return {};
-  // Writers have miscounted the NULLs in lists.
   const auto& statistics = column_->metadata(row_group_).statistics;
-  const bool none_null = !column_->keep_levels() && statistics && statistics->null_count == 0;
+  const bool none_null =
+      column_->leaf().counts_all_nulls() && statistics && statistics->null_count == 0;
   ChunkDictionary dictionary =
       DecodeDictionary(Format(), stored, column_->leaf().max_definition > 0 && !none_null);
   Charge(dictionary.memory_bytes);

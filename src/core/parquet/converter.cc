@@ -5,6 +5,8 @@
 #include <cstring>
 
 #include "core/base/buffer.h"
+#include "core/parquet/byte_reader.h"
+#include "core/parquet/limits.h"
 
 namespace carbonlake::parquet {
 namespace {
@@ -29,6 +31,8 @@ bool IsReadable(const Leaf& leaf, const Type& from, const Type& to) {
 }
 
 Source SourceOf(const Leaf& leaf, const Type& natural) {
+  if (leaf.is_interval) return Source::kInterval;
+  if (leaf.IsLongDecimal()) return Source::kLongDecimal;
   switch (leaf.physical) {
     case PhysicalType::kBoolean:
       return Source::kBool;
@@ -89,11 +93,50 @@ void ForEach(StoredValues values, const Function& function) {
 
 template <typename T, typename From>
 T Clamp(From value) {
-  if constexpr (sizeof(T) == 8 && (sizeof(From) > 8 || std::is_same_v<From, uint64_t>)) {
+  if constexpr (sizeof(From) > sizeof(T)) {
     return static_cast<T>(std::clamp<Int128>(value, INT64_MIN, INT64_MAX));
   } else {
     return value;
   }
+}
+
+// Big-endian two's complement, by long division.
+void AppendLongDecimal(std::string_view stored, int scale, std::string& out) {
+  if (stored.size() > kMaxLongDecimalDigits) ThrowCorrupt("a decimal exceeds its precision");
+  std::vector<uint8_t> magnitude(stored.begin(), stored.end());
+  if (!magnitude.empty() && magnitude[0] >= 0x80) {
+    out += '-';
+    bool carry = true;
+    for (auto byte = magnitude.rbegin(); byte != magnitude.rend(); ++byte) {
+      *byte = ~*byte + (carry ? 1 : 0);
+      carry = carry && *byte == 0;
+    }
+  }
+  std::string digits;  // Lowest first.
+  for (auto first = magnitude.begin(); true;) {
+    while (first != magnitude.end() && *first == 0) ++first;
+    if (first == magnitude.end() && std::ssize(digits) > scale) break;
+    int remainder = 0;
+    for (auto byte = first; byte != magnitude.end(); ++byte) {
+      remainder = remainder * 256 + *byte;
+      *byte = remainder / 10;
+      remainder %= 10;
+    }
+    digits += static_cast<char>('0' + remainder);
+  }
+  if (scale > 0) digits.insert(scale, 1, '.');
+  out.append(digits.rbegin(), digits.rend());
+}
+
+// As ISO 8601. The format says that the parts are unsigned, but writers store negative months
+// and days.
+void AppendInterval(std::string_view stored, std::string& out) {
+  ByteReader in(stored);
+  const auto months = in.Read<int32_t>();
+  const auto days = in.Read<int32_t>();
+  const auto millis = in.Read<uint32_t>();
+  out += Cat('P', months, 'M', days, "DT", millis / 1000, '.', Cat(1000 + millis % 1000).substr(1),
+             'S');
 }
 
 template <typename T>
@@ -111,6 +154,7 @@ std::optional<Converter> Converter::Make(const Leaf& leaf, const Type& type) {
   converter.kind_ = type.kind();
   converter.source_ = SourceOf(leaf, *natural);
   converter.width_bytes_ = leaf.width_bytes;
+  converter.stored_scale_ = leaf.logical.scale;
   const bool has_unit = natural->id == TypeId::kTime || IsTimestamp(natural->id);
   if (type.id == TypeId::kDecimal) {
     converter.factor_ = PowerOfTen(type.scale - natural->scale);
@@ -137,8 +181,8 @@ void Converter::SetRange() {
     case TypeId::kInt32:
     case TypeId::kDate:
       return set(INT32_MIN, INT32_MAX);
-    case TypeId::kInt64:  // An unsigned value that was clamped must not pass.
-      return set(INT64_MIN, INT64_MAX - (source_ == Source::kUInt64 ? 1 : 0));
+    case TypeId::kInt64:  // An unsigned value that is too large wraps around.
+      return set(source_ == Source::kUInt64 ? 0 : INT64_MIN, INT64_MAX);
     case TypeId::kUInt64:
       return set(0, UINT64_MAX);
     case TypeId::kDecimal:
@@ -210,7 +254,13 @@ void Converter::Convert(const StoredValues& values, double* out) const {
   }
 }
 
+void Converter::AppendText(std::string_view stored, std::string& out) const {
+  if (source_ == Source::kInterval) return AppendInterval(stored, out);
+  AppendLongDecimal(stored, stored_scale_, out);
+}
+
 Value Converter::ConvertOne(std::string_view stored) const {
+  if (makes_text()) return {};
   if (kind_ == Kind::kBytes) return std::string(stored);
   constexpr size_t kLongestBytes = 32;
   if (stored.empty() || stored.size() > kLongestBytes ||
@@ -231,6 +281,7 @@ Value Converter::ConvertOne(std::string_view stored) const {
 }
 
 std::optional<std::string> Converter::ToStored(const Value& value) const {
+  if (makes_text()) return std::nullopt;
   if (const auto* bytes = std::get_if<std::string>(&value)) return *bytes;
   if (const auto* real = std::get_if<double>(&value)) {
     if (std::isnan(*real)) return std::nullopt;

@@ -32,6 +32,8 @@ class Converter {
     kFloat,
     kDouble,
     kBytes,
+    kInterval,  // These two are read as text.
+    kLongDecimal,
   };
 
   // Nothing if `leaf` cannot be read as `type`.
@@ -41,6 +43,7 @@ class Converter {
   Kind kind() const { return kind_; }
   Source source() const { return source_; }
   bool from_floating() const { return source_ >= Source::kFloat16 && source_ <= Source::kDouble; }
+  bool makes_text() const { return source_ >= Source::kInterval; }
   // Whether stored integers need no arithmetic.
   bool unscaled() const { return factor_ == 1 && !from_nanos_; }
 
@@ -52,6 +55,9 @@ class Converter {
   void Convert(const StoredValues& values, int64_t* out) const;
   void Convert(const StoredValues& values, Int128* out) const;
   void Convert(const StoredValues& values, double* out) const;
+
+  // If makes_text().
+  void AppendText(std::string_view stored, std::string& out) const;
 
   // Converts a bound from statistics. NULL if it is malformed or does not fit.
   Value ConvertOne(std::string_view stored) const;
@@ -73,6 +79,7 @@ class Converter {
   Kind kind_ = Kind::kInt64;
   Source source_ = Source::kBytes;
   uint32_t width_bytes_ = 0;
+  int stored_scale_ = 0;
   bool from_nanos_ = false;
   Int128 factor_ = 1;
   Int128 lowest_ = INT64_MIN;

@@ -14,6 +14,10 @@ namespace carbonlake::parquet {
 
 struct FileMetadata;
 
+// The pg_type of an inferred string field that the file declares to be always NULL. Such a field
+// reads as any type, so another file's type for it should win.
+inline constexpr std::string_view kAlwaysNullPgType = "pg_catalog.text";
+
 // What one thread has read.
 struct ReadCounters {
   uint64_t pages_read = 0;    // Data pages used, once for each reader, cached ones included.
@@ -84,7 +88,8 @@ class FileReader {
   virtual uint64_t footer_offset_bytes() const = 0;
   virtual std::optional<std::string_view> KeyValue(std::string_view key) const = 0;
 
-  // The columns with their natural types. Throws kUnsupported if one has none.
+  // The columns with their natural types. Throws kUnsupported if one has none. Intervals and
+  // decimals of over 38 digits are strings, whose pg_type says what they spell.
   virtual Schema InferSchema() const = 0;
 
   virtual int num_row_groups() const = 0;

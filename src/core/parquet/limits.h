@@ -20,6 +20,7 @@ inline constexpr uint32_t kMaxRowGroupRows = INT32_MAX;
 inline constexpr int kMaxSchemaDepth = 200;                      // Levels must fit a byte.
 inline constexpr size_t kMaxNestedValueBytes = size_t{1} << 30;  // PostgreSQL's own limit.
 inline constexpr size_t kMaxNestedBatchBytes = size_t{4} << 30;
+inline constexpr int kMaxLongDecimalDigits = 1000;  // PostgreSQL's own limit.
 inline constexpr int kMaxVariantDepth = 500;
 
 [[noreturn]] inline void ThrowLimitExceeded(std::string_view what, size_t limit) {

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
+#include "core/base/threads.h"
 #include "core/base/unpack.h"
 #include "core/parquet/codec.h"
 #include "core/parquet/encodings.h"
@@ -338,11 +340,24 @@ class Decoder {
       auto* bounds = offsets->Reserve<uint32_t>(count_ + 1);
       for (size_t i = 0, count = count_; i <= count; ++i) bounds[i] = i * width;
     }
+    if (format_.converter->makes_text()) ReplaceByText(offsets->data<uint32_t>());
     if (valid_ == nullptr) return;
     const uint32_t* dense = offsets->data<uint32_t>();
     auto* bounds = page_.slots.Reserve<uint32_t>(page_.size + 1);
     bounds[0] = 0;
     for (size_t i = 0, size = page_.size; i < size; ++i) bounds[i + 1] = *(dense += valid_[i]);
+  }
+
+  void ReplaceByText(uint32_t* bounds) {
+    std::string text;
+    uint32_t begin = 0;
+    for (uint32_t i = 1; i <= count_; ++i) {
+      format_.converter->AppendText({page_.bytes.data<char>() + begin, bounds[i] - begin}, text);
+      if (text.size() > kMaxPageBytes) ThrowLimitExceeded("bytes in a page", kMaxPageBytes);
+      if (i % kBatchRows == 0) CheckCancel();
+      begin = std::exchange(bounds[i], text.size());
+    }
+    text.copy(page_.bytes.Reserve<char>(text.size()), text.size());
   }
 
   const PageFormat& format_;

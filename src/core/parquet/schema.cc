@@ -132,6 +132,9 @@ class TreeBuilder {
     leaves_.push_back({.path = path,
                        .physical = type,
                        .width_bytes = WidthBytes(type, element.source->type_length.value_or(0)),
+                       .is_interval = element.source->converted_type == ConvertedType::kInterval &&
+                                      element.source->type_length == 12 &&
+                                      type == PhysicalType::kFixedLenByteArray,
                        .logical = Annotation(*element.source),
                        .max_definition = element.definition,
                        .max_repetition = element.repetition});
@@ -247,7 +250,14 @@ const std::string& StoredName(const Field& field) {
 
 }  // namespace
 
+bool Leaf::IsLongDecimal() const {
+  return logical.kind == LogicalKind::kDecimal && physical >= PhysicalType::kByteArray &&
+         logical.precision > kMaxDecimalDigits && logical.precision <= kMaxLongDecimalDigits &&
+         logical.scale >= 0 && logical.scale <= logical.precision;
+}
+
 std::optional<Type> Leaf::NaturalType() const {
+  if (is_interval || IsLongDecimal()) return Type::Of(TypeId::kString);
   switch (physical) {
     case PhysicalType::kBoolean:
       return Type::Of(TypeId::kBool);
@@ -279,8 +289,11 @@ FileSchema::FileSchema(const std::vector<SchemaElement>& elements) {
 }
 
 bool FileSchema::IsAlwaysNull(const SchemaNode& node) const {
-  return node.leaf < 0 ||
-         (node.shape == Shape::kScalar && leaves_[node.leaf].logical.kind == LogicalKind::kUnknown);
+  if (node.leaf < 0) return true;
+  const Leaf& leaf = leaves_[node.leaf];
+  // An interval has no logical type, for which some writers put "unknown".
+  return node.shape == Shape::kScalar && leaf.logical.kind == LogicalKind::kUnknown &&
+         !leaf.is_interval;
 }
 
 Type FileSchema::NaturalStruct(const SchemaNode& node) const {
@@ -297,6 +310,7 @@ Field FileSchema::NaturalField(const SchemaNode& node) const {
   if (IsAlwaysNull(node)) {
     field.type = Type::Of(TypeId::kString);
     field.nullable = true;
+    field.pg_type = kAlwaysNullPgType;
   } else if (node.shape == Shape::kScalar) {
     const Leaf& leaf = leaves_[node.leaf];
     std::optional<Type> type = leaf.NaturalType();
@@ -309,6 +323,10 @@ Field FileSchema::NaturalField(const SchemaNode& node) const {
                   Cat(what, " of column \"", leaf.path, "\" is not supported"));
     }
     field.type = std::move(*type);
+    if (leaf.is_interval) field.pg_type = "interval";
+    if (leaf.IsLongDecimal()) {
+      field.pg_type = Cat("numeric(", leaf.logical.precision, ',', leaf.logical.scale, ')');
+    }
   } else if (node.shape == Shape::kVariant) {
     field.type = Type::Of(TypeId::kVariant);
   } else {

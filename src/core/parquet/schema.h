@@ -17,11 +17,18 @@ struct Leaf {
   std::string path;  // Dotted, for messages.
   PhysicalType physical = PhysicalType::kBoolean;
   uint32_t width_bytes = 0;  // Of a decoded value; 0 for BYTE_ARRAY.
-  LogicalType logical;       // A converted type is given as its logical one.
+  bool is_interval = false;
+  LogicalType logical;  // A converted type is given as its logical one.
   uint8_t max_definition = 0;
   uint8_t max_repetition = 0;
 
   bool is_unsigned() const { return logical.kind == LogicalKind::kInteger && !logical.is_signed; }
+
+  // Whether it is a decimal that only text can hold.
+  bool IsLongDecimal() const;
+
+  // Whether its null counts are sure to include the rows in which a struct around it is NULL.
+  bool counts_all_nulls() const { return max_definition <= 1 && max_repetition == 0; }
 
   // Nothing if we have no type for its values.
   std::optional<Type> NaturalType() const;

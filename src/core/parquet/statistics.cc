@@ -34,7 +34,7 @@ bool HasSignedOrder(const Converter& converter) {
 
 Bounds FromCounts(const LeafColumn& column, int64_t rows, int64_t nulls, int64_t nans) {
   if (column.leaf().max_definition == 0) nulls = 0;
-  return {.may_have_null = nulls != 0,
+  return {.may_have_null = nulls != 0 || !column.leaf().counts_all_nulls(),
           .may_have_value = nulls != rows,
           .may_have_nan = column.converter()->from_floating() && nans != 0};
 }

@@ -215,6 +215,16 @@ TEST(FileReaderTest, BinaryDecimalsExtendTheirSign) {
             "-100000000000000000000 12800000000000000000000 -12800000000000000000000");
 }
 
+TEST(FileReaderTest, LongDecimalsAndIntervalsAreText) {
+  const std::string values = PlainStrings({"", "\xfb", '\xff' + std::string(17, 0)});
+  EXPECT_EQ(Read(OnePage(Decimal(kByteArray, 76, 2), 3, values)),
+            "0.00 -0.05 -871122859317602466466238995025326621327.36");
+  SchemaElement interval = Column("i", kFixedLenByteArray);
+  interval.type_length = 12;
+  interval.converted_type = ConvertedType::kInterval;
+  EXPECT_EQ(Read(OnePage(interval, 1, Plain({14, -3, 61005}))), "P14M-3DT61.005S");
+}
+
 TEST(FileReaderTest, WidensButNeverNarrowsATypeSilently) {
   const FileBuilder ints = OnePage(Column("a", kInt32), 2, Plain({-3, 1}));
   EXPECT_EQ(Read(ints, {}, Type::Of(TypeId::kDouble)), "-3 1");
@@ -430,8 +440,8 @@ TEST(DamageTest, RefusesWhatIsBeyondItsLimits) {
   EXPECT_TRUE(Throws(kLimit, "values", [&] { Read(OnePage(column, INT32_MAX, ""), {0}); }));
   EXPECT_TRUE(Throws(kCorrupt, "ends", [&] { Read(OnePage(column, 1 << 26, ""), {0}); }));
   EXPECT_TRUE(Throws(ErrorCode::kUnsupported, "encrypted", [] { OpenBytes("PARE........PARE"); }));
-  EXPECT_TRUE(Throws(ErrorCode::kUnsupported, "decimal(50,0)",
-                     [] { OnePage(Decimal(kByteArray, 50, 0), 1, "").Open()->InferSchema(); }));
+  EXPECT_TRUE(Throws(ErrorCode::kUnsupported, "decimal(1001,0)",
+                     [] { OnePage(Decimal(kByteArray, 1001, 0), 1, "").Open()->InferSchema(); }));
 }
 
 }  // namespace
