@@ -14,10 +14,6 @@ namespace carbonlake::parquet {
 
 struct FileMetadata;
 
-// The pg_type of an inferred string field that the file declares to be always NULL. Such a field
-// reads as any type, so another file's type for it should win.
-inline constexpr std::string_view kAlwaysNullPgType = "pg_catalog.text";
-
 // What one thread has read.
 struct ReadCounters {
   uint64_t pages_read = 0;    // Data pages used, once for each reader, cached ones included.
@@ -97,7 +93,8 @@ class FileReader {
 
   // Finds the table's column `path` by physical name or field ID, to be read as `type`, which for
   // a nested column may list any of a struct's fields. Null if the file lacks the column. Throws
-  // kTypeMismatch if the file's type does not widen to `type`.
+  // kTypeMismatch if the file's type does not widen to `type`. A struct's field that has neither
+  // a physical name nor an ID is not read, and is NULL.
   virtual std::unique_ptr<FileColumn> Bind(const Schema& schema, const ColumnPath& path,
                                            const Type& type, Matching matching) const = 0;
 

@@ -244,10 +244,6 @@ bool EqualIgnoringCase(const std::string& a, const std::string& b) {
                     [&](char x, char y) { return lower(x) == lower(y); });
 }
 
-const std::string& StoredName(const Field& field) {
-  return field.physical_name.empty() ? field.name : field.physical_name;
-}
-
 }  // namespace
 
 bool Leaf::IsLongDecimal() const {
@@ -310,7 +306,6 @@ Field FileSchema::NaturalField(const SchemaNode& node) const {
   if (IsAlwaysNull(node)) {
     field.type = Type::Of(TypeId::kString);
     field.nullable = true;
-    field.pg_type = kAlwaysNullPgType;
   } else if (node.shape == Shape::kScalar) {
     const Leaf& leaf = leaves_[node.leaf];
     std::optional<Type> type = leaf.NaturalType();
@@ -353,12 +348,13 @@ const SchemaNode* FindField(const SchemaNode& parent, const std::vector<Field>& 
   }
   // A file's field that has another ID is another column, whatever its name.
   const auto eligible = [&](const SchemaNode& child) { return !by_id || child.field_id < 0; };
-  const std::string& name = StoredName(field);
+  const std::string& name = field.physical_name;
+  if (name.empty() && !field.name.empty()) return nullptr;
   for (const SchemaNode& child : parent.children) {
     if (child.name == name && eligible(child)) return &child;
   }
   const auto similar_field = [&](const Field& other) {
-    return EqualIgnoringCase(StoredName(other), name);
+    return EqualIgnoringCase(other.physical_name.empty() ? other.name : other.physical_name, name);
   };
   const auto similar = [&](const SchemaNode& child) {
     return eligible(child) && EqualIgnoringCase(child.name, name);

@@ -359,6 +359,8 @@ TEST(NestedTest, FieldsThatTheFileLacksAreNull) {
   std::vector<Field>& fields = type.children[0].type.children;
   fields.insert(fields.begin(), {.name = "new", .physical_name = "new"});
   EXPECT_EQ(Read(ListOfStructs(), {}, type), "_ [] [_,{_,1},{_,2},{_,_}] [{_,3}]");
+  fields.back().physical_name = "";  // Not wanted.
+  EXPECT_EQ(Read(ListOfStructs(), {}, type), "_ [] [_,{_,_},{_,_},{_,_}] [{_,_}]");
   fields.pop_back();
   EXPECT_EQ(Read(ListOfStructs(), {}, type), "_ [] [_,{_},{_},{_}] [{_}]");
 }
