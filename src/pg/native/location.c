@@ -47,6 +47,23 @@ parent_of(const char *path)
 	return parent;
 }
 
+/*
+ * Other engines run as other users, so a new directory is as open as its parent, and the core makes
+ * files as open as their directory. A parent that anyone may write, like /tmp, says nothing of who
+ * should read.
+ */
+static void
+inherit_mode(const char *path, const char *parent)
+{
+	struct stat status;
+
+	if (stat(parent, &status) != 0 || (status.st_mode & S_IWOTH))
+		return;
+	if (chmod(path, (status.st_mode & (S_ISGID | S_IRWXG | S_IRWXO)) | S_IRWXU) != 0)
+		ereport(WARNING, errcode_for_file_access(),
+		        errmsg("could not set permissions of directory \"%s\": %m", shown(path)));
+}
+
 /* Makes a directory and its missing parents, durably. Lists them in `made`, unless it is NULL. */
 static void
 make_directories(const char *path, List **made)
@@ -63,6 +80,7 @@ make_directories(const char *path, List **made)
 	{
 		if (made != NULL)
 			*made = lappend(*made, pstrdup(path));
+		inherit_mode(path, parent);
 	}
 	else if (errno != EEXIST)
 		ereport(ERROR, errcode_for_file_access(),
