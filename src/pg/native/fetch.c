@@ -32,7 +32,7 @@ fetch_committed_row(Relation relation, ItemPointer tid, TupleTableSlot *slot)
 	MemoryContext previous;
 	LakeSource *source;
 	TableScan *scan;
-	bool found = false;
+	bool found;
 	int64 version;
 	int64 row_id;
 
@@ -42,9 +42,8 @@ fetch_committed_row(Relation relation, ItemPointer tid, TupleTableSlot *slot)
 	    AllocSetContextCreate(CurrentMemoryContext, "carbonlake fetch", ALLOCSET_DEFAULT_SIZES);
 	previous = MemoryContextSwitchTo(context);
 	source = source_open_version(relation, source_table(relation), version);
-	scan = table_scan_begin(relation, source, 0, 0);
-	while (!found && table_scan_next(scan, slot))
-		found = ItemPointerEquals(&slot->tts_tid, tid);
+	scan = table_scan_begin_row(relation, source, row_id);
+	found = table_scan_next(scan, slot);
 	if (found)
 		ExecMaterializeSlot(slot);
 	table_scan_end(scan);

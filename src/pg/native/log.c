@@ -9,7 +9,7 @@
 #include "pg/native/log.h"
 
 /* Bounds the text that a replay holds at once. */
-#define COMMITS_PER_STEP 1024
+#define COMMITS_PER_STEP 256
 
 /* The newest version of a table that this backend knows to be published. */
 typedef struct Published
