@@ -232,6 +232,16 @@ def test_random_transactions_match_a_heap(db, seed):
         assert delta_values(db.location("t")) == db.column("SELECT a FROM heap ORDER BY a")
 
 
+def test_autovacuum_analyzes_a_load(new_cluster, new_database):
+    db = new_database(new_cluster({"autovacuum_naptime": 1}))
+    db.execute("CREATE TABLE t USING carbonlake AS SELECT generate_series(1, 50000) % 7 AS a")
+    db.execute("SELECT pg_stat_force_next_flush()")
+    statistics = "SELECT n_distinct FROM pg_stats WHERE tablename = 't'"
+    wait_until(lambda: db.rows(statistics), "an automatic ANALYZE")
+    assert db.value(statistics) == 7
+    assert db.value("SELECT reltuples FROM pg_class WHERE relname = 't'") == 50000
+
+
 @pytest.fixture
 def endless_load(db):
     """A statement that spills and never ends. Afterwards it must have left nothing behind."""

@@ -131,6 +131,25 @@ def test_missing_folder_is_an_error_but_can_be_dropped(db):
     db.execute("DROP TABLE t")
 
 
+def test_names_in_another_encoding(new_database, folder):
+    db = new_database(encoding="LATIN1")
+    location = folder / "é 100%"
+    options = f"WITH (sort_columns = 'ñ', location = '{location}')"
+    db.execute(f"CREATE TABLE t USING carbonlake {options} AS SELECT 'ü' AS ñ")
+    assert db.location("t") == location
+    assert db.another().column("SELECT ñ FROM t") == ["ü"]
+
+
+def test_tablespace_cannot_change(new_cluster, new_database, folder):
+    db = new_database(new_cluster())
+    db.execute(f"CREATE TABLESPACE other LOCATION '{folder}'")
+    db.execute("CREATE TABLE t USING carbonlake AS SELECT 1 AS a")
+    for target in ["t", "ALL IN TABLESPACE pg_default"]:
+        with pytest.raises(errors.FeatureNotSupported, match="SET TABLESPACE"):
+            db.execute(f"ALTER TABLE {target} SET TABLESPACE other")
+    assert db.column("SELECT a FROM t") == [1]
+
+
 def test_ordinary_role(db, user, folder):
     user.execute("CREATE TABLE t (a int) USING carbonlake WITH (sort_columns = 'a')")
     user.execute("SET search_path = ''; INSERT INTO public.t VALUES (1); RESET search_path")
