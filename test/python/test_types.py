@@ -55,6 +55,7 @@ VALUES = {
         "-1 year -2 months -3 days -04:05:06.000007",
         "2147483647 months 2147483647 days 9223372036854775807 microseconds",
         "-2147483648 months -2147483648 days -9223372036854775807 microseconds",
+        "PT-2562047788H-54.775808S",
     ],
     "interval year": ["3"],
     "interval minute to second(2)": ["1:02.03"],
