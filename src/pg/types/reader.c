@@ -179,12 +179,16 @@ read_text_form(const DatumReader *reader, const cl_value *value)
 	return text_form_parse(reader->state, value->bytes);
 }
 
+/* The digit's value, or -1. A table, because random digits defeat branch prediction. */
 static inline int
 hex_digit(char c)
 {
-	if (c >= '0' && c <= '9')
-		return c - '0';
-	return c >= 'a' && c <= 'f' ? c - 'a' + 10 : -1;
+	static const uint8 one_more[256] = {
+	    ['0'] = 1,  ['1'] = 2,  ['2'] = 3,  ['3'] = 4,  ['4'] = 5,  ['5'] = 6,
+	    ['6'] = 7,  ['7'] = 8,  ['8'] = 9,  ['9'] = 10, ['a'] = 11, ['b'] = 12,
+	    ['c'] = 13, ['d'] = 14, ['e'] = 15, ['f'] = 16};
+
+	return one_more[(uint8) c] - 1;
 }
 
 /* Parses the usual spelling itself, several times faster than the input function does. */
