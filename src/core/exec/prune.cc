@@ -20,7 +20,8 @@ bool Precedes(const Value* high, bool high_open, const Value* low, bool low_open
 Outcomes PredictRange(const Range& range, const Interval& column) {
   const Value* low = End(range.low);
   const Value* high = End(range.high);
-  const bool outside = Precedes(column.max, column.max_open, low, !range.low_inclusive) ||
+  const bool outside = Precedes(high, !range.high_inclusive, low, !range.low_inclusive) ||
+                       Precedes(column.max, column.max_open, low, !range.low_inclusive) ||
                        Precedes(high, !range.high_inclusive, column.min, column.min_open);
   const bool inside =
       (low == nullptr || Precedes(low, range.low_inclusive, column.min, column.min_open)) &&

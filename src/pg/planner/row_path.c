@@ -28,7 +28,7 @@ split_filter(QueryBuilder *builder, List *restrictions, List **pushed, List **re
 	{
 		RestrictInfo *info = lfirst_node(RestrictInfo, cell);
 		const cl_expr *expr =
-		    lake_enable_pushdown ? builder_expr(builder, (Node *) info->clause) : NULL;
+		    lake_enable_pushdown ? builder_condition(builder, (Node *) info->clause) : NULL;
 
 		/* The core's share runs first. It must not fail on, or reveal, a row that the rest drops.
 		 */
@@ -43,9 +43,6 @@ split_filter(QueryBuilder *builder, List *restrictions, List **pushed, List **re
 			*residual = lappend(*residual, info->clause);
 			least_residual_level = Min(least_residual_level, info->security_level);
 		}
-
-		/* A clause without columns may be there to guard the parameters of the others. */
-		builder->guarded |= info->pseudoconstant;
 	}
 }
 

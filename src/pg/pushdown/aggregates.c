@@ -70,7 +70,7 @@ translate_input(QueryBuilder *builder, const Aggref *aggref, bool only_nullness,
 		return argument == NULL || *input != NULL;
 	}
 	args[0] = builder_shared_expr(builder, (Node *) aggref->aggfilter);
-	builder->guarded = builder->source == NULL;
+	builder->guarded = true;
 	args[1] = argument != NULL
 	              ? builder_expr(builder, argument)
 	              : builder_small_constant(builder, (cl_type){.id = CL_BOOL}, 1, false);

@@ -63,6 +63,9 @@ extern bool builder_evaluate(const QueryBuilder *builder, Node *node, Datum *val
 
 extern const cl_expr *builder_expr(QueryBuilder *builder, Node *node);
 
+/* For each clause of a filter, in order. */
+extern const cl_expr *builder_condition(QueryBuilder *builder, Node *clause);
+
 /* As builder_expr(), but the core computes equal expressions once. */
 extern const cl_expr *builder_shared_expr(QueryBuilder *builder, Node *node);
 

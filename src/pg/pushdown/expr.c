@@ -65,7 +65,7 @@ call_lazily(QueryBuilder *builder, cl_op op, List *operands)
 	foreach (cell, operands)
 	{
 		args[foreach_current_index(cell)] = builder_expr(builder, lfirst(cell));
-		builder->guarded = builder->source == NULL;
+		builder->guarded = true;
 	}
 	builder->guarded = was_guarded;
 	return call(builder, op, args, list_length(operands));
@@ -315,6 +315,16 @@ builder_expr(QueryBuilder *builder, Node *node)
 		default:
 			return NULL;
 	}
+}
+
+const cl_expr *
+builder_condition(QueryBuilder *builder, Node *clause)
+{
+	const cl_expr *condition = builder_expr(builder, clause);
+
+	/* A clause without columns may be there to guard the parameters of those after it. */
+	builder->guarded |= builder_is_constant(builder, clause);
+	return condition;
 }
 
 const cl_expr *

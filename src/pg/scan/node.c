@@ -46,7 +46,7 @@ lake_node_describe(LakeScanState *state, List *used_fields)
 	state->builder->used_fields = used_fields;
 	foreach (cell, state->filter)
 	{
-		const cl_expr *condition = builder_expr(state->builder, lfirst(cell));
+		const cl_expr *condition = builder_condition(state->builder, lfirst(cell));
 
 		if (condition == NULL)
 			elog(ERROR, "the core refused a filter that it accepted during planning");

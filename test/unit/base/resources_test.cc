@@ -1,0 +1,68 @@
+#include <gtest/gtest.h>
+
+#include <atomic>
+
+#include "core/base/error.h"
+#include "core/base/memory.h"
+#include "core/base/threads.h"
+
+namespace carbonlake {
+namespace {
+
+class Resources : public testing::Test {
+ protected:
+  void SetUp() override {
+    SetMaxThreads(4);
+    cache::Clear();
+  }
+  void TearDown() override {
+    SetMaxThreads(threads_);
+    SetMemoryLimit(limit_bytes_);
+    SetCancelCheck(nullptr);
+  }
+
+ private:
+  int threads_ = MaxThreads();
+  size_t limit_bytes_ = MemoryLimit();
+};
+
+TEST_F(Resources, NestedLoopsRunEachTaskOnce) {
+  std::atomic<size_t> sum{0};
+  ParallelFor(50, 4, [&](size_t i, int) {
+    ParallelFor(20, 4, [&](size_t j, int) { sum += i * 20 + j; });
+  });
+  EXPECT_EQ(sum, 999 * 1000 / 2);
+}
+
+TEST_F(Resources, TheFirstFailureIsRethrown) {
+  try {
+    ParallelFor(100, 4, [](size_t i, int) {
+      if (i >= 7) throw Error(ErrorCode::kIo, Cat("task ", i));
+    });
+    FAIL();
+  } catch (const Error& error) {
+    EXPECT_EQ(error.message(), "task 7");
+  }
+}
+
+TEST_F(Resources, NoTaskStartsAfterACancel) {
+  SetCancelCheck([] { return true; });
+  EXPECT_THROW(ParallelFor(9, 4, [](size_t, int) { ADD_FAILURE(); }), Error);
+}
+
+TEST_F(Resources, ReservationsEvictTheLeastRecentlyUsed) {
+  SetMemoryLimit(4'000'000);
+  for (const char* key : {"a", "b"}) cache::Insert(key, std::make_shared<int>(1), 1'000'000);
+  EXPECT_EQ(*cache::Insert("a", std::make_shared<int>(2), 1), 1);
+  EXPECT_NE(cache::Find<int>("a"), nullptr);
+  MemoryReservation reservation;
+  reservation.Resize(1'500'000);
+  EXPECT_EQ(cache::Find<int>("b"), nullptr);
+  const auto held = cache::Find<int>("a");
+  ASSERT_NE(held, nullptr);
+  cache::Resize("a", held.get(), 2'000'000);
+  EXPECT_EQ(cache::SizeBytes(), 0);
+}
+
+}  // namespace
+}  // namespace carbonlake
