@@ -19,6 +19,7 @@ extern void lake_report(int elevel, cl_status status);
  */
 extern void **lake_owner(MemoryContext context, void (*release)(void *));
 
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): a type cannot be parenthesized. */
 #define LAKE_OWNER(type, context) ((type **) lake_owner(context, (void (*)(void *)) type##_free))
 
 /* Convert names and paths between the database's encoding and UTF-8. May return the argument. */

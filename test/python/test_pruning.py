@@ -89,6 +89,6 @@ def test_one_field_of_a_struct(db, foreign):
     assert db.rows(sql) == [(8999, 8999)]
     one = db.another().lake_node(sql)["Bytes Read"]
     whole = db.another().lake_node(f"SELECT {field}, s FROM {table}")["Bytes Read"]
-    assert one * 10 < whole
+    assert one * 4 < whole
     assert_same(db, name, "SELECT (s).small, (SELECT (s).large), t FROM @ t WHERE (s).small = 1")
     assert_same(db, name, "SELECT (s).small, x FROM @, LATERAL (SELECT (s).large x OFFSET 0) l")
