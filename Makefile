@@ -21,9 +21,9 @@ REGRESS_OPTS = --load-extension=carbonlake --encoding=UTF8 --no-locale
 ISOLATION_OPTS := $(REGRESS_OPTS) --inputdir=test/isolation
 
 PG_CPPFLAGS = -Iinclude -Isrc
-PG_CFLAGS = $(if $(filter ON,$(WERROR)),-Werror)
+PG_CFLAGS = -fno-semantic-interposition $(if $(filter ON,$(WERROR)),-Werror)
 SHLIB_LINK = $(CORE) $(addprefix -l,$(shell cat src/libraries.txt)) -lstdc++ -lm \
-	-Wl,--exclude-libs,ALL
+	-Wl,--version-script=src/pg/exports.map
 
 # Bitcode would let the JIT inline nothing of use, and needs clang.
 override with_llvm = no
@@ -43,7 +43,8 @@ endif
 CMAKE_BUILD = MAKEFLAGS= MAKELEVEL= cmake --build $(BUILD) --parallel $(JOBS) --target
 
 $(OBJS): $(shell find include src/pg -name '*.h')
-$(shlib): $(CORE)
+# Folders are prerequisites so that removing a source counts as a change.
+$(shlib): $(CORE) src/pg/exports.map $(shell find src/pg -type d)
 
 $(CORE): FORCE
 	cmake -S . -B $(BUILD) -DCARBONLAKE_WERROR=$(WERROR) >/dev/null
@@ -56,7 +57,7 @@ unit_tests:
 carbonlake.control: extension.control
 	cp $< $@
 
-carbonlake--$(EXTVERSION).sql: $(sort $(wildcard src/pg/sql/*.sql))
-	cat $^ >$@
+carbonlake--$(EXTVERSION).sql: src/pg/sql $(sort $(wildcard src/pg/sql/*.sql))
+	cat $(filter %.sql,$^) >$@
 
 .PHONY: FORCE unit_tests
