@@ -19,6 +19,8 @@ namespace {
 // File times advance by clock ticks, so two changes this close may carry the same time.
 constexpr int64_t kClockTickNanos = 20'000'000;
 
+constexpr off_t kWritebackBytes = 8 << 20;
+
 ErrorCode CodeOf(int error) {
   switch (error) {
     case ENOENT:
@@ -155,7 +157,9 @@ class LocalWriter final : public ObjectWriter {
       if (written == 0) errno = ENOSPC;
       if (written <= 0) Fail("write file", key_);
       bytes.remove_prefix(written);
+      size_bytes_ += written;
     }
+    if (size_bytes_ - written_back_bytes_ >= kWritebackBytes) StartWriteback();
   }
 
   ObjectInfo Finish(bool durable) override {
@@ -186,10 +190,20 @@ class LocalWriter final : public ObjectWriter {
   }
 
  private:
+  // Leaves little for the final sync, which cannot be cancelled. That sync reports any failure.
+  void StartWriteback() {
+#ifdef __linux__
+    sync_file_range(file_.get(), written_back_bytes_, 0, SYNC_FILE_RANGE_WRITE);
+#endif
+    written_back_bytes_ = size_bytes_;
+  }
+
   const std::string key_;
   const std::string folder_;
   std::string temp_path_;
   Descriptor file_;
+  off_t size_bytes_ = 0;
+  off_t written_back_bytes_ = 0;
 };
 
 class Local final : public ObjectStore {
