@@ -2,6 +2,7 @@
 
 #include <strings.h>
 
+#include <atomic>
 #include <charconv>
 
 #include "core/base/error.h"
@@ -134,6 +135,8 @@ std::shared_ptr<const AddFile> ShareFile(AddFile file, JsonParser& parser) {
   if (file.size_bytes < 0) {
     throw Error(ErrorCode::kCorrupt, Cat("file \"", file.path, "\" has no valid size"));
   }
+  static std::atomic<uint64_t> next_id{0};
+  file.id = next_id++;
   file.path_hash = std::hash<std::string>()(CanonicalPath(file.path));
   file.num_records = NumRecords(file.stats, parser);
   return std::make_shared<const AddFile>(std::move(file));

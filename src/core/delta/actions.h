@@ -55,6 +55,7 @@ struct AddFile {
   std::unique_ptr<const DeletionVector> deletion_vector;
 
   // Set by ShareFile().
+  uint64_t id = 0;           // Never reused in this process.
   size_t path_hash = 0;      // Of the canonical path.
   int64_t num_records = -1;  // Physical rows, or -1 if the statistics do not say.
 };

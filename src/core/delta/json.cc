@@ -16,6 +16,9 @@ namespace ondemand = simdjson::ondemand;
 // A level of a schema takes up to three.
 constexpr int kMaxDepth = 320;
 
+// A value takes far more room in the tree than in the text.
+constexpr size_t kMaxValues = size_t{1} << 21;
+
 [[noreturn]] void BadMember(std::string_view name, std::string_view expected) {
   throw Error(ErrorCode::kCorrupt, Cat('"', name, "\" is missing or is not ", expected));
 }
@@ -60,20 +63,25 @@ void ForEachMember(ondemand::object object, Visit&& visit) {
   }
 }
 
-void ReadTree(ondemand::value& value, int depth, Json* out) {
+Json* AddChild(Json* parent, std::string_view key, size_t* num_values) {
+  if (++*num_values > kMaxValues) throw Error(ErrorCode::kCorrupt, "JSON has too many values");
+  return &parent->children.emplace_back(Json{.key = key});
+}
+
+void ReadTree(ondemand::value& value, int depth, size_t* num_values, Json* out) {
   if (depth > kMaxDepth) throw Error(ErrorCode::kCorrupt, "JSON is nested too deeply");
   const ondemand::json_type type = Take(value.type());
   if (type == ondemand::json_type::object) {
     out->kind = Json::Kind::kObject;
     ForEachMember(Take(value.get_object()), [&](std::string_view key, ondemand::value& member) {
-      ReadTree(member, depth + 1, &out->children.emplace_back(Json{.key = key}));
+      ReadTree(member, depth + 1, num_values, AddChild(out, key, num_values));
       return true;
     });
   } else if (type == ondemand::json_type::array) {
     out->kind = Json::Kind::kArray;
     for (auto element : Take(value.get_array())) {
       ondemand::value item = Take(std::move(element));
-      ReadTree(item, depth + 1, &out->children.emplace_back());
+      ReadTree(item, depth + 1, num_values, AddChild(out, "", num_values));
     }
   } else {
     ReadScalar(value, type, out);
@@ -134,6 +142,7 @@ std::vector<std::string> Json::Strings(std::string_view name) const {
 struct JsonParser::State {
   ondemand::parser parser;
   std::string padded;
+  size_t num_values = 0;
   Json root{.kind = Json::Kind::kObject};
 
   template <typename Read>
@@ -143,8 +152,9 @@ struct JsonParser::State {
     ondemand::document document;
     Check(parser.iterate(padded.data(), text.size(), padded.size()).get(document));
     root.children.clear();
+    num_values = 0;
     ForEachMember(Take(document.get_object()), [&](std::string_view key, ondemand::value& value) {
-      read(value, &root.children.emplace_back(Json{.key = key}));
+      read(value, AddChild(&root, key, &num_values));
       return true;
     });
     // There is a location only while there are tokens left.
@@ -157,8 +167,9 @@ JsonParser::JsonParser() : state_(std::make_unique<State>()) {}
 JsonParser::~JsonParser() = default;
 
 const Json& JsonParser::Parse(std::string_view text) {
-  return state_->ParseMembers(text,
-                              [](ondemand::value& value, Json* out) { ReadTree(value, 1, out); });
+  return state_->ParseMembers(text, [&](ondemand::value& value, Json* out) {
+    ReadTree(value, 1, &state_->num_values, out);
+  });
 }
 
 const Json& JsonParser::ParseAlong(std::string_view text, const std::vector<std::string>& path) {

@@ -17,33 +17,41 @@ constexpr size_t kFilesPerTask = 4096;
 // A guess, for a table with no statistics whose largest file cannot be read.
 constexpr double kDefaultRowsPerByte = 0.02;
 
+// Tells a file from any other, and gives its place in delta::FileOrder(), without keeping it alive.
+struct FileMark {
+  std::pair<int64_t, size_t> place;
+  uint64_t id = 0;
+};
+
 // One column's bounds in the version that last asked for them. The next version starts from these,
 // so that it parses the statistics of new files only.
 struct ColumnBounds {
-  std::shared_ptr<const delta::FileList> files;
+  std::weak_ptr<const delta::FileList> files;
+  std::vector<FileMark> marks;
   std::vector<Bounds> bounds;
 };
 
-// Fills in out->bounds from `begin` to `end`. Both lists of files are in the same order.
-void ReadBounds(delta::BoundsReader& reader, const ColumnBounds* known, size_t begin, size_t end,
-                ColumnBounds* out) {
-  static const delta::FileList kNoFiles;
-  const delta::FileList& files = *out->files;
-  const delta::FileList& old = known != nullptr ? *known->files : kNoFiles;
-  const auto before = [](const auto& a, const auto& b) { return delta::FileOrder(*a, *b); };
-  auto next = std::lower_bound(old.begin(), old.end(), files[begin], before);
+// Fills in `out` for the files from `begin` to `end`.
+void ReadBounds(delta::BoundsReader& reader, const delta::FileList& files, size_t begin, size_t end,
+                const ColumnBounds& known, ColumnBounds* out) {
+  const auto before = [](const FileMark& a, const FileMark& b) { return a.place < b.place; };
+  auto next = known.marks.begin();
   for (size_t i = begin; i < end; ++i) {
-    while (next != old.end() && *next != files[i] && before(*next, files[i])) ++next;
-    if (next != old.end() && *next == files[i]) {
-      out->bounds[i] = known->bounds[next++ - old.begin()];
+    const delta::AddFile& file = *files[i];
+    const FileMark& mark = out->marks[i] = {{file.modified_millis, file.path_hash}, file.id};
+    if (next != known.marks.end() && before(*next, mark)) {
+      next = std::lower_bound(next, known.marks.end(), mark, before);
+    }
+    if (next != known.marks.end() && next->id == mark.id) {
+      out->bounds[i] = known.bounds[next++ - known.marks.begin()];
     } else {
-      out->bounds[i] = reader.Read(*files[i]);
+      out->bounds[i] = reader.Read(file);
     }
   }
 }
 
 size_t MemoryBytes(const ColumnBounds& column) {
-  size_t bytes = column.bounds.size() * (sizeof(Bounds) + sizeof(delta::FileList::value_type));
+  size_t bytes = column.bounds.size() * (sizeof(Bounds) + sizeof(FileMark));
   for (const Bounds& bounds : column.bounds) {
     for (const Value* value : {&bounds.min, &bounds.max}) {
       if (const auto* text = std::get_if<std::string>(value)) bytes += text->size();
@@ -139,16 +147,19 @@ std::shared_ptr<const std::vector<Bounds>> DeltaSnapshot::FileBounds(const Colum
   std::string key = Cat("delta-bounds:", table.id);
   for (const int index : path) key += Cat('.', index);
   const CacheSlot<ColumnBounds> slot(std::move(key));
-  const auto known = slot.Get();
-  if (known && known->files == state_.files) return {known, &known->bounds};
+  auto known = slot.Get();
+  if (!known) known = std::make_shared<ColumnBounds>();
+  if (known->files.lock() == state_.files) return {known, &known->bounds};
 
   const auto column = std::make_shared<ColumnBounds>();
   column->files = state_.files;
+  column->marks.resize(size());
   column->bounds.resize(size());
   ParallelFor((size() + kFilesPerTask - 1) / kFilesPerTask, MaxThreads(), [&](size_t task, int) {
     delta::BoundsReader reader(table, path);
     const size_t begin = task * kFilesPerTask;
-    ReadBounds(reader, known.get(), begin, std::min(size(), begin + kFilesPerTask), column.get());
+    const size_t end = std::min(size(), begin + kFilesPerTask);
+    ReadBounds(reader, *state_.files, begin, end, *known, column.get());
   });
   slot.Set(column, MemoryBytes(*column));
   return {column, &column->bounds};
