@@ -13,6 +13,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from deltalake import DeltaTable, write_deltalake
+from deltalake.exceptions import DeltaError
+
+from harness.peers import read_delta
 
 UTC = dt.timezone.utc
 
@@ -268,6 +271,30 @@ def test_a_widened_float_keeps_its_rows(db, folder):
     table.commit(table.file("f.parquet", {"a": pa.array([1.1], pa.float32())}, bounds(1.1, 1.1)))
     attach(db, folder)
     assert values(db, "a > 1.1") == [1.100000023841858]
+
+
+def test_variants_read_as_jsonb(db, folder):
+    table = Table(folder, field("a", "variant"), features=["variantType"])
+    # A dictionary with the key "k", and an object that gives it the 8-bit integer 7.
+    variant = {"value": b"\x02\x01\x00\x00\x02\x0c\x07", "metadata": b"\x01\x01\x00\x01k"}
+    table.commit(table.file("f.parquet", {"a": [variant, None]}, {"nullCount": {"a": 1}}))
+    attach(db, folder)
+    assert values(db) == [{"k": 7}, None]
+
+
+@pytest.mark.parametrize(("kind", "reader_version"), [("timestamptz", 1), ("timestamp", 3)])
+def test_delta_rs_reads_a_native_table_and_declines_to_write(db, folder, kind, reader_version):
+    options = f"USING carbonlake WITH (location = '{folder}/native')"
+    db.execute(f"CREATE TABLE native (a int NOT NULL, at {kind}, id uuid) {options}")
+    db.execute("INSERT INTO native VALUES (1); TRUNCATE native")
+    db.execute("INSERT INTO native VALUES (2, '2024-01-01', gen_random_uuid())")
+    rows = read_delta(folder / "native")
+    assert rows["a"].to_pylist() == [2]
+    assert DeltaTable(folder / "native").protocol().min_reader_version == reader_version
+    with pytest.raises(DeltaError, match=r"(?i)unsupported|unknown"):
+        write_deltalake(folder / "native", rows, mode="append")
+    attach(db, folder / "native")
+    assert db.rows("TABLE t") == db.rows("TABLE native")
 
 
 def test_an_unsupported_reader_feature_is_named(db, folder):

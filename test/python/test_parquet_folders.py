@@ -104,6 +104,17 @@ def test_columns_are_matched_by_name_and_widened(db, folder):
     ]
 
 
+def test_very_long_decimals_unite_only_with_their_kind(db, folder):
+    numbers = [Decimal("0." + "1" * 40), Decimal("9" * 40)]
+    for index, number in enumerate(numbers):
+        write(folder / f"{index}.parquet", a=[number])
+    attach(db, folder)
+    assert values(db) == numbers
+    write(folder / "2.parquet", a=["text"])
+    with pytest.raises(psycopg.errors.DatatypeMismatch, match=r"type string .* and numeric"):
+        values(db)
+
+
 @pytest.mark.parametrize("other", [["one"], [1.5], [[1]]])
 def test_types_that_nothing_holds_exactly_are_refused(db, folder, other):
     write(folder / "1.parquet", a=[1])
@@ -209,7 +220,7 @@ def test_convert_keeps_rows_and_files_and_adds_statistics(db, folder):
         "numRecords": 3,
         "minValues": {"a": 1, "s": {"x": "j"}},
         "maxValues": {"a": 3, "s": {"x": "k"}},
-        "nullCount": {"a": 1, "s": {"x": 1}, "f": 3},
+        "nullCount": {"a": 1, "f": 3},
     }
 
     table = read_delta(folder).sort_by("a")
@@ -234,6 +245,7 @@ def test_convert_declares_timestamps_without_a_zone(db, folder):
     [
         ({"1.parquet": {"big": pa.array([1], "uint64")}}, 'column "big" has type uint64'),
         ({"1.parquet": {"s": [{"t": dt.time(1)}]}}, r'column "s\.t" has type time'),
+        ({"1.parquet": {"d": [Decimal("9" * 40)]}}, r'column "d" has type numeric\(40,0\)'),
         ({"1.parquet": {"a": [1], "A": [2]}}, "differ only in case"),
         ({"1.parquet": {"a": [1]}, "p=1/2.parquet": {"a": [2]}}, 'partition column "p"'),
         ({}, "has no Parquet file"),

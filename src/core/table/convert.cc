@@ -14,6 +14,7 @@
 #include "core/delta/stats.h"
 #include "core/delta/value_text.h"
 #include "core/parquet/metadata.h"
+#include "core/parquet/schema.h"
 #include "core/table/parquet_snapshot.h"
 
 namespace carbonlake {
@@ -38,9 +39,11 @@ class FooterStats {
  public:
   FooterStats(const parquet::FileReader& reader, const Schema& schema, int64_t num_rows)
       : reader_(reader), schema_(schema), num_rows_(num_rows) {
+    const parquet::FileSchema file(reader.metadata().schema);
     for (const parquet::RowGroup& group : reader.metadata().row_groups) {
-      for (const parquet::ColumnChunk& chunk : group.columns) {
-        if (chunk.meta_data && group.num_rows > 0) CountNulls(*chunk.meta_data, group.num_rows);
+      for (size_t leaf = 0; leaf < group.columns.size() && group.num_rows > 0; ++leaf) {
+        const auto& chunk = group.columns[leaf].meta_data;
+        if (chunk && file.leaves().at(leaf).counts_all_nulls()) CountNulls(*chunk, group.num_rows);
       }
     }
   }
@@ -136,9 +139,21 @@ delta::AddFile DescribeFile(const Location& folder, const ParquetSnapshot& snaps
   return file;
 }
 
+// We read some Parquet types as text. Other engines would look for strings, and find none.
+void RefuseTypesReadAsText(const std::vector<Field>& fields, const std::string& prefix) {
+  for (const Field& field : fields) {
+    if (!field.pg_type.empty()) {
+      throw Error(ErrorCode::kUnsupported, Cat("column \"", prefix, field.name, "\" has type ",
+                                               field.pg_type, ", which Delta does not support"));
+    }
+    RefuseTypesReadAsText(field.type.children, Cat(prefix, field.name, '.'));
+  }
+}
+
 void DescribeFiles(const Location& folder, ParquetListing listing, delta::Commit* commit) {
   const auto snapshot = ParquetSnapshot::Open(folder, std::move(listing));
   const Schema& schema = *snapshot->schema();
+  RefuseTypesReadAsText(schema, "");
   delta::FormatSchema(schema);  // Refuses a column before the footers are read again.
   commit->schema = schema;
   for (const HivePartition& partition : snapshot->partitions()) {

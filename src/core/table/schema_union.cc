@@ -64,22 +64,33 @@ std::optional<Type> CommonType(const Type& a, const Type& b) {
 void MergeFields(const std::vector<Field>& fields, const std::string& prefix,
                  const std::string& key, std::vector<Field>* merged);
 
-void MergeType(const Type& type, const std::string& column, const std::string& key, Type* merged) {
+// Intervals and very long decimals are read as text, and only `pg_type` tells them from strings.
+std::string TypeName(const Field& field) {
+  return field.pg_type.empty() ? field.type.ToString() : field.pg_type;
+}
+
+void MergeField(const Field& field, const std::string& column, const std::string& key,
+                Field* merged) {
+  const Type& type = field.type;
   if (IsUntyped(type)) return;
-  if (IsUntyped(*merged)) {
-    *merged = type;
-  } else if (type.id == TypeId::kStruct && merged->id == TypeId::kStruct) {
-    MergeFields(type.children, column + '.', key, &merged->children);
-  } else if (type.nested() && type.id == merged->id) {
+  if (IsUntyped(merged->type)) {
+    merged->type = type;
+    merged->pg_type = field.pg_type;
+  } else if (type.id == TypeId::kStruct && merged->type.id == TypeId::kStruct) {
+    MergeFields(type.children, column + '.', key, &merged->type.children);
+  } else if (type.nested() && type.id == merged->type.id) {
     for (size_t i = 0; i < type.children.size(); ++i) {
-      MergeType(type.children[i].type, column, key, &merged->children.at(i).type);
+      MergeField(type.children[i], column, key, &merged->type.children.at(i));
     }
-  } else if (std::optional<Type> common = CommonType(*merged, type)) {
-    *merged = std::move(*common);
+  } else if (field.pg_type.starts_with("numeric") && merged->pg_type.starts_with("numeric")) {
+    if (field.pg_type != merged->pg_type) merged->pg_type = "numeric";
+  } else if (auto common = CommonType(merged->type, type);
+             common && field.pg_type == merged->pg_type) {
+    merged->type = std::move(*common);
   } else {
     throw Error(ErrorCode::kTypeMismatch,
-                Cat("column \"", column, "\" has type ", type.ToString(), " in \"", key, "\" and ",
-                    merged->ToString(), " in other files"),
+                Cat("column \"", column, "\" has type ", TypeName(field), " in \"", key, "\" and ",
+                    TypeName(*merged), " in other files"),
                 "No type holds the values of both exactly.",
                 "Use a glob to attach the files that agree.");
   }
@@ -104,7 +115,7 @@ void MergeFields(const std::vector<Field>& fields, const std::string& prefix,
       position = FindSimilar(*merged, field.name);
     }
     if (position) {
-      MergeType(field.type, prefix + field.name, key, &(*merged)[*position].type);
+      MergeField(field, prefix + field.name, key, &(*merged)[*position]);
     } else {
       merged->push_back(field);
     }
