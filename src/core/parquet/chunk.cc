@@ -190,8 +190,9 @@ bool ChunkHandle::MayContain(std::string_view stored) {
 
 void ChunkHandle::ThrowUnfit() const {
   const Type& type = column_->converter()->type();
+  const bool temporal = type.id >= TypeId::kDate && type.id <= TypeId::kTimestampNtz;
   throw Error(
-      type.id == TypeId::kTime ? ErrorCode::kDatetimeOutOfRange : ErrorCode::kNumericOutOfRange,
+      temporal ? ErrorCode::kDatetimeOutOfRange : ErrorCode::kNumericOutOfRange,
       Cat("cannot read Parquet file \"", column_->file().object.key, "\": a value of column \"",
           column_->leaf().path, "\" is out of range for type ", type.ToString()));
 }

@@ -189,6 +189,10 @@ void Converter::SetRange() {
       return set(1 - PowerOfTen(type_.precision), PowerOfTen(type_.precision) - 1);
     case TypeId::kTime:
       return set(0, kMicrosPerDay);
+    case TypeId::kTimestamp:
+    case TypeId::kTimestampNtz:  // A value that was clamped must not pass.
+      if (factor_ != 1 || source_ == Source::kInt96) set(INT64_MIN + 1, INT64_MAX - 1);
+      return;
     default:
       return;
   }

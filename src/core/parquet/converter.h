@@ -47,8 +47,7 @@ class Converter {
   // Whether stored integers need no arithmetic.
   bool unscaled() const { return factor_ == 1 && !from_nanos_; }
 
-  // Whether an integer is a value of the type. Every int64_t is a timestamp: one that overflows
-  // is clamped, which keeps its order, and is far outside what the host accepts.
+  // Whether a converted integer is a value of the type. One that was clamped is not.
   bool Fits(Int128 value) const { return value >= lowest_ && value <= highest_; }
 
   // Each is for its own kind. Integers that overflow are clamped.

@@ -196,16 +196,20 @@ TEST(FileReaderTest, V2LevelsAreNeverCompressed) {
   EXPECT_EQ(Read(builder), "_ 5 _ 6");
 }
 
-TEST(FileReaderTest, TimesRoundDownAndOverflowIsClamped) {
+TEST(FileReaderTest, TimesRoundDownAndNeverOverflow) {
+  constexpr ErrorCode kOverflow = ErrorCode::kDatetimeOutOfRange;
   EXPECT_EQ(Read(OnePage(Timestamp(TimeUnit::kNanos), 2, Plain<int64_t>({-1, 1999}))), "-1 1");
-  EXPECT_EQ(
-      Read(OnePage(Timestamp(TimeUnit::kMillis), 3, Plain<int64_t>({-2, 1L << 60, -(1L << 60)}))),
-      Cat("-2000 ", INT64_MAX, ' ', INT64_MIN));
+  const FileBuilder millis =
+      OnePage(Timestamp(TimeUnit::kMillis), 3, Plain<int64_t>({-2, 1L << 60, -(1L << 60)}));
+  EXPECT_EQ(Read(millis, {0}), "-2000");
+  EXPECT_TRUE(Throws(kOverflow, "out of range", [&] { Read(millis, {1}); }));
+  EXPECT_TRUE(Throws(kOverflow, "out of range", [&] { Read(millis, {2}); }));
   const auto int96 = [](int64_t nanos, int day) { return Plain({nanos}) + Plain({day}); };
   // The year 9999 is beyond 64 bits of nanoseconds.
-  EXPECT_EQ(Read(OnePage(Column("t", kInt96), 3,
-                         int96(1999, 2440587) + int96(0, 5373484) + int96(0, INT32_MAX))),
-            Cat("-86399999999 253402214400000000 ", INT64_MAX));
+  const FileBuilder legacy = OnePage(
+      Column("t", kInt96), 3, int96(1999, 2440587) + int96(0, 5373484) + int96(0, INT32_MAX));
+  EXPECT_EQ(Read(legacy, {0, 1}), "-86399999999 253402214400000000");
+  EXPECT_TRUE(Throws(kOverflow, "out of range", [&] { Read(legacy, {2}); }));
 }
 
 TEST(FileReaderTest, BinaryDecimalsExtendTheirSign) {
