@@ -103,6 +103,26 @@ def test_inexact_work_stays_in_postgresql(edges, sql):
     assert not is_pushed(edges, sql.replace("@", "edges"))
 
 
+@pytest.mark.parametrize(
+    ("options", "pushed"),
+    [("LOCALE 'C.UTF-8'", True), ("LOCALE 'C.UTF-8' LOCALE_PROVIDER icu ICU_LOCALE 'en'", False)],
+)
+def test_text_order_follows_the_database(new_database, options, pushed):
+    db = new_database(options=options)
+    create_twins(db, "t", "SELECT unnest(ARRAY['a', 'B', 'é', 'z', '\uffff', '😀']) AS word")
+    sql = "SELECT min(word), max(word), count(*) FROM @ WHERE word > 'B'"
+    assert_same(db, "t", sql)
+    assert is_pushed(db, sql.replace("@", "t")) == pushed
+
+
+@pytest.mark.parametrize("form", ["coalesce({}, false)", "({}) IS NOT FALSE"])
+def test_nesting_that_doubles_the_work_stays_in_postgresql(edges, form):
+    condition = "i4 > id"
+    for _ in range(40):
+        condition = form.format(condition)
+    assert not failed(assert_same(edges, "edges", f"SELECT count(*) FROM @ WHERE {condition}"))
+
+
 def test_nondeterministic_collation(db):
     db.execute(
         "CREATE COLLATION nocase (provider = icu, locale = 'und-u-ks-level2', deterministic = false)"

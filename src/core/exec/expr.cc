@@ -126,16 +126,17 @@ void AddConjunct(const ExprPtr& expr, std::vector<ExprPtr>& conjuncts) {
     for (const ExprPtr& arg : expr->args) AddConjunct(arg, conjuncts);
     return;
   }
-  for (ExprPtr& earlier : conjuncts) {
-    if (!IsColumnRange(expr) || !IsColumnRange(earlier) || earlier->column != expr->column)
-      continue;
-    Range both = earlier->range;
-    Tighten(both.low, both.low_inclusive, expr->range.low, expr->range.low_inclusive, 1);
-    Tighten(both.high, both.high_inclusive, expr->range.high, expr->range.high_inclusive, -1);
-    earlier = MakeRange(expr->args[0], std::move(both));
-    return;
-  }
-  conjuncts.push_back(expr);
+  const auto same_column = [&](const ExprPtr& other) {
+    return IsColumnRange(other) && other->column == expr->column;
+  };
+  const auto earlier = IsColumnRange(expr)
+                           ? std::find_if(conjuncts.begin(), conjuncts.end(), same_column)
+                           : conjuncts.end();
+  if (earlier == conjuncts.end()) return conjuncts.push_back(expr);
+  Range both = (*earlier)->range;
+  Tighten(both.low, both.low_inclusive, expr->range.low, expr->range.low_inclusive, 1);
+  Tighten(both.high, both.high_inclusive, expr->range.high, expr->range.high_inclusive, -1);
+  *earlier = MakeRange(expr->args[0], std::move(both));
 }
 
 }  // namespace

@@ -10,7 +10,7 @@ namespace carbonlake::exec {
 namespace {
 
 // Bounds the pages that waiting blocklets keep out of the cache's reach.
-constexpr size_t kBlockletsPerThread = 8;
+constexpr size_t kBlockletsPerThread = 4;
 
 struct Filtered {
   std::unique_ptr<Blocklet> blocklet;

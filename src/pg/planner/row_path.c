@@ -47,12 +47,14 @@ split_filter(QueryBuilder *builder, List *restrictions, List **pushed, List **re
 }
 
 static List *
-used_attnums(const RelOptInfo *rel, List *residual)
+used_attnums(const Path *path, List *residual)
 {
+	const RelOptInfo *rel = path->parent;
 	Bitmapset *attnums = NULL;
 	List *result = NIL;
 
-	pull_varattnos((Node *) list_make2(rel->reltarget->exprs, residual), rel->relid, &attnums);
+	pull_varattnos((Node *) list_make3(path->pathtarget->exprs, rel->reltarget->exprs, residual),
+	               rel->relid, &attnums);
 	for (int member = -1; (member = bms_next_member(attnums, member)) >= 0;)
 		result = lappend_int(result, member + FirstLowInvalidHeapAttributeNumber);
 	return result;
@@ -78,7 +80,7 @@ plan_row_scan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist,
 	plan->scan.scanrelid = rel->relid;
 	plan->flags = path->flags;
 	plan->custom_private =
-	    list_make2(used_attnums(rel, plan->scan.plan.qual), find_used_fields(root, rel));
+	    list_make2(used_attnums(&path->path, plan->scan.plan.qual), find_used_fields(root, rel));
 	plan->methods = &row_scan_methods;
 	return &plan->scan.plan;
 }

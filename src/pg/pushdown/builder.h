@@ -39,7 +39,9 @@ typedef struct QueryBuilder
 	/* PostgreSQL may skip the expression in hand, so computing a part of it early must not fail. */
 	bool guarded;
 	Node *case_operand; /* What a CaseTestExpr stands for. */
-	List *shared;       /* For builder_shared_expr(). */
+	double copies;      /* How often the core will repeat the expression in hand. */
+	double num_nodes;
+	List *shared; /* For builder_shared_expr(). */
 } QueryBuilder;
 
 /* builder.c */

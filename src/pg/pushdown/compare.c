@@ -1,13 +1,19 @@
 /* Comparisons, IN lists and LIKE. Those with a constant take the forms that the core prunes by. */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "access/transam.h"
+#include "catalog/pg_collation.h"
+#include "catalog/pg_database.h"
 #include "catalog/pg_type.h"
 #include "mb/pg_wchar.h"
+#include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/array.h"
+#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/pg_locale.h"
+#include "utils/syscache.h"
 
 #include "pg/lake.h"
 #include "pg/pushdown/builder.h"
@@ -16,6 +22,13 @@
 #define LESS 1
 #define EQUAL 2
 #define GREATER 4
+
+/* Before glibc 2.35, some distributions' C.UTF-8 had an order of its own. */
+#if defined(__GLIBC__) && (__GLIBC__ > 2 || __GLIBC_MINOR__ >= 35)
+#define C_UTF8_SORTS_BY_BYTE true
+#else
+#define C_UTF8_SORTS_BY_BYTE false
+#endif
 
 static const cl_type boolean_type = {.id = CL_BOOL};
 
@@ -32,14 +45,48 @@ equality_is_exact(const cl_expr *expr, Oid collation)
 	       (OidIsValid(collation) && get_collation_isdeterministic(collation));
 }
 
+/* The name of a collation's locale if the C library provides it, and otherwise the empty string. */
+static const char *
+libc_locale_name(Oid collation)
+{
+	bool is_default = collation == DEFAULT_COLLATION_OID;
+	int cache = is_default ? DATABASEOID : COLLOID;
+	HeapTuple tuple =
+	    SearchSysCache1(cache, ObjectIdGetDatum(is_default ? MyDatabaseId : collation));
+	const char *result = "";
+	bool is_null;
+	Datum name;
+
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for collation %u", collation);
+	name = SysCacheGetAttr(cache, tuple,
+	                       is_default ? Anum_pg_database_datcollate : Anum_pg_collation_collcollate,
+	                       &is_null);
+	if (!is_null &&
+	    (is_default ? ((Form_pg_database) GETSTRUCT(tuple))->datlocprovider
+	                : ((Form_pg_collation) GETSTRUCT(tuple))->collprovider) == COLLPROVIDER_LIBC)
+		result = TextDatumGetCString(name);
+	ReleaseSysCache(tuple);
+	return result;
+}
+
+static bool
+sorts_by_byte(Oid collation)
+{
+	const char *locale = C_UTF8_SORTS_BY_BYTE ? libc_locale_name(collation) : "";
+
+	return lc_collate_is_c(collation) || strcmp(locale, "C.UTF-8") == 0 ||
+	       strcmp(locale, "C.utf8") == 0;
+}
+
 bool
 order_is_exact(const cl_expr *expr, Oid collation)
 {
 	int encoding = GetDatabaseEncoding();
 
 	return cl_expr_type(expr).id != CL_STRING ||
-	       (OidIsValid(collation) && lc_collate_is_c(collation) &&
-	        (encoding == PG_UTF8 || encoding == PG_SQL_ASCII));
+	       (OidIsValid(collation) && (encoding == PG_UTF8 || encoding == PG_SQL_ASCII) &&
+	        sorts_by_byte(collation));
 }
 
 static int

@@ -16,6 +16,9 @@
 #include "pg/lake.h"
 #include "pg/pushdown/builder.h"
 
+/* Each takes the core a batch's worth of memory on every thread. */
+#define MAX_NODES 20000
+
 typedef struct SharedExpr
 {
 	Node *node;
@@ -83,7 +86,7 @@ builder_nullness(QueryBuilder *builder, Node *node)
 {
 	if (is_column(builder, node))
 		return builder_column(builder, ((Var *) node)->varattno)->expr;
-	return builder_shared_expr(builder, node);
+	return builder_expr(builder, node);
 }
 
 static const cl_expr *
@@ -275,17 +278,12 @@ translate_relabel(QueryBuilder *builder, const RelabelType *relabel)
 	return builder_expr(builder, (Node *) relabel->arg);
 }
 
-const cl_expr *
-builder_expr(QueryBuilder *builder, Node *node)
+static const cl_expr *
+translate_node(QueryBuilder *builder, Node *node)
 {
 	static const cl_op connectives[] = {
 	    [AND_EXPR] = CL_OP_AND, [OR_EXPR] = CL_OP_OR, [NOT_EXPR] = CL_OP_NOT};
-	const cl_expr *constant;
 
-	check_stack_depth();
-	constant = builder_is_constant(builder, node) ? builder_constant(builder, node) : NULL;
-	if (constant != NULL)
-		return constant;
 	switch (nodeTag(node))
 	{
 		case T_Var:
@@ -308,13 +306,34 @@ builder_expr(QueryBuilder *builder, Node *node)
 		case T_CaseExpr:
 			return translate_case(builder, (CaseExpr *) node);
 		case T_CaseTestExpr:
-			return builder->case_operand ? builder_shared_expr(builder, builder->case_operand)
-			                             : NULL;
+			return builder->case_operand ? builder_expr(builder, builder->case_operand) : NULL;
 		case T_CoalesceExpr:
 			return translate_coalesce(builder, (CoalesceExpr *) node);
 		default:
 			return NULL;
 	}
+}
+
+const cl_expr *
+builder_expr(QueryBuilder *builder, Node *node)
+{
+	double copies = builder->copies;
+	const cl_expr *result;
+
+	check_stack_depth();
+	builder->num_nodes += copies;
+	if (builder->num_nodes > MAX_NODES)
+		return NULL;
+	result = builder_is_constant(builder, node) ? builder_constant(builder, node) : NULL;
+	if (result != NULL)
+		return result;
+
+	/* Its operand is translated once but computed twice, so nesting multiplies the work. */
+	if (IsA(node, BooleanTest))
+		builder->copies *= 2;
+	result = translate_node(builder, node);
+	builder->copies = copies;
+	return result;
 }
 
 const cl_expr *
