@@ -80,7 +80,7 @@ void ReadTree(ondemand::value& value, int depth, size_t* num_values, Json* out) 
   } else if (type == ondemand::json_type::array) {
     out->kind = Json::Kind::kArray;
     for (auto element : Take(value.get_array())) {
-      ondemand::value item = Take(std::move(element));
+      ondemand::value item = Take(simdjson::simdjson_result<ondemand::value>(element));
       ReadTree(item, depth + 1, num_values, AddChild(out, "", num_values));
     }
   } else {

@@ -70,6 +70,7 @@ template <typename T>
 T NullSlot() {
   static constexpr char kPadding[Buffer::kPaddingBytes] = {};
   if constexpr (KindOf<T>() == Kind::kBytes) {
+    // NOLINTNEXTLINE(bugprone-string-constructor): empty, yet with padding to read past its end.
     return {kPadding, 0};
   } else {
     return 0;

@@ -120,11 +120,13 @@ class FileBuilder {
   }
 
   // Adds the next leaf's pages; with `first_rows`, an offset index too.
-  FileBuilder& AddChunk(std::vector<RawPage> pages, const std::vector<int64_t>& first_rows = {}) {
+  FileBuilder& AddChunk(const std::vector<RawPage>& pages,
+                        const std::vector<int64_t>& first_rows = {}) {
     std::vector<ColumnChunk>& chunks = metadata.row_groups[0].columns;
     ColumnMetadata column{.type = types_.at(chunks.size()), .data_page_offset = size()};
     OffsetIndex index;
-    for (auto& [header, body] : pages) {
+    for (const auto& [given_header, body] : pages) {
+      PageHeader header = given_header;
       const int64_t offset = size();
       header.compressed_page_size = int32_t(body.size());
       if (header.uncompressed_page_size == 0) header.uncompressed_page_size = int32_t(body.size());
