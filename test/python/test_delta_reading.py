@@ -427,6 +427,30 @@ def test_damage_is_an_error_with_the_path(db, checkpointed, pattern, damage, cau
     assert str(checkpointed) in raised.value.diag.message_primary
 
 
+@pytest.mark.parametrize(
+    ("kind", "zone"), [("timestamp_nanos", UTC), ("timestamp_nanos_ntz", None)]
+)
+def test_nanosecond_timestamps(db, folder, kind, zone):
+    features = ["timestampNanos", "timestampNtz"]
+    table = Table(folder, field("a", kind), field("p", kind), features=features, partition_by="p")
+    text = "1970-01-01T00:00:00.000001999"
+    data = {"a": pa.array([1999], pa.timestamp("ns", zone))}
+    table.commit(table.file("f", data, bounds(text, text), partitionValues={"p": text}))
+    attach(db, folder)
+    moment = dt.datetime(1970, 1, 1, microsecond=1, tzinfo=zone)
+    assert values(db, f"a = '{moment}' AND p = '{moment}'") == [moment]
+    assert skipped(db, "a > '1970-01-02'") == 1
+
+
+@pytest.mark.parametrize("kind", ["geometry(OGC:CRS84)", "geography(OGC:CRS84, spherical)"])
+def test_geospatial_types_are_well_known_binary(db, folder, kind):
+    point = struct.pack("<BIdd", 1, 1, 3.0, 4.0)
+    table = Table(folder, field("a", kind), features=["geospatial"])
+    table.commit(table.file("f", {"a": [point]}, bounds("POINT(3 4)", "POINT(3 4)")))
+    attach(db, folder)
+    assert values(db, f"a = '\\x{point.hex()}'") == [point]
+
+
 def test_a_version_must_exist(db, checkpointed):
     with pytest.raises(psycopg.errors.InvalidParameterValue, match="no version 4") as raised:
         attach(db, checkpointed, version=4)

@@ -32,6 +32,11 @@ std::optional<Type> PrimitiveNamed(const std::string& name) {
   }
   // Spark's type for a column of NULLs, which it leaves out of data files.
   if (name == "void") return Type::Of(TypeId::kString);
+  if (name == "timestamp_nanos") return Type::Of(TypeId::kTimestamp);
+  if (name == "timestamp_nanos_ntz") return Type::Of(TypeId::kTimestampNtz);
+  // Well-known binary. The parameters name a coordinate system.
+  const std::string family = name.substr(0, name.find('('));
+  if (family == "geometry" || family == "geography") return Type::Of(TypeId::kBinary);
   if (name == "decimal") return Type::Decimal(10, 0);
   int precision = 0;
   int scale = 0;
