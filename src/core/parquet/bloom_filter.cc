@@ -34,8 +34,11 @@ BloomFilter::BloomFilter(const File& file, const ColumnMetadata& metadata, ReadC
   for (const BloomChoice choice : {header.algorithm, header.hash, header.compression}) {
     if (choice != BloomChoice::kStandard) return;
   }
-  if (header.num_bytes % kBlockBytes != 0 || !file.Holds(bits_offset_bytes, header.num_bytes)) {
-    ThrowCorrupt("a bloom filter has an invalid size");
+  // With the wrong size, probes would land in the wrong blocks. The rows can do without a filter.
+  const int64_t length_bytes = bits_offset_bytes - start_bytes + header.num_bytes;
+  if (header.num_bytes % kBlockBytes != 0 || !file.Holds(bits_offset_bytes, header.num_bytes) ||
+      metadata.bloom_filter_length.value_or(length_bytes) != length_bytes) {
+    return;
   }
   offset_bytes_ = bits_offset_bytes;
   num_blocks_ = header.num_bytes / kBlockBytes;

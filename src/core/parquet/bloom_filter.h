@@ -9,7 +9,7 @@ namespace carbonlake::parquet {
 // A column chunk's split-block bloom filter. Immutable.
 class BloomFilter {
  public:
-  // Contains everything, as does a filter that is absent or of an unknown kind.
+  // Contains everything, as does a filter that is absent, of an unknown kind or of a wrong size.
   BloomFilter() = default;
   BloomFilter(const File& file, const ColumnMetadata& metadata, ReadCounters* counters);
 

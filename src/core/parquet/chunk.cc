@@ -105,7 +105,7 @@ ChunkDictionary ChunkHandle::LoadDictionary() {
   if (stored.header.type != PageType::kDictionaryPage) return {};
   const auto& statistics = column_->metadata(row_group_).statistics;
   const bool none_null =
-      column_->leaf().counts_all_nulls() && statistics && statistics->null_count == 0;
+      statistics && statistics->null_count && RulesOutNulls(*column_, *statistics->null_count);
   ChunkDictionary dictionary =
       DecodeDictionary(Format(), stored, column_->leaf().max_definition > 0 && !none_null);
   Charge(dictionary.memory_bytes);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <unordered_map>
 
 #include "core/parquet/byte_reader.h"
 #include "core/parquet/limits.h"
@@ -164,6 +165,25 @@ bool IsElementItself(const Element& repeated, const std::string& list_name) {
          name == list_name + "_tuple";
 }
 
+// Fields are found by name, so repeats of "a" become "a_1", "a_2" and so on, passing over names
+// that are taken.
+void NumberRepeatedNames(std::vector<SchemaNode>* nodes) {
+  std::unordered_map<std::string, int> uses;
+  for (const SchemaNode& node : *nodes) uses.emplace(node.name, 0);
+  if (uses.size() == nodes->size()) return;
+  for (SchemaNode& node : *nodes) {
+    int& next = uses[node.name];
+    if (next == 0) {
+      next = 1;
+      continue;
+    }
+    const std::string stem = node.name + '_';
+    do {
+      node.name = Cat(stem, next++);
+    } while (!uses.emplace(node.name, 1).second);
+  }
+}
+
 // One occurrence of `element`, even if it is repeated.
 SchemaNode InterpretOne(const Element& element) {
   SchemaNode node = NodeFor(element);
@@ -187,6 +207,7 @@ SchemaNode InterpretOne(const Element& element) {
     }
   }
   for (const Element& child : fields->children) node.children.push_back(Interpret(child));
+  if (node.shape == Shape::kStruct) NumberRepeatedNames(&node.children);
   return node;
 }
 
@@ -282,6 +303,7 @@ FileSchema::FileSchema(const std::vector<SchemaElement>& elements) {
   root_.leaf = root.leaf;
   root_.children.reserve(root.children.size());
   for (const Element& child : root.children) root_.children.push_back(Interpret(child));
+  NumberRepeatedNames(&root_.children);
 }
 
 bool FileSchema::IsAlwaysNull(const SchemaNode& node) const {

@@ -1,5 +1,6 @@
 #include "core/parquet/statistics.h"
 
+#include <charconv>
 #include <cmath>
 
 namespace carbonlake::parquet {
@@ -9,6 +10,34 @@ using Source = Converter::Source;
 
 constexpr int64_t kUnknownCount = -1;
 
+// Until it was renamed parquet-cpp-arrow, in version 4.
+constexpr std::string_view kEarlyArrow = "parquet-cpp version ";
+
+// What follows `writer` in the footer's name for its writer. Nothing if it names another.
+std::optional<std::string_view> VersionOf(std::string_view writer, const File& file) {
+  const std::optional<std::string>& created_by = file.metadata.created_by;
+  if (!created_by || !created_by->starts_with(writer)) return std::nullopt;
+  return std::string_view(*created_by).substr(writer.size());
+}
+
+// Before version 6, Arrow counted no NULLs in the strings of a dictionary array, such as a pandas
+// category.
+bool MayOmitNulls(const LeafColumn& column) {
+  if (column.leaf().physical != PhysicalType::kByteArray) return false;
+  if (VersionOf(kEarlyArrow, column.file())) return true;
+  const auto version = VersionOf("parquet-cpp-arrow version ", column.file());
+  if (!version) return false;
+  int major = 0;
+  std::from_chars(version->data(), version->data() + version->size(), major);
+  return major < 6;
+}
+
+// Parquet.Net has moved the bounds of timestamps, but not the values, by its machine's time zone.
+bool MayShiftBounds(const LeafColumn& column) {
+  return column.leaf().logical.kind == LogicalKind::kTimestamp &&
+         VersionOf("Parquet.Net", column.file());
+}
+
 // Whether min_value, max_value and the column index follow the order in which we compare.
 bool HasKnownOrder(const LeafColumn& column) {
   const FileMetadata& metadata = column.file().metadata;
@@ -17,10 +46,8 @@ bool HasKnownOrder(const LeafColumn& column) {
   const ColumnOrder order = metadata.column_orders[column.index()];
   if (order == ColumnOrder::kIeee754Total) return converter.from_floating();
   if (order != ColumnOrder::kTypeDefined || converter.source() == Source::kInt96) return false;
-  // Until it was renamed parquet-cpp-arrow, this writer misordered binary decimals.
-  if (converter.source() == Source::kBigEndian) {
-    return !metadata.created_by || !metadata.created_by->starts_with("parquet-cpp version");
-  }
+  // This writer misordered binary decimals.
+  if (converter.source() == Source::kBigEndian) return !VersionOf(kEarlyArrow, column.file());
   const LogicalKind kind = column.leaf().logical.kind;
   return kind >= LogicalKind::kNone && kind <= LogicalKind::kFloat16;
 }
@@ -34,7 +61,7 @@ bool HasSignedOrder(const Converter& converter) {
 
 Bounds FromCounts(const LeafColumn& column, int64_t rows, int64_t nulls, int64_t nans) {
   if (column.leaf().max_definition == 0) nulls = 0;
-  return {.may_have_null = nulls != 0 || !column.leaf().counts_all_nulls(),
+  return {.may_have_null = !RulesOutNulls(column, nulls),
           .may_have_value = nulls != rows,
           .may_have_nan = column.converter()->from_floating() && nans != 0};
 }
@@ -44,8 +71,10 @@ bool IsNan(const Value& value) {
   return real != nullptr && std::isnan(*real);
 }
 
-void SetRange(const Converter& converter, std::string_view stored_min, std::string_view stored_max,
+void SetRange(const LeafColumn& column, std::string_view stored_min, std::string_view stored_max,
               Bounds* bounds) {
+  if (MayShiftBounds(column)) return;
+  const Converter& converter = *column.converter();
   Value min = converter.ConvertOne(stored_min);
   Value max = converter.ConvertOne(stored_max);
   // A writer that let NaN into one bound may have compared wrongly for the other.
@@ -56,6 +85,11 @@ void SetRange(const Converter& converter, std::string_view stored_min, std::stri
 
 }  // namespace
 
+bool RulesOutNulls(const LeafColumn& column, int64_t null_count) {
+  if (column.leaf().max_definition == 0) return true;
+  return null_count == 0 && column.leaf().counts_all_nulls() && !MayOmitNulls(column);
+}
+
 Bounds BoundsOfChunk(const LeafColumn& column, int row_group) {
   const int64_t rows = column.file().metadata.row_groups.at(row_group).num_rows;
   const auto& metadata = column.chunk(row_group).meta_data;
@@ -65,11 +99,10 @@ Bounds BoundsOfChunk(const LeafColumn& column, int row_group) {
   const Statistics& statistics = *metadata->statistics;
   Bounds bounds = FromCounts(column, rows, statistics.null_count.value_or(kUnknownCount),
                              statistics.nan_count.value_or(kUnknownCount));
-  const Converter& converter = *column.converter();
   if (statistics.min_value && statistics.max_value && HasKnownOrder(column)) {
-    SetRange(converter, *statistics.min_value, *statistics.max_value, &bounds);
-  } else if (statistics.min && statistics.max && HasSignedOrder(converter)) {
-    SetRange(converter, *statistics.min, *statistics.max, &bounds);
+    SetRange(column, *statistics.min_value, *statistics.max_value, &bounds);
+  } else if (statistics.min && statistics.max && HasSignedOrder(*column.converter())) {
+    SetRange(column, *statistics.min, *statistics.max, &bounds);
   }
   return bounds;
 }
@@ -93,7 +126,7 @@ std::vector<PageBounds> BoundsOfPages(const LeafColumn& column, const ColumnInde
     if (null_page != (nulls == rows)) nulls = kUnknownCount;
     pages[i] = {first_rows[i], FromCounts(column, rows, nulls, nans)};
     if (ordered && !null_page) {
-      SetRange(*column.converter(), index.min_values[i], index.max_values[i], &pages[i].bounds);
+      SetRange(column, index.min_values[i], index.max_values[i], &pages[i].bounds);
     }
   }
   return pages;

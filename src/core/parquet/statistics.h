@@ -7,6 +7,9 @@
 
 namespace carbonlake::parquet {
 
+// Whether a chunk or page for which the file records `null_count` is sure to have no NULL.
+bool RulesOutNulls(const LeafColumn& column, int64_t null_count);
+
 Bounds BoundsOfChunk(const LeafColumn& column, int row_group);
 
 // `first_rows` ends with the row count. Empty if the index describes other pages than those.

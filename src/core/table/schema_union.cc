@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <optional>
 #include <unordered_map>
-#include <unordered_set>
 
 #include "core/base/error.h"
 #include "core/base/threads.h"
@@ -101,12 +100,7 @@ void MergeFields(const std::vector<Field>& fields, const std::string& prefix,
   std::unordered_map<std::string, size_t> positions;
   for (size_t i = 0; i < merged->size(); ++i) positions.emplace((*merged)[i].name, i);
   const bool first = merged->empty();
-  std::unordered_set<std::string_view> seen;
   for (const Field& field : fields) {
-    if (!seen.insert(field.name).second) {
-      throw Error(ErrorCode::kUnsupported,
-                  Cat("file \"", key, "\" has two columns named \"", prefix, field.name, '"'));
-    }
     std::optional<size_t> position;
     if (const auto exact = positions.find(field.name); exact != positions.end()) {
       position = exact->second;
