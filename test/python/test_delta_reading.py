@@ -4,6 +4,7 @@ import datetime as dt
 import json
 import math
 import shutil
+import string
 import struct
 import zlib
 from decimal import Decimal
@@ -27,6 +28,17 @@ def field(name, kind, **metadata):
 def mapped(name, kind, physical_name, field_id):
     keys = {"delta.columnMapping.physicalName": physical_name, "delta.columnMapping.id": field_id}
     return field(name, kind, **keys)
+
+
+def bitmap_of(rows):
+    header = struct.pack("<IQIIIHHI", 1681511377, 1, 0, 12346, 1, 0, len(rows) - 1, 16)
+    return header + struct.pack(f"<{len(rows)}H", *rows)
+
+
+def z85(data):
+    digits = string.digits + string.ascii_letters + ".-:+=^!/*?&<>()[]{}@%$#"
+    words = struct.unpack(f">{len(data) // 4}I", data)
+    return "".join(digits[word // 85**place % 85] for word in words for place in range(4, -1, -1))
 
 
 class Table:
@@ -70,8 +82,7 @@ class Table:
 
     def vector(self, name, rows):
         """Writes a deletion vector's file, and returns its descriptor."""
-        bitmap = struct.pack("<IQIIIHHI", 1681511377, 1, 0, 12346, 1, 0, len(rows) - 1, 16)
-        bitmap += struct.pack(f"<{len(rows)}H", *rows)
+        bitmap = bitmap_of(rows)
         framed = struct.pack(">I", len(bitmap)) + bitmap + struct.pack(">I", zlib.crc32(bitmap))
         (self.path / name).write_bytes(b"\1" + framed)
         where = {"storageType": "p", "pathOrInlineDv": (self.path / name).as_uri(), "offset": 1}
@@ -449,6 +460,28 @@ def test_geospatial_types_are_well_known_binary(db, folder, kind):
     table.commit(table.file("f", {"a": [point]}, bounds("POINT(3 4)", "POINT(3 4)")))
     attach(db, folder)
     assert values(db, f"a = '\\x{point.hex()}'") == [point]
+
+
+@pytest.mark.parametrize(
+    "encode_tail",
+    [lambda tail: z85(tail + b"\0\0"), lambda tail: "##" + z85(b"\0\0" + tail)[2:]],
+    ids=["spark", "rust"],
+)
+def test_an_inline_vector_may_end_within_a_word(db, folder, encode_tail):
+    bitmap = bitmap_of([3])
+    text = z85(bitmap[:-2]) + encode_tail(bitmap[-2:])
+    vector = {"storageType": "i", "pathOrInlineDv": text, "sizeInBytes": 34, "cardinality": 1}
+    table = Table(folder, features=["deletionVectors"])
+    table.commit(table.file("f", {"a": range(5)}, deletionVector=vector))
+    attach(db, folder)
+    assert values(db) == [0, 1, 2, 4]
+
+
+def test_a_version_without_a_schema_says_so(db, folder):
+    table = Table(folder)
+    table.commit({"metaData": {"id": "test"}})
+    with pytest.raises(psycopg.Error, match=r"cannot read the schema .*: the log has none"):
+        attach(db, folder)
 
 
 def test_a_version_must_exist(db, checkpointed):

@@ -42,14 +42,20 @@ std::string DecodeZ85(std::string_view text) {
   if (text.size() % 5 != 0) Damaged("invalid Z85 text");
   std::string bytes;
   for (; !text.empty(); text.remove_prefix(5)) {
+    // Spark pads the last word with zero bytes. Rust's encoder starts it with a "#" for each byte
+    // that it lacks, as no whole word can start.
+    const size_t lacking = text.size() == 5 ? text.find_first_not_of('#') : 0;
+    if (lacking >= sizeof(uint32_t)) Damaged("invalid Z85 text");
     uint64_t word = 0;
-    for (const char letter : text.substr(0, 5)) {
+    for (const char letter : text.substr(lacking, 5 - lacking)) {
       const size_t digit = kDigits.find(letter);
       if (digit == std::string_view::npos) Damaged("invalid Z85 text");
       word = word * kDigits.size() + digit;
     }
+    word <<= 8 * lacking;
     if (word > UINT32_MAX) Damaged("invalid Z85 text");
     AppendRaw(bytes, __builtin_bswap32(static_cast<uint32_t>(word)));
+    bytes.resize(bytes.size() - lacking);
   }
   return bytes;
 }

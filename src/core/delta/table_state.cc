@@ -160,6 +160,7 @@ std::shared_ptr<const TableDefinition> Replay::FinishDefinition() {
       throw Error(ErrorCode::kUnsupported,
                   Cat("file format \"", table.metadata.provider, "\" is not supported"));
     }
+    if (table.metadata.schema_json.empty()) throw Error(ErrorCode::kCorrupt, "the log has none");
     table.mapping = MappingOf(table.protocol, table.metadata);
     table.schema = ParseSchema(table.metadata.schema_json, table.mapping);
     table.is_partition = MarkPartitions(table.schema, table.metadata.partition_columns);
