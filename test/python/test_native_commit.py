@@ -279,13 +279,31 @@ def test_cancel_stops_a_load(db, endless_load):
         "COPY t (a, b) FROM PROGRAM 'seq -f %.0f,1 300000' (FORMAT csv)",
         # A volatile default makes COPY insert row by row.
         "COPY t (a) FROM PROGRAM 'seq 300000'",
+        "DO $$ BEGIN COPY t (a) FROM PROGRAM 'seq 300000'; END $$",
     ],
 )
-def test_large_load_is_sorted_within_its_statement(db, load):
+@pytest.mark.parametrize("loads_library", [False, True])
+def test_large_load_is_sorted_within_its_statement(db, load, loads_library):
     db.execute("CREATE TABLE t (a int, b float8 DEFAULT random()) USING carbonlake")
     location = db.location("t")
+    if loads_library:
+        db = db.another()
     db.execute("BEGIN")
     db.execute(load)
     assert data_files(location) != []
     db.execute("ROLLBACK")
     assert data_files(location) == []
+
+
+def test_first_statement_of_a_session_fails_if_its_sort_does(db):
+    db.execute("CREATE TABLE t (a int, b float8 DEFAULT random()) USING carbonlake")
+    location = db.location("t")
+    fresh = db.another()
+    fresh.execute("BEGIN")
+    location.chmod(0o500)
+    with pytest.raises(errors.InsufficientPrivilege):
+        fresh.execute("COPY t (a) FROM PROGRAM 'seq 300000'")
+    location.chmod(0o700)
+    fresh.execute("ROLLBACK")
+    fresh.execute("INSERT INTO t VALUES (1)")
+    assert db.column("SELECT a FROM t") == [1]

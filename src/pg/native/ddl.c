@@ -6,6 +6,7 @@
 #include "catalog/objectaccess.h"
 #include "commands/event_trigger.h"
 #include "miscadmin.h"
+#include "tcop/pquery.h"
 #include "tcop/utility.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
@@ -30,6 +31,7 @@ typedef struct HeldOptions
 static HeldOptions held;
 static ProcessUtility_hook_type next_process_utility;
 static object_access_hook_type next_object_access;
+static void (*next_portal_cleanup)(Portal portal);
 
 static bool
 names_our_method(const char *access_method)
@@ -107,6 +109,23 @@ process_utility(PlannedStmt *plan, const char *text, bool read_only_tree,
 	/* A COPY that inserts row by row, as it does under triggers, tells the table nothing. */
 	if (is_copy)
 		changes_end_loads(first_command);
+}
+
+/*
+ * The statement that loaded the library began before process_utility() was in place, so a COPY in
+ * it ends its loads here: the portal's cleanup still runs under statement_timeout.
+ */
+static void
+end_first_statement(Portal portal)
+{
+	if (portal->status == PORTAL_DONE)
+	{
+		/* An error marks the portal as failed, which one that is done must not become. */
+		portal->status = PORTAL_ACTIVE;
+		changes_end_loads(FirstCommandId);
+		portal->status = PORTAL_DONE;
+	}
+	next_portal_cleanup(portal);
 }
 
 PG_FUNCTION_INFO_V1(carbonlake_ddl_event);
@@ -191,4 +210,9 @@ ddl_init(void)
 	ProcessUtility_hook = process_utility;
 	next_object_access = object_access_hook;
 	object_access_hook = object_accessed;
+	if (ActivePortal != NULL && ActivePortal->cleanup != NULL)
+	{
+		next_portal_cleanup = ActivePortal->cleanup;
+		ActivePortal->cleanup = end_first_statement;
+	}
 }
