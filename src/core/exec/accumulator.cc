@@ -5,7 +5,7 @@
 #include <limits>
 
 #include "core/base/error.h"
-#include "core/exec/functions.h"
+#include "core/exec/arithmetic.h"
 #include "core/exec/order.h"
 
 namespace carbonlake::exec {

@@ -1,9 +1,8 @@
-// Arithmetic and casts.
 #include <cmath>
 #include <limits>
 
 #include "core/base/error.h"
-#include "core/exec/functions.h"
+#include "core/exec/arithmetic.h"
 
 namespace carbonlake::exec {
 namespace {

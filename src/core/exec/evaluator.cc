@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <array>
 
-#include "core/exec/functions.h"
+#include "core/exec/arithmetic.h"
+#include "core/exec/datetime.h"
 #include "core/exec/predicates.h"
 #include "core/exec/selection.h"
 
@@ -75,8 +76,8 @@ class PlainEvaluator final : public Evaluator {
         break;
       case Op::kTruncate:
       case Op::kExtract:
-        TimePart(expr_->op, expr_->unit, input_type(), args_[0]->EvaluateFlat(columns, rows),
-                 &result_);
+        if (!time_part_) time_part_.emplace(*expr_);
+        time_part_->Compute(args_[0]->EvaluateFlat(columns, rows), &result_);
         break;
       case Op::kCase:
         EvaluateCase(columns, rows);
@@ -208,6 +209,7 @@ class PlainEvaluator final : public Evaluator {
   Vector result_;
   std::shared_ptr<const Dictionary> constant_;
   uint32_t repeated_ = 0;
+  std::optional<TimePart> time_part_;
   Undecided undecided_;
   Positions found_;
   Positions offsets_;

@@ -24,7 +24,7 @@ class Evaluator {
 
   virtual ~Evaluator() = default;
 
-  // A value for each row, flat or coded, that lasts until the next call. See functions.h on kinds.
+  // A value for each row, flat or coded, that lasts until the next call. See arithmetic.h on kinds.
   virtual const Vector& Evaluate(Columns& columns, const Selection& rows) = 0;
 
   // Writes the positions, within `rows`, at which a boolean expression is `truth`, and returns

@@ -1,7 +1,7 @@
 #include "core/exec/group_table.h"
 
 #include "core/base/threads.h"
-#include "core/exec/functions.h"
+#include "core/exec/arithmetic.h"
 
 namespace carbonlake::exec {
 namespace {

@@ -10,6 +10,7 @@
 #include "core/base/error.h"
 #include "core/base/threads.h"
 #include "core/exec/evaluator.h"
+#include "core/exec/kernels.h"
 #include "core/exec/order.h"
 #include "core/exec/selection.h"
 
@@ -46,7 +47,7 @@ void CheckRoom(size_t count) {
 // Open addressing. A slot holds an id and 32 bits of its value's hash, which place the slot and
 // spare most comparisons.
 template <typename T>
-class TypedInterner final : public Interner {
+class TypedInterner : public Interner {
  public:
   void Lookup(const uint32_t* ids, uint32_t count, Vector* out) const override {
     T* values = out->MakeFlat<T>(count);
@@ -62,12 +63,7 @@ class TypedInterner final : public Interner {
     return values_.capacity() * sizeof(T) + slots_.size() * sizeof(Slot) + strings_.size_bytes();
   }
 
- private:
-  struct Slot {
-    uint32_t hash = 0;
-    uint32_t id = kAbsent;
-  };
-
+ protected:
   void InternFlat(const Vector& in, uint32_t* ids) override {
     const uint32_t count = in.size;
     Grow(values_.size() + count);
@@ -98,27 +94,47 @@ class TypedInterner final : public Interner {
     }
   }
 
+  // Hashes the values that Add() has numbered since the slots were dropped.
+  void Rehash() {
+    Grow(values_.size() + 1);
+    for (uint32_t id = 0; id < values_.size(); ++id) {
+      if (id != null_id_) Place({static_cast<uint32_t>(Hash(values_[id])), id}, slots_);
+    }
+  }
+
+  void DropSlots() { slots_ = std::vector<Slot>(); }
+
   uint32_t Add(T value) {
     if constexpr (KindOf<T>() == Kind::kBytes) value = strings_.Copy(value);
     values_.push_back(value);
     return size() - 1;
   }
 
+  std::vector<T> values_;
+
+ private:
+  struct Slot {
+    uint32_t hash = 0;
+    uint32_t id = kAbsent;
+  };
+
+  static void Place(Slot slot, std::vector<Slot>& slots) {
+    const size_t mask = slots.size() - 1;
+    size_t at = slot.hash & mask;
+    while (slots[at].id != kAbsent) at = (at + 1) & mask;
+    slots[at] = slot;
+  }
+
   void Grow(size_t count) {
     if (count * 3 <= slots_.size() * 2) return;
     CheckRoom(count);
     std::vector<Slot> slots(std::bit_ceil(count * 2));
-    const size_t mask = slots.size() - 1;
     for (const Slot& slot : slots_) {
-      if (slot.id == kAbsent) continue;
-      size_t at = slot.hash & mask;
-      while (slots[at].id != kAbsent) at = (at + 1) & mask;
-      slots[at] = slot;
+      if (slot.id != kAbsent) Place(slot, slots);
     }
     slots_ = std::move(slots);
   }
 
-  std::vector<T> values_;
   std::vector<Slot> slots_;
   Arena strings_;
 };
@@ -133,9 +149,63 @@ bool Translate(const uint32_t* __restrict table, uint32_t count, uint32_t* __res
   return all < kMaxIds * 2;
 }
 
+// Integers that lie close together, as most keys do, index an array and need no hashing.
+class IntegerInterner final : public TypedInterner<int64_t> {
+ public:
+  size_t memory_bytes() const override {
+    return TypedInterner::memory_bytes() + cells_.size() * sizeof(uint32_t);
+  }
+
+ private:
+  void InternFlat(const Vector& in, uint32_t* ids) override {
+    const int64_t* values = in.data<int64_t>();
+    const uint32_t count = in.size;
+    if (!Cover(FindExtent(values, count), count)) return TypedInterner::InternFlat(in, ids);
+
+    const auto cell = [values, first = first_](uint32_t i) { return values[i] - first; };
+    if (Translate(cells_.data(), count, ids, cell) && in.valid == nullptr) return;
+    for (uint32_t i = 0; i < count; ++i) {
+      uint32_t& id = in.IsValid(i) ? cells_[cell(i)] : null_id_;
+      if (id == kAbsent) id = Add(values[i]);
+      ids[i] = id;
+    }
+  }
+
+  // Makes the array reach a batch's values. Returns false, with the hash table ready, if it would
+  // be too empty. The two thresholds differ so that the forms do not take turns.
+  bool Cover(Extent batch, uint32_t count) {
+    seen_ = values_.empty() ? batch : seen_.With(batch);
+    const bool direct = !cells_.empty();
+    if (direct && seen_.min >= first_ && Extent{first_, seen_.max}.span() < cells_.size())
+      return true;
+    const uint64_t most_cells = (values_.size() + count) * uint64_t{direct ? 32U : 16U};
+    const bool near_limits = seen_.min < -kFarFromZero || seen_.max > kFarFromZero;
+    if (seen_.span() >= std::min<uint64_t>(most_cells, kMaxIds / 2) || near_limits) {
+      cells_ = std::vector<uint32_t>();
+      if (direct) Rehash();
+      return false;
+    }
+    DropSlots();
+    const uint64_t margin = seen_.span() / 4;
+    first_ = seen_.min - static_cast<int64_t>(margin);
+    cells_.assign(seen_.span() + 1 + 2 * margin, kAbsent);
+    for (uint32_t id = 0; id < values_.size(); ++id) {
+      if (id != null_id_) cells_[values_[id] - first_] = id;
+    }
+    return true;
+  }
+
+  static constexpr int64_t kFarFromZero = int64_t{1} << 62;
+
+  Extent seen_;
+  int64_t first_ = 0;            // The value of the first cell.
+  std::vector<uint32_t> cells_;  // Ids, or kAbsent. Empty while the hash table is in use.
+};
+
 }  // namespace
 
 std::unique_ptr<Interner> Interner::Create(Kind kind) {
+  if (kind == Kind::kInt64) return std::make_unique<IntegerInterner>();
   return DispatchKind(kind, []<typename T>(T) -> std::unique_ptr<Interner> {
     return std::make_unique<TypedInterner<T>>();
   });

@@ -1,5 +1,6 @@
 #include "core/exec/kernels.h"
 
+#include <array>
 #include <cstring>
 
 #define HWY_DISABLED_TARGETS (HWY_SSSE3 | HWY_SSE4)
@@ -16,44 +17,82 @@ namespace hn = hwy::HWY_NAMESPACE;
 template <typename T>
 using Tag = hn::CappedTag<T, 64 / sizeof(T)>;
 
+// The positions of each byte's set bits. Highway's Compress would do, but with GCC version 1.0.3
+// copies its tables to the stack on every call.
+constexpr auto kSetBits = [] {
+  std::array<std::array<uint32_t, 8>, 256> table{};
+  for (uint32_t byte = 0; byte < table.size(); ++byte) {
+    for (uint32_t bit = 0, found = 0; bit < 8; ++bit) {
+      if ((byte >> bit & 1) != 0) table[byte][found++] = bit;
+    }
+  }
+  return table;
+}();
+
+// Writes `first` plus the position of each set bit, and returns the end.
+HWY_INLINE uint32_t* AppendSetBits(uint64_t bits, uint32_t first, uint32_t* positions) {
+  const hn::CappedTag<uint32_t, 8> d;
+  for (; bits != 0; bits >>= 8, first += 8) {
+    const uint32_t* set = kSetBits[bits & 0xFF].data();
+    for (size_t i = 0; i < 8; i += hn::Lanes(d)) {
+      hn::StoreU(hn::Add(hn::LoadU(d, set + i), hn::Set(d, first)), d, positions + i);
+    }
+    positions += hwy::PopCount(bits & 0xFF);
+  }
+  return positions;
+}
+
+template <typename D>
+HWY_INLINE uint64_t MaskBits(D d, hn::Mask<D> mask) {
+  uint64_t bits = 0;
+  hn::StoreMaskBits(d, mask, reinterpret_cast<uint8_t*>(&bits));
+  return bits;
+}
+
+template <typename T>
+HWY_INLINE uint32_t SelectInRangeOf(const T* values, uint32_t count, T low, T span,
+                                    uint32_t* positions) {
+  const Tag<T> d;
+  uint32_t* next = positions;
+  uint32_t row = 0;
+  for (; row + 64 <= count; row += 64) {
+    uint64_t outside = 0;
+#pragma GCC unroll 16
+    for (size_t i = 0; i < 64; i += hn::Lanes(d)) {
+      const auto above = hn::Sub(hn::LoadU(d, values + row + i), hn::Set(d, low));
+      outside |= MaskBits(d, hn::Gt(above, hn::Set(d, span))) << i;
+    }
+    next = AppendSetBits(~outside, row, next);
+  }
+  for (; row < count; ++row) {
+    *next = row;
+    next += values[row] - low <= span ? 1 : 0;
+  }
+  return static_cast<uint32_t>(next - positions);
+}
+
 uint32_t SelectInRange32(const uint32_t* values, uint32_t count, uint32_t low, uint32_t span,
                          uint32_t* positions) {
-  const Tag<uint32_t> d;
-  const auto lanes = static_cast<uint32_t>(hn::Lanes(d));
-  uint32_t found = 0;
-  uint32_t i = 0;
-  for (; i + lanes <= count; i += lanes) {
-    const auto above = hn::Sub(hn::LoadU(d, values + i), hn::Set(d, low));
-    const auto inside = hn::Not(hn::Gt(above, hn::Set(d, span)));
-    found +=
-        hn::CompressStore(hn::Add(hn::Iota(d, 0), hn::Set(d, i)), inside, d, positions + found);
-  }
-  for (; i < count; ++i) {
-    positions[found] = i;
-    found += values[i] - low <= span ? 1 : 0;
-  }
-  return found;
+  return SelectInRangeOf(values, count, low, span, positions);
 }
 
 uint32_t SelectInRange64(const uint64_t* values, uint32_t count, uint64_t low, uint64_t span,
                          uint32_t* positions) {
-  const Tag<uint64_t> d;
-  const hn::Rebind<uint32_t, Tag<uint64_t>> narrow;
-  const auto lanes = static_cast<uint32_t>(hn::Lanes(d));
-  uint32_t found = 0;
-  uint32_t i = 0;
-  for (; i + lanes <= count; i += lanes) {
-    const auto above = hn::Sub(hn::LoadU(d, values + i), hn::Set(d, low));
-    const auto inside = hn::Not(hn::Gt(above, hn::Set(d, span)));
-    const auto kept = hn::Compress(hn::Add(hn::Iota(d, 0), hn::Set(d, i)), inside);
-    hn::StoreU(hn::TruncateTo(narrow, kept), narrow, positions + found);
-    found += hn::CountTrue(d, inside);
+  return SelectInRangeOf(values, count, low, span, positions);
+}
+
+Extent FindExtentImpl(const int64_t* values, uint32_t count) {
+  const Tag<int64_t> d;
+  auto least = hn::Set(d, values[0]);
+  auto greatest = least;
+  size_t i = 0;
+  for (; i + hn::Lanes(d) <= count; i += hn::Lanes(d)) {
+    least = hn::Min(least, hn::LoadU(d, values + i));
+    greatest = hn::Max(greatest, hn::LoadU(d, values + i));
   }
-  for (; i < count; ++i) {
-    positions[found] = i;
-    found += values[i] - low <= span ? 1 : 0;
-  }
-  return found;
+  Extent extent{hn::GetLane(hn::MinOfLanes(d, least)), hn::GetLane(hn::MaxOfLanes(d, greatest))};
+  for (; i < count; ++i) extent = extent.With({values[i], values[i]});
+  return extent;
 }
 
 const char* FindSubstringImpl(const char* begin, const char* end, const char* needle, size_t size) {
@@ -69,9 +108,7 @@ const char* FindSubstringImpl(const char* begin, const char* end, const char* ne
     const auto candidates =
         hn::And(hn::And(probe(at, 0), probe(at, size - 1)), probe(at, size / 2));
     if (hn::AllFalse(d, candidates)) continue;
-    uint64_t bits = 0;
-    hn::StoreMaskBits(d, candidates, reinterpret_cast<uint8_t*>(&bits));
-    for (; bits != 0; bits &= bits - 1) {
+    for (uint64_t bits = MaskBits(d, candidates); bits != 0; bits &= bits - 1) {
       const char* candidate = at + __builtin_ctzll(bits);
       if (candidate <= last && std::memcmp(candidate, needle, size) == 0) return candidate;
     }
@@ -87,6 +124,7 @@ namespace carbonlake::exec {
 
 HWY_EXPORT(SelectInRange32);
 HWY_EXPORT(SelectInRange64);
+HWY_EXPORT(FindExtentImpl);
 HWY_EXPORT(FindSubstringImpl);
 
 uint32_t SelectInRange(const uint32_t* values, uint32_t count, uint32_t low, uint32_t span,
@@ -98,6 +136,10 @@ uint32_t SelectInRange(const int64_t* values, uint32_t count, uint64_t low, uint
                        uint32_t* positions) {
   return HWY_DYNAMIC_DISPATCH(SelectInRange64)(reinterpret_cast<const uint64_t*>(values), count,
                                                low, span, positions);
+}
+
+Extent FindExtent(const int64_t* values, uint32_t count) {
+  return HWY_DYNAMIC_DISPATCH(FindExtentImpl)(values, count);
 }
 
 const char* FindSubstring(const char* begin, const char* end, std::string_view needle) {

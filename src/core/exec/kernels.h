@@ -2,6 +2,7 @@
 // and returns their number; it may scribble on the Buffer::kPaddingBytes after them.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
@@ -14,6 +15,19 @@ uint32_t SelectInRange(const uint32_t* values, uint32_t count, uint32_t low, uin
                        uint32_t* positions);
 uint32_t SelectInRange(const int64_t* values, uint32_t count, uint64_t low, uint64_t span,
                        uint32_t* positions);
+
+// The integers from `min` to `max`.
+struct Extent {
+  int64_t min = 0;
+  int64_t max = 0;
+
+  uint64_t span() const { return static_cast<uint64_t>(max) - static_cast<uint64_t>(min); }
+  bool Contains(Extent other) const { return min <= other.min && other.max <= max; }
+  Extent With(Extent other) const { return {std::min(min, other.min), std::max(max, other.max)}; }
+};
+
+// The least and greatest of at least one value.
+Extent FindExtent(const int64_t* values, uint32_t count);
 
 // The first place in [begin, end) that holds `needle`, which is not empty, or null. Reads up to
 // Buffer::kPaddingBytes past the end.

@@ -3,9 +3,11 @@
 #include <gtest/gtest.h>
 #include <hwy/targets.h>
 
+#include <map>
 #include <random>
 
 #include "core/base/calendar.h"
+#include "core/exec/interner.h"
 #include "core/exec/like.h"
 #include "core/exec/selection.h"
 
@@ -26,7 +28,7 @@ template <typename T>
 void CheckRanges() {
   using Unsigned = std::make_unsigned_t<T>;
   std::mt19937 random(1);
-  for (const uint32_t count : {1U, 15U, 16U, 17U, kBatchRows}) {
+  for (const uint32_t count : {1U, 63U, 64U, 65U, kBatchRows}) {
     std::vector<T> values(count);
     for (T& value : values) value = static_cast<T>(random() % 20) - 10;
     for (const auto& [low, span] : {std::pair(2, 0), {-3, 6}, {5, -4}}) {
@@ -46,6 +48,41 @@ TEST(Kernels, SelectInRange) {
   OnEveryTarget(CheckRanges<int64_t>);
 }
 
+TEST(Kernels, FindExtent) {
+  OnEveryTarget([] {
+    for (uint32_t place = 0; place < 19; ++place) {
+      std::vector<int64_t> values(20, 5);
+      values[place] = INT64_MIN;
+      values[place + 1] = 7;
+      const Extent extent = FindExtent(values.data(), 20);
+      EXPECT_EQ(std::pair(extent.min, extent.max), std::pair(INT64_MIN, int64_t{7}));
+    }
+  });
+}
+
+TEST(Interner, KeepsIdsBetweenArrayAndHashTable) {
+  const auto interner = Interner::Create(Kind::kInt64);
+  std::map<std::optional<int64_t>, uint32_t> expected;
+  std::mt19937_64 random(4);
+  std::vector<uint32_t> ids(kBatchRows);
+  Vector batch;
+  // Close together; too far apart, until enough values have come; and then far apart for good.
+  for (int round = 0; round < 20; ++round) {
+    const uint64_t spread = round < 2 ? 3000 : round < 17 ? 300'000 : UINT64_MAX;
+    int64_t* values = batch.MakeFlat<int64_t>(kBatchRows);
+    uint8_t* valid = batch.MakeValid();
+    for (uint32_t i = 0; i < kBatchRows; ++i) {
+      valid[i] = i % 100 != 99;
+      values[i] = valid[i] != 0 ? static_cast<int64_t>(random() % (i % 2 == 0 ? spread : 50)) : 0;
+    }
+    interner->Intern(batch, ids.data());
+    for (uint32_t i = 0; i < kBatchRows; ++i) {
+      const auto value = valid[i] != 0 ? std::optional(values[i]) : std::nullopt;
+      ASSERT_EQ(ids[i], expected.try_emplace(value, expected.size()).first->second);
+    }
+  }
+}
+
 TEST(Kernels, FindSubstringIgnoresWhatFollowsTheEnd) {
   std::mt19937 random(2);
   std::string text(300 + Buffer::kPaddingBytes, 'a');
@@ -63,7 +100,8 @@ TEST(Kernels, FindSubstringIgnoresWhatFollowsTheEnd) {
 bool SlowLike(std::u16string_view text, std::u16string_view pattern) {
   if (pattern.empty()) return text.empty();
   if (pattern[0] == u'%') {
-    return SlowLike(text, pattern.substr(1)) || (!text.empty() && SlowLike(text.substr(1), pattern));
+    return SlowLike(text, pattern.substr(1)) ||
+           (!text.empty() && SlowLike(text.substr(1), pattern));
   }
   return !text.empty() && (pattern[0] == u'_' || pattern[0] == text[0]) &&
          SlowLike(text.substr(1), pattern.substr(1));

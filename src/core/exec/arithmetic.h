@@ -1,4 +1,4 @@
-// The scalar functions, over flat vectors, with PostgreSQL's results and errors. A NULL argument
+// Arithmetic and casts over flat vectors, with PostgreSQL's results and errors. A NULL argument
 // gives NULL and never an error.
 //
 // A decimal of over 18 digits may come and go as a kInt64 vector, when its values fit.
@@ -17,9 +17,6 @@ void Arithmetic(Op op, const Type& type, const Vector& a, const Vector& b, Vecto
 
 // `out` may borrow from `in`.
 void Cast(const Type& from, const Type& to, const Vector& in, Vector* out);
-
-// `op` is kTruncate or kExtract.
-void TimePart(Op op, TimeUnit unit, const Type& from, const Vector& in, Vector* out);
 
 // Sets `out` to `function` of each value that is not NULL.
 template <typename From, typename To, typename Function>
