@@ -3,6 +3,7 @@
 import random
 
 import pytest
+
 from twins import answer, create_twins, failed, is_pushed, settings
 
 ROWS = """

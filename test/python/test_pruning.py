@@ -1,6 +1,7 @@
 """Queries read only the files, blocklets, pages and columns that they need."""
 
 import pytest
+
 from twins import assert_same, create_twins
 
 PAGE = 4096

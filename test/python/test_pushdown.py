@@ -5,6 +5,7 @@ import time
 
 import psycopg
 import pytest
+
 from twins import answer, assert_same, create_twins, failed, is_pushed, settings
 
 EDGES = """
@@ -167,6 +168,9 @@ def numbers(module_db):
         "SELECT * FROM generate_series(1, 3) k, LATERAL (SELECT k AS j, count(*) FROM @ GROUP BY 1) s",
         "SELECT * FROM generate_series(1, 3) k, LATERAL (SELECT id FROM @ WHERE id < k OFFSET 0) s",
         "SELECT * FROM generate_series(1, 3) k LEFT JOIN LATERAL (SELECT id, k + 1 FROM @ WHERE id < k) s ON true",
+        "SELECT k, (SELECT sum(id + 6 / k) FROM @ WHERE id < k) FROM generate_series(0, 3) k",
+        "SELECT sum(id + (SELECT generate_series(1, 2))) FROM @ WHERE id < 0",
+        "SELECT count(*) FROM @ WHERE id > 0 OR g = (SELECT generate_series(1, 2))",
         "SELECT count(*) FROM @ WHERE id > (SELECT avg(id)::int FROM @)",
         "SELECT g > 3, count(*) FROM @ WHERE g > 3 OR id = 1 GROUP BY 1",
         "SELECT g, rank() OVER (ORDER BY sum(id)) FROM @ GROUP BY g ORDER BY g LIMIT 2",
@@ -213,6 +217,21 @@ def test_row_security_and_column_privileges(db):
         with pytest.raises(psycopg.errors.InsufficientPrivilege):
             db.execute("SELECT sum(secret) FROM t")
         db.execute("RESET ROLE")
+
+
+def test_rescans_compile_nothing(numbers):
+    db = numbers.another()
+    db.execute("SET jit_above_cost = 0")
+
+    def compiled(rescans):
+        inner = "SELECT count(*) FROM numbers WHERE id = k + 1"
+        sql = f"SELECT sum(({inner})) FROM generate_series(1, {rescans}) k"
+        (explained,) = db.value(f"EXPLAIN (ANALYZE, FORMAT JSON) {sql}")
+        return explained["JIT"]["Functions"]
+
+    if not db.value("SELECT pg_jit_available()"):
+        pytest.skip("this PostgreSQL has no JIT")
+    assert compiled(20) == compiled(2)
 
 
 def test_scroll_cursor(numbers):

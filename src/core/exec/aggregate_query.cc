@@ -17,6 +17,9 @@ constexpr size_t kBlockletsPerWave = 1024;
 // Beyond this, a share is too large because of a few huge values, and splitting does not help.
 constexpr int kMaxSliceBits = 12;
 
+// Splitting fewer groups than this frees little.
+constexpr uint32_t kMinGroups = 64;
+
 // What a table may take whatever the limit, as its smallest structures add up to about this.
 constexpr size_t kMinTableBytes = size_t{1} << 20;
 
@@ -143,9 +146,9 @@ class AggregateQuery final : public Query {
     worker.reservation.Resize(group_bytes + distinct_bytes);
     if ((total_bytes += growth) <= budget_bytes) return;
     const bool distinct = distinct_bytes > group_bytes;
-    const bool can_split = distinct
-                               ? pass.values.bits < kMaxSliceBits
-                               : pass.keys.bits < kMaxSliceBits && worker.table.num_groups() > 1;
+    const bool can_split =
+        distinct ? pass.values.bits < kMaxSliceBits
+                 : pass.keys.bits < kMaxSliceBits && worker.table.num_groups() > kMinGroups;
     if (can_split) throw Overflow{distinct};
   }
 

@@ -60,7 +60,6 @@ translate_input(QueryBuilder *builder, const Aggref *aggref, bool only_nullness,
 	Node *argument =
 	    aggref->aggstar ? NULL : (Node *) linitial_node(TargetEntry, aggref->args)->expr;
 	const cl_expr *args[3];
-	bool was_guarded = builder->guarded;
 
 	if (aggref->aggfilter == NULL)
 	{
@@ -70,11 +69,9 @@ translate_input(QueryBuilder *builder, const Aggref *aggref, bool only_nullness,
 		return argument == NULL || *input != NULL;
 	}
 	args[0] = builder_shared_expr(builder, (Node *) aggref->aggfilter);
-	builder->guarded = true;
 	args[1] = argument != NULL
 	              ? builder_expr(builder, argument)
 	              : builder_small_constant(builder, (cl_type){.id = CL_BOOL}, 1, false);
-	builder->guarded = was_guarded;
 	if (args[0] == NULL || args[1] == NULL)
 		return false;
 	args[2] = builder_small_constant(builder, cl_expr_type(args[1]), 0, true);
@@ -114,6 +111,8 @@ builder_aggregation(QueryBuilder *builder, List *exprs, int num_keys)
 {
 	ResultColumn *columns = palloc0(list_length(exprs) * sizeof(ResultColumn));
 
+	/* There may be no row to compute them for. */
+	builder->guarded = true;
 	for (int i = 0; i < num_keys; i++)
 	{
 		Node *node = list_nth(exprs, i);

@@ -33,6 +33,7 @@ builder_for_planning(PlannerInfo *root, RelOptInfo *rel)
 	QueryBuilder *builder = builder_create(relation);
 
 	builder->descriptor = CreateTupleDescCopy(builder->descriptor);
+	builder->root = root;
 	builder->varno = rel->relid;
 	table_close(relation, NoLock);
 	return builder;
@@ -113,24 +114,44 @@ has_parameter(Node *node, void *context)
 	       expression_tree_walker(node, has_parameter, context);
 }
 
+/* Whether asking for a parameter's value may run a subquery. Only the planner needs to know. */
+static bool
+is_subquery_result(const QueryBuilder *builder, const Param *param)
+{
+	ListCell *cell;
+
+	for (const PlannerInfo *root = builder->root; root != NULL; root = root->parent_root)
+	{
+		foreach (cell, root->init_plans)
+		{
+			if (param->paramkind == PARAM_EXEC &&
+			    list_member_int(lfirst_node(SubPlan, cell)->setParam, param->paramid))
+				return true;
+		}
+	}
+	return false;
+}
+
 /*
  * Rules out the likes of 100 / $1, which a guard may be there to protect, and subqueries. Stable
  * functions of constants, such as now() - interval '1 day', are taken to succeed.
  */
 static bool
-is_safe_early(Node *node)
+is_safe_early(const QueryBuilder *builder, Node *node)
 {
 	ListCell *cell;
 
+	if (IsA(node, Var))
+		return true;
 	if (IsA(node, Param))
-		return ((Param *) node)->paramkind == PARAM_EXTERN;
+		return !is_subquery_result(builder, (Param *) node);
 	if (IsA(node, RelabelType))
-		return is_safe_early((Node *) ((RelabelType *) node)->arg);
+		return is_safe_early(builder, (Node *) ((RelabelType *) node)->arg);
 	if (!IsA(node, ArrayExpr))
 		return !has_parameter(node, NULL);
 	foreach (cell, ((ArrayExpr *) node)->elements)
 	{
-		if (!is_safe_early(lfirst(cell)))
+		if (!is_safe_early(builder, lfirst(cell)))
 			return false;
 	}
 	return true;
@@ -143,12 +164,14 @@ builder_is_constant(const QueryBuilder *builder, Node *node)
 		return true;
 	if (varies_by_row(node, (void *) builder) || contain_volatile_functions(node))
 		return false;
-	return !builder->guarded || is_safe_early(node);
+	return !builder->guarded || is_safe_early(builder, node);
 }
 
 bool
 builder_evaluate(const QueryBuilder *builder, Node *node, Datum *value, bool *is_null)
 {
+	ExprState *state;
+
 	if (IsA(node, Const))
 	{
 		*value = ((Const *) node)->constvalue;
@@ -157,7 +180,9 @@ builder_evaluate(const QueryBuilder *builder, Node *node, Datum *value, bool *is
 	}
 	if (builder->node == NULL)
 		return false;
-	*value = ExecEvalExprSwitchContext(ExecInitExpr((Expr *) node, builder->node),
-	                                   builder->node->ps_ExprContext, is_null);
+
+	/* With the node as its parent, the JIT would compile it again at every rescan. */
+	state = ExecInitExprWithParams((Expr *) node, builder->node->state->es_param_list_info);
+	*value = ExecEvalExprSwitchContext(state, builder->node->ps_ExprContext, is_null);
 	return true;
 }

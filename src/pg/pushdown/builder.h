@@ -28,6 +28,7 @@ typedef struct QueryBuilder
 	int num_columns;
 
 	/* While planning. Vars of other relations are parameters. */
+	const PlannerInfo *root;
 	Index varno;
 
 	/* At execution. */

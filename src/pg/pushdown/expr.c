@@ -328,9 +328,10 @@ builder_expr(QueryBuilder *builder, Node *node)
 	if (result != NULL)
 		return result;
 
-	/* Its operand is translated once but computed twice, so nesting multiplies the work. */
+	/* Its operand is translated once but computed up to four times, so nesting multiplies the work.
+	 */
 	if (IsA(node, BooleanTest))
-		builder->copies *= 2;
+		builder->copies *= 4;
 	result = translate_node(builder, node);
 	builder->copies = copies;
 	return result;

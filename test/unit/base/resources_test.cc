@@ -28,9 +28,8 @@ class Resources : public testing::Test {
 
 TEST_F(Resources, NestedLoopsRunEachTaskOnce) {
   std::atomic<size_t> sum{0};
-  ParallelFor(50, 4, [&](size_t i, int) {
-    ParallelFor(20, 4, [&](size_t j, int) { sum += i * 20 + j; });
-  });
+  ParallelFor(
+      50, 4, [&](size_t i, int) { ParallelFor(20, 4, [&](size_t j, int) { sum += i * 20 + j; }); });
   EXPECT_EQ(sum, 999 * 1000 / 2);
 }
 
