@@ -44,6 +44,7 @@ def duckdb(inputs: Inputs, parquet: bool) -> Iterator[Connection]:
         connection.execute(f"ATTACH {quote(inputs.duckdb_native())} AS native (READ_ONLY)")
         connection.execute("USE native")
         if parquet:
+            connection.execute("SET parquet_metadata_cache = true")  # We cache footers too.
             connection.execute(f"CREATE TEMP VIEW sales AS FROM {quote(inputs.parquet())}")
         yield Connection(lambda sql: connection.execute(sql).fetchall())
 
