@@ -1,5 +1,10 @@
 #include "core/base/memory.h"
 
+#if __has_include(<malloc.h>)
+#include <malloc.h>
+#endif
+
+#include <algorithm>
 #include <atomic>
 #include <list>
 #include <mutex>
@@ -11,6 +16,9 @@ namespace {
 
 // For the list node, the map node and the allocator's headers.
 constexpr size_t kEntryOverheadBytes = 160;
+
+// Evicting less than this is not worth a call of ReturnFreeMemory().
+constexpr size_t kMinReturnBytes = size_t{32} << 20;
 
 std::atomic<size_t> memory_limit{size_t{1} << 30};
 std::atomic<size_t> reserved{0};
@@ -26,6 +34,7 @@ struct Cache {
   std::list<Entry> entries;  // Most recently used first.
   std::unordered_map<std::string_view, std::list<Entry>::iterator> by_key;
   size_t size_bytes = 0;
+  size_t evicted_bytes = 0;  // Since memory was last returned.
 };
 
 // Never destroyed, as a worker may still be running when the process exits.
@@ -44,13 +53,19 @@ size_t CacheRoom() {
 void EvictDownTo(size_t room_bytes) noexcept {
   std::list<Entry> evicted;  // Freed outside the lock.
   Cache& cache = TheCache();
-  std::lock_guard lock(cache.mutex);
+  std::unique_lock lock(cache.mutex);
   while (cache.size_bytes > room_bytes) {
     auto last = std::prev(cache.entries.end());
     cache.size_bytes -= last->size_bytes;
+    cache.evicted_bytes += last->size_bytes;
     cache.by_key.erase(last->key);
     evicted.splice(evicted.end(), cache.entries, last);
   }
+  if (cache.evicted_bytes < std::max(memory_limit / 8, kMinReturnBytes)) return;
+  cache.evicted_bytes = 0;
+  lock.unlock();
+  evicted.clear();
+  ReturnFreeMemory();
 }
 
 }  // namespace
@@ -58,6 +73,12 @@ void EvictDownTo(size_t room_bytes) noexcept {
 void SetMemoryLimit(size_t limit_bytes) {
   memory_limit = limit_bytes;
   EvictDownTo(CacheRoom());
+}
+
+void ReturnFreeMemory() noexcept {
+#ifdef __GLIBC__
+  malloc_trim(0);
+#endif
 }
 
 size_t MemoryLimit() { return memory_limit; }

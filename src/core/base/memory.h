@@ -14,6 +14,10 @@ size_t MemoryLimit();
 // The sum of all reservations.
 size_t ReservedMemory();
 
+// Gives freed memory back to the system. The allocator otherwise keeps what came from each thread
+// for that thread. It takes milliseconds.
+void ReturnFreeMemory() noexcept;
+
 // Declares memory that is in use, and evicts from the cache to make room. It never refuses: the
 // owner compares ReservedMemory() with MemoryLimit(), and spills. One thread uses each.
 class MemoryReservation {

@@ -1,13 +1,10 @@
 #include "core/table/write/pending_rows.h"
 
-#if __has_include(<malloc.h>)
-#include <malloc.h>
-#endif
-
 #include <algorithm>
 #include <chrono>
 
 #include "core/base/error.h"
+#include "core/base/memory.h"
 #include "core/base/threads.h"
 
 namespace carbonlake {
@@ -18,13 +15,6 @@ constexpr uint64_t kLargeLoadBytes = uint64_t{64} << 20;
 
 // Writing this many rows leaves enough free memory behind to be worth the time to return it.
 constexpr uint64_t kTrimRows = 100'000;
-
-// The allocator keeps what each thread has freed for that thread, and a session may now sit idle.
-void ReturnFreeMemory() {
-#ifdef __GLIBC__
-  malloc_trim(0);
-#endif
-}
 
 }  // namespace
 
