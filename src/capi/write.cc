@@ -25,6 +25,9 @@ struct cl_pending {
 namespace {
 
 static_assert(static_cast<int>(SortScope::kNone) == CL_SORT_NONE);
+static_assert(sizeof(Cell) == sizeof(cl_value));
+static_assert(offsetof(Cell, is_null) == offsetof(cl_value, is_null));
+static_assert(offsetof(Cell::Bytes, data) == offsetof(cl_bytes, data));
 
 WriteOptions ImportOptions(const cl_write_options& options) {
   const parquet::Codec codec = options.compression == CL_ZSTD     ? parquet::Codec::kZstd
@@ -72,7 +75,7 @@ void cl_pending_free(cl_pending* pending) { delete pending; }
 uint64_t cl_pending_next_arrival(const cl_pending* pending) { return pending->rows.next_arrival(); }
 
 cl_status cl_pending_append(cl_pending* pending, const cl_value* row) {
-  return Guard([&] { pending->rows.Append(row); });
+  return Guard([&] { pending->rows.Append(reinterpret_cast<const Cell*>(row)); });
 }
 
 void cl_pending_discard_from(cl_pending* pending, uint64_t first) {
@@ -80,7 +83,7 @@ void cl_pending_discard_from(cl_pending* pending, uint64_t first) {
 }
 
 cl_status cl_pending_fetch(cl_pending* pending, uint64_t arrival, cl_value* row) {
-  return Guard([&] { pending->rows.Fetch(arrival, row); });
+  return Guard([&] { pending->rows.Fetch(arrival, reinterpret_cast<Cell*>(row)); });
 }
 
 cl_status cl_source_add_pending(cl_source* source, cl_pending* pending, const cl_row_range* visible,

@@ -9,8 +9,6 @@ import re
 CORE_LAYERS = ("table", "exec", "delta", "index", "parquet", "store", "base")
 CPP_LAYERS = ("src/capi/", *(f"src/core/{layer}/" for layer in CORE_LAYERS))
 API, SHIM = "include/", "src/pg/"
-# A load's rows are encoded straight from the API's plain value struct, to save a copy of each.
-EXCEPTIONS = {("src/core/table/write/row_layout.h", "include/carbonlake/base.h")}
 
 INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<]([^">]+)[">]', re.MULTILINE)
 
@@ -44,8 +42,6 @@ def violations(path: str, text: str) -> list[str]:
     found = []
     for match in INCLUDE.finditer(text):
         target = resolve(path, match[1])
-        if (path, target) in EXCEPTIONS:
-            continue
         from_postgres = match[1] == "postgres.h" and not path.startswith(SHIM)
         if from_postgres or (target and not target.startswith(allowed)):
             line = text.count("\n", 0, match.start()) + 1

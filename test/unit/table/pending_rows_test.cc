@@ -75,7 +75,7 @@ class Pending : public WriteTest {
   }
 
   static Row Fetch(PendingRows* pending, uint64_t arrival) {
-    std::array<cl_value, 3> row{};
+    std::array<Cell, 3> row{};
     pending->Fetch(arrival, row.data());
     return {Int128{row[0].int64}, row[1].is_null ? Value() : Int128{row[1].int64},
             row[2].is_null ? Value() : std::string(row[2].bytes.data, row[2].bytes.size)};

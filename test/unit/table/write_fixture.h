@@ -40,7 +40,7 @@ class WriteTest : public testing::Test {
   }
 
   void Append(PendingRows* pending, const Row& row) const {
-    std::vector<cl_value> values(row.size());
+    std::vector<Cell> values(row.size());
     for (size_t i = 0; i < row.size(); ++i) {
       const Kind kind = schema_[i].type.kind();
       values[i].is_null = IsNull(row[i]);

@@ -32,7 +32,7 @@ PendingRows::~PendingRows() {
   Instances().erase(registration_);
 }
 
-void PendingRows::Append(const cl_value* row) {
+void PendingRows::Append(const Cell* row) {
   const size_t record_bytes = plan_->layout.SizeBytes(row);
   discarded_.MakeRoom();
   if (!last_is_open_ || !segments_.back().buffer->HasRoom(record_bytes)) MakeRoom(record_bytes);
@@ -147,7 +147,7 @@ size_t PendingRows::SegmentAt(uint64_t arrival) const {
   return std::partition_point(segments_.begin(), segments_.end(), ends_by) - segments_.begin();
 }
 
-void PendingRows::Fetch(uint64_t arrival, cl_value* row) {
+void PendingRows::Fetch(uint64_t arrival, Cell* row) {
   const size_t index = SegmentAt(arrival);
   if (index == segments_.size() || arrival < segments_[index].arrivals().begin) {
     throw Error(ErrorCode::kNotFound, Cat("pending row ", arrival, " does not exist"));

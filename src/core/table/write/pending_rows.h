@@ -25,11 +25,11 @@ class PendingRows {
 
   uint64_t next_arrival() const { return next_arrival_; }
 
-  void Append(const cl_value* row);
+  void Append(const Cell* row);
   void DiscardFrom(uint64_t first) noexcept;
 
   // Strings last until the next call of this function.
-  void Fetch(uint64_t arrival, cl_value* row);
+  void Fetch(uint64_t arrival, Cell* row);
 
   void AddTo(Source* source, const ArrivalSet& visible) const;
 

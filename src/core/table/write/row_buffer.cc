@@ -64,7 +64,7 @@ void RowBlock::Add() {
 RowBuffer::RowBuffer(std::shared_ptr<const WritePlan> plan, uint64_t first_arrival)
     : plan_(std::move(plan)), arrivals_{first_arrival, first_arrival} {}
 
-void RowBuffer::Append(const cl_value* row, size_t record_bytes) {
+void RowBuffer::Append(const Cell* row, size_t record_bytes) {
   if (!HasRoom(record_bytes)) {
     size_t size_bytes = std::max(std::clamp(block_bytes_, kFirstBlockBytes, RowBlockBytes()),
                                  RowBlock::BytesFor(record_bytes));

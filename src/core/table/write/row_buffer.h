@@ -64,7 +64,7 @@ class RowBuffer {
   }
 
   // `record_bytes` is the layout's size for `row`. A failure leaves the rows as they were.
-  void Append(const cl_value* row, size_t record_bytes);
+  void Append(const Cell* row, size_t record_bytes);
 
   const char* Find(uint64_t arrival) const;
 

@@ -33,10 +33,10 @@ auto Load(const char* record, uint32_t offset_bytes) {
   }
 }
 
-void Set(cl_value* out, int64_t value) { out->int64 = value; }
-void Set(cl_value* out, Int128 value) { out->int128 = value; }
-void Set(cl_value* out, double value) { out->real = value; }
-void Set(cl_value* out, std::string_view value) { out->bytes = {value.size(), value.data()}; }
+void Set(Cell* out, int64_t value) { out->int64 = value; }
+void Set(Cell* out, Int128 value) { out->int128 = value; }
+void Set(Cell* out, double value) { out->real = value; }
+void Set(Cell* out, std::string_view value) { out->bytes = {value.size(), value.data()}; }
 
 // Most strings are short, and for those a call to memcpy() costs more than the copying.
 void CopyString(const char* from, size_t size, char* to) {
@@ -58,7 +58,7 @@ void CopyString(const char* from, size_t size, char* to) {
   }
 }
 
-size_t StringSize(const cl_value& value) { return value.is_null ? 0 : value.bytes.size; }
+size_t StringSize(const Cell& value) { return value.is_null ? 0 : value.bytes.size; }
 
 }  // namespace
 
@@ -115,7 +115,7 @@ RowLayout::RowLayout(const Schema& schema) : schema_(schema), slots_(schema.size
   if (!by_width_[kString].empty()) fixed_bytes_ += sizeof(uint32_t);
 }
 
-size_t RowLayout::SizeBytes(const cl_value* row) const {
+size_t RowLayout::SizeBytes(const Cell* row) const {
   size_t size_bytes = fixed_bytes_;
   for (const Slot& slot : by_width_[kString]) size_bytes += StringSize(row[slot.field]);
   if (size_bytes > kMaxRecordBytes) {
@@ -126,7 +126,7 @@ size_t RowLayout::SizeBytes(const cl_value* row) const {
 }
 
 template <typename Stored>
-void RowLayout::WriteIntegers(Width width, const cl_value* row, char* record) const {
+void RowLayout::WriteIntegers(Width width, const Cell* row, char* record) const {
   for (const Slot& slot : by_width_[width]) {
     const int64_t value = row[slot.field].is_null ? 0 : row[slot.field].int64;
     if (static_cast<Stored>(value) != value) {
@@ -139,8 +139,7 @@ void RowLayout::WriteIntegers(Width width, const cl_value* row, char* record) co
   }
 }
 
-void RowLayout::Write(const cl_value* row, uint64_t arrival, size_t size_bytes,
-                      char* record) const {
+void RowLayout::Write(const Cell* row, uint64_t arrival, size_t size_bytes, char* record) const {
   for (const uint32_t field : required_) {
     if (!row[field].is_null) continue;
     throw Error(ErrorCode::kInvalidArgument,
@@ -173,7 +172,7 @@ void RowLayout::Write(const cl_value* row, uint64_t arrival, size_t size_bytes,
   Store(record + fixed_bytes_ - sizeof(uint32_t), end);
 }
 
-void RowLayout::Read(const char* record, cl_value* row) const {
+void RowLayout::Read(const char* record, Cell* row) const {
   for (const Slot& slot : slots_) {
     row[slot.field].is_null = IsNullField(record, slot.field);
     Visit(slot, [&]<typename Stored>(Stored) {
@@ -230,7 +229,7 @@ void RowLayout::MakeKey(const char* record, std::span<const int> fields, KeyBuil
   }
 }
 
-size_t RowLayout::KeyBytes(const cl_value* row, std::span<const int> fields) const {
+size_t RowLayout::KeyBytes(const Cell* row, std::span<const int> fields) const {
   size_t size_bytes = 0;
   for (const int field : fields) {
     const Width width = slots_[field].width;

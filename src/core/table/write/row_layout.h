@@ -16,7 +16,7 @@
 #include <string>
 #include <vector>
 
-#include "carbonlake/base.h"
+#include "core/base/cell.h"
 #include "core/base/vector.h"
 #include "core/index/sort_key.h"
 
@@ -35,13 +35,13 @@ class RowLayout {
   explicit RowLayout(const Schema& schema);
 
   // The size of the record for `row`. Throws kLimitExceeded if it cannot have one.
-  size_t SizeBytes(const cl_value* row) const;
+  size_t SizeBytes(const Cell* row) const;
 
   // Fills SizeBytes() bytes. Throws if a value does not fit its field.
-  void Write(const cl_value* row, uint64_t arrival, size_t size_bytes, char* record) const;
+  void Write(const Cell* row, uint64_t arrival, size_t size_bytes, char* record) const;
 
   // Sets a value for each field. Strings point into the record.
-  void Read(const char* record, cl_value* row) const;
+  void Read(const char* record, Cell* row) const;
 
   // Sets `out` to one field of some records. Strings point into the records.
   void ReadColumn(std::span<const char* const> records, int field, Vector* out) const;
@@ -56,7 +56,7 @@ class RowLayout {
   void MakeKey(const char* record, std::span<const int> fields, KeyBuilder* key) const;
 
   // The size of that key, unless it has zero bytes to escape.
-  size_t KeyBytes(const cl_value* row, std::span<const int> fields) const;
+  size_t KeyBytes(const Cell* row, std::span<const int> fields) const;
 
   // The memory that a record takes as part of flat vectors, less its size.
   size_t vector_overhead_bytes() const { return vector_overhead_bytes_; }
@@ -78,7 +78,7 @@ class RowLayout {
   template <typename Function>
   static void Visit(const Slot& slot, const Function& function);
   template <typename Stored>
-  void WriteIntegers(Width width, const cl_value* row, char* record) const;
+  void WriteIntegers(Width width, const Cell* row, char* record) const;
 
   Schema schema_;
   std::vector<Slot> slots_;                             // By field.
