@@ -3,6 +3,8 @@ PG_CONFIG ?= pg_config
 BUILD ?= build/core
 JOBS ?= $(shell nproc)
 WERROR ?= OFF
+# The supported major versions of PostgreSQL. ./dev reads this line, and prefers the first.
+PG_MAJORS = 17 16 15
 EXTVERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" extension.control)
 
 CORE = $(BUILD)/libcarbonlake_core.a
@@ -30,8 +32,8 @@ override with_llvm = no
 PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
 
-ifneq ($(MAJORVERSION),15)
-$(error carbonlake supports only PostgreSQL 15: set PG_CONFIG to its pg_config)
+ifeq ($(filter $(PG_MAJORS),$(MAJORVERSION)),)
+$(error carbonlake supports only PostgreSQL $(sort $(PG_MAJORS)): set PG_CONFIG to the pg_config of one)
 endif
 
 # PostgreSQL may record a compiler that only its packager had, as conda-forge's build does.
@@ -42,9 +44,14 @@ endif
 # CMake's own make must not inherit our flags.
 CMAKE_BUILD = MAKEFLAGS= MAKELEVEL= cmake --build $(BUILD) --parallel $(JOBS) --target
 
-$(OBJS): $(shell find include src/pg -name '*.h')
+$(OBJS): $(BUILD)/postgres.stamp $(shell find include src/pg -name '*.h')
 # Folders are prerequisites so that removing a source counts as a change.
 $(shlib): $(CORE) src/pg/exports.map $(shell find src/pg -type d)
+
+# Changes only when PG_CONFIG names another PostgreSQL, for which the shim must be compiled again.
+$(BUILD)/postgres.stamp: FORCE
+	@mkdir -p $(@D)
+	@stamp='$(VERSION) $(includedir_server)'; [ "$$stamp" = "$$(cat $@ 2>/dev/null)" ] || echo "$$stamp" >$@
 
 $(CORE): FORCE
 	cmake -S . -B $(BUILD) -DCARBONLAKE_WERROR=$(WERROR) >/dev/null

@@ -1,32 +1,43 @@
 # shellcheck shell=bash disable=SC2154
 # Sourced by ./dev: finds PostgreSQL, and installs the extension into a private copy of it.
 
-PG_MAJOR=15
-DEBIAN_PG_CONFIG=usr/lib/postgresql/$PG_MAJOR/bin/pg_config
-CONDA_POSTGRES=$CACHE/postgresql-$PG_MAJOR-conda
+read -ra PG_MAJORS < <(sed -n 's/^PG_MAJORS = //p' "$root/Makefile")
+SUPPORTED="PostgreSQL ${PG_MAJORS[-1]} to ${PG_MAJORS[0]}"
+CONDA_POSTGRES=$CACHE/postgresql-${PG_MAJORS[0]}-conda
 
-# Whether a pg_config belongs to the supported major, with both the server and its headers.
+# Whether a pg_config belongs to a supported major, with both the server and its headers.
 is_usable() {
-  [[ $("$1" --version 2>/dev/null) == "PostgreSQL $PG_MAJOR."* ]] &&
+  [[ $("$1" --version 2>/dev/null) =~ ^PostgreSQL\ ([0-9]+)\. ]] &&
+    [[ " ${PG_MAJORS[*]} " == *" ${BASH_REMATCH[1]} "* ]] &&
     [[ -x $("$1" --bindir)/initdb && -e $("$1" --includedir-server)/postgres.h ]]
 }
 
-apt_has_postgres() {
+# Prints a supported major whose packages we have unpacked, or else one that apt offers.
+debian_major() {
+  local major
+  for major in "${PG_MAJORS[@]}"; do
+    if [[ -e $CACHE/postgresql-$major-debian/.complete ]]; then echo "$major" && return; fi
+  done
   have apt-get || return 1
   update_package_lists
-  [[ $(LC_ALL=C apt-cache policy "postgresql-server-dev-$PG_MAJOR") == *"Candidate: "[0-9]* ]]
+  for major in "${PG_MAJORS[@]}"; do
+    if [[ $(LC_ALL=C apt-cache policy "postgresql-server-dev-$major") == *"Candidate: "[0-9]* ]]; then
+      echo "$major" && return
+    fi
+  done
+  return 1
 }
 
 # Installing these packages would create a cluster, or upgrade and restart an existing one.
 # So we only unpack them, and install the libraries that they need.
 unpack_debian_postgres() {
-  local folder=$1 archive libraries
-  say "unpacking PostgreSQL $PG_MAJOR into $folder"
+  local major=$1 folder=$2 archive libraries
+  say "unpacking PostgreSQL $major into $folder"
   mkdir "$folder"
   (cd "$folder" && apt-get -qq -o APT::Sandbox::User="$(id -un)" download \
-    postgresql{,-client,-server-dev}-"$PG_MAJOR")
+    postgresql{,-client,-server-dev}-"$major")
   mapfile -t libraries < <(
-    for archive in "$folder"/postgresql{,-client}-"$PG_MAJOR"_*.deb; do
+    for archive in "$folder"/postgresql{,-client}-"$major"_*.deb; do
       dpkg-deb --field "$archive" Depends | tr , '\n' | grep -E '^ *(lib|zlib|tzdata)'
     done
   )
@@ -38,37 +49,39 @@ unpack_debian_postgres() {
 }
 
 create_conda_postgres() {
-  say "installing PostgreSQL $PG_MAJOR from conda-forge into $1"
-  conda_create "$1" "postgresql=$PG_MAJOR"
+  say "installing PostgreSQL ${PG_MAJORS[0]} from conda-forge into $1"
+  conda_create "$1" "postgresql=${PG_MAJORS[0]}"
 }
 
 # Exports PG_CONFIG: the user's choice, or an installed PostgreSQL, or else one that we fetch.
 require_postgres() {
   if [[ -n ${PG_CONFIG:-} ]]; then
     is_usable "$PG_CONFIG" ||
-      fail "PG_CONFIG must name PostgreSQL $PG_MAJOR, with its server and headers installed" \
+      fail "PG_CONFIG must name $SUPPORTED, with its server and headers installed" \
         "$PG_CONFIG --version says: $("$PG_CONFIG" --version 2>&1)"
     export PG_CONFIG
     return
   fi
 
-  local debian=$CACHE/postgresql-$PG_MAJOR-debian
-  export PG_CONFIG
-  for PG_CONFIG in pg_config "/$DEBIAN_PG_CONFIG"; do
+  local major
+  export PG_CONFIG=pg_config
+  if is_usable "$PG_CONFIG"; then return; fi
+  for major in "${PG_MAJORS[@]}"; do
+    PG_CONFIG=/usr/lib/postgresql/$major/bin/pg_config
     if is_usable "$PG_CONFIG"; then return; fi
   done
   if [[ -e $CONDA_POSTGRES/.complete ]]; then
     PG_CONFIG=$CONDA_POSTGRES/bin/pg_config
-  elif [[ -e $debian/.complete ]] || apt_has_postgres; then
-    cached "$debian" unpack_debian_postgres
-    PG_CONFIG=$debian/$DEBIAN_PG_CONFIG
+  elif major=$(debian_major); then
+    cached "$CACHE/postgresql-$major-debian" unpack_debian_postgres "$major"
+    PG_CONFIG=$CACHE/postgresql-$major-debian/usr/lib/postgresql/$major/bin/pg_config
   elif conda_client >/dev/null; then
     cached "$CONDA_POSTGRES" create_conda_postgres
     PG_CONFIG=$CONDA_POSTGRES/bin/pg_config
   else
-    fail "carbonlake supports only PostgreSQL $PG_MAJOR, which this system does not offer" \
+    fail "carbonlake supports only $SUPPORTED, which this system does not offer" \
       "Add the PostgreSQL project's apt repository or install micromamba, then run this again." \
-      "Or set PG_CONFIG to the pg_config of your own PostgreSQL $PG_MAJOR."
+      "Or set PG_CONFIG to the pg_config of your own $SUPPORTED."
   fi
 }
 

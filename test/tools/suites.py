@@ -18,6 +18,8 @@ from harness.cluster import Cluster
 from tools import CONFORMANCE, ROOT, pg_config
 
 SERVER_SETTINGS = {"fsync": "off"}
+# pg_regress writes "test name ... ok" in PostgreSQL 15, and "ok 1 - name" since.
+PASSED_TEST = re.compile(r"^(?:test \S+ +\.\.\. ok\b|ok \d+ +- )", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -92,7 +94,7 @@ def installcheck(variable: str, files: str, pattern: str, diffs: str) -> Tally:
     status, output = run_on_cluster(["make", "-s", "installcheck", f"{variable}={' '.join(names)}"])
     if status and (ROOT / diffs).exists():
         print((ROOT / diffs).read_text(errors="replace"))
-    passed = len(re.findall(r"^test \S+ +\.\.\. ok\b", output, re.MULTILINE))
+    passed = len(PASSED_TEST.findall(output))
     return judge(Tally(passed, len(names) - passed), status)
 
 

@@ -16,6 +16,7 @@
 #include "utils/rel.h"
 #include "utils/varlena.h"
 
+#include "pg/compat.h"
 #include "pg/foreign/foreign.h"
 #include "pg/lake.h"
 #include "pg/types/types.h"
@@ -80,7 +81,7 @@ open_own_foreign_table(Oid relid)
 	Relation relation;
 
 	/* Checked before locking, so that a stranger cannot block the table. */
-	if (!pg_class_ownercheck(relid, GetUserId()))
+	if (!object_ownercheck(RelationRelationId, relid, GetUserId()))
 		aclcheck_error(ACLCHECK_NOT_OWNER, get_relkind_objtype(get_rel_relkind(relid)),
 		               get_rel_name(relid));
 	relation = try_relation_open(relid, AccessExclusiveLock);

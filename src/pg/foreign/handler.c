@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "access/relation.h"
+#include "catalog/pg_foreign_server.h"
 #include "commands/event_trigger.h"
 #include "executor/spi.h"
 #include "miscadmin.h"
@@ -14,6 +15,7 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
+#include "pg/compat.h"
 #include "pg/foreign/foreign.h"
 
 PG_FUNCTION_INFO_V1(carbonlake_fdw_handler);
@@ -76,7 +78,8 @@ ForeignServer *
 usable_server(const char *name)
 {
 	ForeignServer *server = GetForeignServerByName(name != NULL ? name : LOCAL_SERVER, false);
-	AclResult result = pg_foreign_server_aclcheck(server->serverid, GetUserId(), ACL_USAGE);
+	AclResult result =
+	    object_aclcheck(ForeignServerRelationId, server->serverid, GetUserId(), ACL_USAGE);
 
 	if (result != ACLCHECK_OK)
 		aclcheck_error(result, OBJECT_FOREIGN_SERVER, server->servername);

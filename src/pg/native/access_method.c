@@ -4,11 +4,13 @@
 #include "access/multixact.h"
 #include "access/xact.h"
 #include "catalog/storage.h"
+#include "fmgr.h"
 #include "optimizer/plancat.h"
 #include "pgstat.h"
 #include "storage/smgr.h"
 #include "utils/snapmgr.h"
 
+#include "pg/compat.h"
 #include "pg/native/changes.h"
 #include "pg/native/guard.h"
 #include "pg/native/scan.h"
@@ -92,7 +94,7 @@ delete_row(Relation relation, ItemPointer tid, CommandId command, Snapshot snaps
 static TM_Result
 update_row(Relation relation, ItemPointer tid, TupleTableSlot *slot, CommandId command,
            Snapshot snapshot, Snapshot crosscheck, bool wait, TM_FailureData *failure,
-           LockTupleMode *mode, bool *update_indexes)
+           LockTupleMode *mode, TU_UpdateIndexes *update_indexes)
 {
 	guard_refuse_change(RelationGetRelid(relation), "UPDATE");
 }
@@ -111,10 +113,10 @@ lock_row(Relation relation, ItemPointer tid, Snapshot snapshot, TupleTableSlot *
 
 /* CREATE TABLE passes the file that the relation already names, and TRUNCATE a new one. */
 static void
-set_new_file(Relation relation, const RelFileNode *file, char persistence,
+set_new_file(Relation relation, const RelFileLocator *file, char persistence,
              TransactionId *frozen_xid, MultiXactId *min_multixact)
 {
-	if (!RelFileNodeEquals(relation->rd_node, *file))
+	if (!RelFileLocatorEquals(relation->rd_locator, *file))
 		changes_truncate(relation);
 
 	/* Rows hold no transaction ids, so there is never anything to freeze. */
@@ -124,7 +126,7 @@ set_new_file(Relation relation, const RelFileNode *file, char persistence,
 }
 
 static void
-copy_data(Relation relation, const RelFileNode *file)
+copy_data(Relation relation, const RelFileLocator *file)
 {
 	guard_refuse(RelationGetRelid(relation), "SET TABLESPACE",
 	             "Its rows are in its location, not in a tablespace.");
@@ -283,7 +285,7 @@ static const TableAmRoutine routine = {
     .tuple_update = update_row,
     .tuple_lock = lock_row,
 
-    .relation_set_new_filenode = set_new_file,
+    .relation_set_new_filelocator = set_new_file,
     .relation_nontransactional_truncate = changes_truncate,
     .relation_copy_data = copy_data,
     .relation_copy_for_cluster = copy_for_cluster,

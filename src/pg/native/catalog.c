@@ -18,6 +18,7 @@
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
+#include "pg/compat.h"
 #include "pg/lake.h"
 #include "pg/native/catalog.h"
 
@@ -64,17 +65,27 @@ catalog_access_method(void)
 	return get_table_am_oid(NATIVE_AM_NAME, true);
 }
 
-bool
-catalog_is_native(Oid relid)
+Oid
+catalog_method_of(Oid relid)
 {
 	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
 	Oid access_method;
 
 	if (!HeapTupleIsValid(tuple))
-		return false;
+		return InvalidOid;
 	access_method = ((Form_pg_class) GETSTRUCT(tuple))->relam;
 	ReleaseSysCache(tuple);
-	return OidIsValid(access_method) && access_method == catalog_access_method();
+	return access_method;
+}
+
+bool
+catalog_is_native(Oid relid)
+{
+	Oid access_method = catalog_method_of(relid);
+
+	/* A partitioned table's access method is only the default for its new partitions. */
+	return OidIsValid(access_method) && access_method == catalog_access_method() &&
+	       get_rel_relkind(relid) != RELKIND_PARTITIONED_TABLE;
 }
 
 static Oid

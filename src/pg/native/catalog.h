@@ -47,6 +47,9 @@ typedef struct NativeVersion
 /* The access method's OID, or InvalidOid if the extension is not installed in this database. */
 extern Oid catalog_access_method(void);
 
+/* The access method of any relation, or InvalidOid if it has none or does not exist. */
+extern Oid catalog_method_of(Oid relid);
+
 /* Whether a relation that may not be open, or exist, is a native table. */
 extern bool catalog_is_native(Oid relid);
 

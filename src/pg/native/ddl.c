@@ -3,6 +3,7 @@
 #include "access/relation.h"
 #include "access/tableam.h"
 #include "access/xact.h"
+#include "catalog/namespace.h"
 #include "catalog/objectaccess.h"
 #include "commands/event_trigger.h"
 #include "miscadmin.h"
@@ -39,6 +40,21 @@ names_our_method(const char *access_method)
 	return strcmp(access_method ? access_method : default_table_access_method, NATIVE_AM_NAME) == 0;
 }
 
+/* A partition that names no access method takes its parent's, if that has one. */
+static bool
+creates_native_table(const CreateStmt *create)
+{
+	Oid inherited = InvalidOid;
+
+	if (create->partspec != NULL)
+		return false;
+	if (create->accessMethod == NULL && create->partbound != NULL)
+		inherited = catalog_method_of(
+		    RangeVarGetRelid(linitial_node(RangeVar, create->inhRelations), NoLock, true));
+	return OidIsValid(inherited) ? inherited == catalog_access_method()
+	                             : names_our_method(create->accessMethod);
+}
+
 /* The options of a statement that creates a native table, whose name it sets; or NULL. */
 static List **
 creation_options(Node *statement, const char **table_name)
@@ -55,7 +71,7 @@ creation_options(Node *statement, const char **table_name)
 		CreateStmt *create = (CreateStmt *) statement;
 
 		*table_name = create->relation->relname;
-		if (create->partspec == NULL && names_our_method(create->accessMethod))
+		if (creates_native_table(create))
 			return &create->options;
 	}
 	else if (IsA(statement, CreateTableAsStmt))

@@ -17,6 +17,7 @@
 #include "utils/acl.h"
 #include "utils/lsyscache.h"
 
+#include "pg/compat.h"
 #include "pg/lake.h"
 #include "pg/native/location.h"
 

@@ -41,11 +41,14 @@ scan_virtual_blocks(Relation relation, double rows)
 static double
 sample_size(Relation relation)
 {
-	TupleDesc descriptor = RelationGetDescr(relation);
 	int target = default_statistics_target;
 
-	for (int i = 0; i < descriptor->natts; i++)
-		target = Max(target, TupleDescAttr(descriptor, i)->attstattarget);
+	for (int attnum = 1; attnum <= RelationGetNumberOfAttributes(relation); attnum++)
+	{
+		int own = compat_statistics_target(RelationGetRelid(relation), (AttrNumber) attnum);
+
+		target = Max(target, own);
+	}
 	return target * SAMPLE_ROWS_PER_TARGET;
 }
 
@@ -133,10 +136,10 @@ scan_next(TableScanDesc base, ScanDirection direction, TupleTableSlot *slot)
 }
 
 bool
-scan_analyze_next_block(TableScanDesc base, BlockNumber block, BufferAccessStrategy strategy)
+scan_analyze_next_block(TableScanDesc base, ANALYZE_BLOCK_ARGS)
 {
 	((NativeScan *) base)->block_counted = false;
-	return true;
+	return ANALYZE_TAKE_BLOCK();
 }
 
 /*

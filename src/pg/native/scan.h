@@ -3,6 +3,8 @@
 
 #include "access/tableam.h"
 
+#include "pg/compat.h"
+
 extern TableScanDesc scan_begin(Relation relation, Snapshot snapshot, int num_keys,
                                 struct ScanKeyData *keys, ParallelTableScanDesc parallel,
                                 uint32 flags);
@@ -11,8 +13,7 @@ extern void scan_restart(TableScanDesc base, struct ScanKeyData *keys, bool set_
                          bool allow_strategy, bool allow_sync, bool allow_pagemode);
 extern bool scan_next(TableScanDesc base, ScanDirection direction, TupleTableSlot *slot);
 
-extern bool scan_analyze_next_block(TableScanDesc base, BlockNumber block,
-                                    BufferAccessStrategy strategy);
+extern bool scan_analyze_next_block(TableScanDesc base, ANALYZE_BLOCK_ARGS);
 extern bool scan_analyze_next_row(TableScanDesc base, TransactionId oldest_xmin, double *live_rows,
                                   double *dead_rows, TupleTableSlot *slot);
 

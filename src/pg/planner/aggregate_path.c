@@ -111,6 +111,8 @@ collect_results(PlannerInfo *root, RelOptInfo *output, List *having)
 
 	if (root->parse->groupingSets != NIL)
 		return NIL;
+
+	/* Not processed_groupClause, which lacks redundant keys that the target still uses. */
 	foreach (cell, root->parse->groupClause)
 	{
 		SortGroupClause *clause = lfirst_node(SortGroupClause, cell);

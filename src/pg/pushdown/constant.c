@@ -10,6 +10,7 @@
 #include "utils/numeric.h"
 #include "utils/timestamp.h"
 
+#include "pg/compat.h"
 #include "pg/lake.h"
 #include "pg/pushdown/builder.h"
 

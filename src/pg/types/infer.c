@@ -8,6 +8,7 @@
 #include "utils/guc.h"
 #include "utils/resowner.h"
 
+#include "pg/compat.h"
 #include "pg/lake.h"
 #include "pg/types/internal.h"
 
@@ -76,7 +77,7 @@ resolve_recorded_type(Candidate *candidate)
 	                &candidate->typmod, false);
 	storage = storage_type("", candidate->type, candidate->typmod);
 	return same_storage(&storage, &candidate->stored->type) &&
-	       pg_type_aclcheck(candidate->type, GetUserId(), ACL_USAGE) == ACLCHECK_OK;
+	       object_aclcheck(TypeRelationId, candidate->type, GetUserId(), ACL_USAGE) == ACLCHECK_OK;
 }
 
 void

@@ -3,6 +3,7 @@
 
 #include "fmgr.h"
 
+#include "pg/compat.h"
 #include "pg/types/types.h"
 
 #define MAX_DECIMAL_DIGITS 38

@@ -1,0 +1,48 @@
+/*
+ * Everything that differs between the supported major versions of PostgreSQL. The rest of the shim
+ * uses the newest version's names, and does not test PG_VERSION_NUM.
+ */
+#pragma once
+
+#include "access/attnum.h"
+
+#if PG_VERSION_NUM >= 160000
+#include "storage/relfilelocator.h"
+#include "varatt.h"
+#else
+#include "storage/relfilenode.h"
+#include "utils/acl.h"
+
+typedef RelFileNode RelFileLocator;
+#define RelFileLocatorEquals RelFileNodeEquals
+#define rd_locator rd_node
+#define relation_set_new_filelocator relation_set_new_filenode
+
+typedef bool TU_UpdateIndexes;
+
+/* `catalog` must be spelled as the name of its OID, such as TypeRelationId. */
+#define object_aclcheck(catalog, object, role, mode) ACLCHECK_##catalog(object, role, mode)
+#define object_ownercheck(catalog, object, role) OWNERCHECK_##catalog(object, role)
+#define ACLCHECK_ForeignServerRelationId pg_foreign_server_aclcheck
+#define ACLCHECK_TypeRelationId pg_type_aclcheck
+#define OWNERCHECK_RelationRelationId pg_class_ownercheck
+#endif
+
+/*
+ * ANALYZE_BLOCK_ARGS are the parameters of scan_analyze_next_block after the scan. In that function
+ * ANALYZE_TAKE_BLOCK() takes the sample's next block without reading it, and is false at the end.
+ */
+#if PG_VERSION_NUM >= 170000
+#include "common/file_utils.h" /* PG_TEMP_FILES_DIR */
+#include "storage/read_stream.h"
+
+#define ANALYZE_BLOCK_ARGS ReadStream *stream
+#define ANALYZE_TAKE_BLOCK()                                                                       \
+	BlockNumberIsValid(read_stream_next_block(stream, &(BufferAccessStrategy){NULL}))
+#else
+#define ANALYZE_BLOCK_ARGS BlockNumber block, BufferAccessStrategy strategy
+#define ANALYZE_TAKE_BLOCK() true
+#endif
+
+/* A column's statistics target, or -1 for the default. */
+extern int compat_statistics_target(Oid relid, AttrNumber attnum);
