@@ -38,7 +38,8 @@ ALTER TABLE t SET (sort_columns = 'b');
 ALTER TABLE t RESET (sort_columns);
 ALTER TABLE t SET ACCESS METHOD heap;
 ALTER TABLE t SET UNLOGGED;
-ALTER TABLE heap SET ACCESS METHOD carbonlake;
+CREATE TABLE plain (a int);
+ALTER TABLE plain SET ACCESS METHOD carbonlake;
 
 -- Through the types of its columns.
 ALTER TYPE pair ADD ATTRIBUTE z int;
