@@ -365,8 +365,15 @@ def test_dump_restores_before_the_files_arrive(db, new_database, folder):
     attach(db, "t", folder / "f.parquet")
     (folder / "f.parquet").rename(folder / "away")
     restored = new_database(extension=False)
-    dump = subprocess.check_output(["pg_dump", db.cluster.conninfo(db.database)])
-    psql = ["psql", "-Xq", "-vON_ERROR_STOP=1", db.cluster.conninfo(restored.database)]
+    dump = subprocess.check_output(
+        [db.cluster.bindir / "pg_dump", db.cluster.conninfo(db.database)]
+    )
+    psql = [
+        db.cluster.bindir / "psql",
+        "-Xq",
+        "-vON_ERROR_STOP=1",
+        db.cluster.conninfo(restored.database),
+    ]
     subprocess.run(psql, input=dump, check=True, stdout=subprocess.DEVNULL)
     (folder / "away").rename(folder / "f.parquet")
     assert restored.rows("TABLE t") == [(1,)]

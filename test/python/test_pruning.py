@@ -91,5 +91,7 @@ def test_one_field_of_a_struct(db, foreign):
     one = db.another().lake_node(sql)["Bytes Read"]
     whole = db.another().lake_node(f"SELECT {field}, s FROM {table}")["Bytes Read"]
     assert one * 4 < whole
-    assert_same(db, name, "SELECT (s).small, (SELECT (s).large), t FROM @ t WHERE (s).small = 1")
+    assert_same(
+        db, name, "SELECT (s).small, (SELECT (s).large), t::text FROM @ t WHERE (s).small = 1"
+    )
     assert_same(db, name, "SELECT (s).small, x FROM @, LATERAL (SELECT (s).large x OFFSET 0) l")

@@ -2,7 +2,7 @@
 # Sourced by ./dev: finds PostgreSQL, and installs the extension into a private copy of it.
 
 read -ra PG_MAJORS < <(sed -n 's/^PG_MAJORS = //p' "$root/Makefile")
-SUPPORTED="PostgreSQL ${PG_MAJORS[-1]} to ${PG_MAJORS[0]}"
+SUPPORTED="PostgreSQL $(IFS=/ && echo "${PG_MAJORS[*]}")"
 CONDA_POSTGRES=$CACHE/postgresql-${PG_MAJORS[0]}-conda
 
 # Whether a pg_config belongs to a supported major, with both the server and its headers.
