@@ -8,8 +8,10 @@
 
 // Highway compiles the kernels below once for each instruction set. They are bound by memory before
 // they could gain from vectors wider than AVX2's.
+#ifdef __OPTIMIZE__  // Otherwise Highway's dispatch is not inlined, and all files must agree.
 #define HWY_DISABLED_TARGETS \
   (HWY_SSSE3 | (HWY_AVX2 - 1) | HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128 | HWY_RVV)
+#endif
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "core/base/unpack.cc"
 #include <hwy/foreach_target.h>

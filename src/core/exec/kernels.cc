@@ -3,7 +3,9 @@
 #include <array>
 #include <cstring>
 
+#ifdef __OPTIMIZE__  // Otherwise Highway's dispatch is not inlined, and all files must agree.
 #define HWY_DISABLED_TARGETS (HWY_SSSE3 | HWY_SSE4)
+#endif
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "core/exec/kernels.cc"
 #include <hwy/foreach_target.h>
