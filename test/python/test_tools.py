@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from tools import ROOT, layers, suites, tidy
+from tools import ROOT, layers, suites, tidy, unique_types
 from tools.suites import Tally
 
 
@@ -20,6 +20,15 @@ from tools.suites import Tally
 )
 def test_a_suite_fails_if_it_crashes_or_runs_nothing(tally, exit_status, expected):
     assert suites.judge(tally, exit_status) == expected
+
+
+def test_a_type_defined_twice_is_found_unless_it_is_private():
+    shared = "namespace a {\nstruct B {\n};\n}  // namespace a\n"
+    private = "namespace a {\nnamespace {\nclass B {\n};\n}  // namespace\n}  // namespace a\n"
+    assert unique_types.clashes({"x.h": shared, "y.cc": private}) == []
+    assert unique_types.clashes({"x.h": shared, "y.h": shared}) == [
+        "a::B is defined in x.h and y.h"
+    ]
 
 
 def test_junit_outcomes_are_counted(tmp_path):

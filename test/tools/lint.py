@@ -8,7 +8,7 @@ import sys
 import time
 from collections.abc import Callable, Sequence
 
-from tools import ROOT, layers, tidy
+from tools import ROOT, layers, tidy, unique_types
 
 C_FAMILY = ("*.c", "*.cc", "*.h")
 SHELL = ("dev", ".ci/run", "*.sh")
@@ -41,8 +41,14 @@ def check_layers() -> bool:
     return none_of([found for item in texts.items() for found in layers.violations(*item)])
 
 
+def check_unique_types() -> bool:
+    texts = {path: (ROOT / path).read_text(encoding="utf-8") for path in files("*.cc", "*.h")}
+    return none_of(unique_types.clashes(texts))
+
+
 CHECKS: dict[str, Callable[[], bool]] = {
     "layers": check_layers,
+    "unique-types": check_unique_types,
     "clang-format": lambda: succeeds("clang-format", "--dry-run", "--Werror", *files(*C_FAMILY)),
     "ruff": lambda: module_succeeds("ruff", "check", "--quiet"),
     "ruff-format": lambda: module_succeeds("ruff", "format", "--quiet", "--diff", *files("*.py")),

@@ -34,7 +34,7 @@ std::string Hex(std::string_view bytes) {
 
 }  // namespace
 
-IndexedFileWriter::IndexedFileWriter(const std::shared_ptr<const parquet::FileSchema>& schema,
+IndexedFileWriter::IndexedFileWriter(const std::shared_ptr<const parquet::WrittenSchema>& schema,
                                      parquet::Codec codec, std::vector<int> sort_columns,
                                      std::unique_ptr<ObjectWriter> out)
     : sort_columns_(std::move(sort_columns)),

@@ -17,8 +17,9 @@ namespace carbonlake {
 class IndexedFileWriter {
  public:
   // The rows of each blocklet must ascend on the scalar fields `sort_columns`.
-  IndexedFileWriter(const std::shared_ptr<const parquet::FileSchema>& schema, parquet::Codec codec,
-                    std::vector<int> sort_columns, std::unique_ptr<ObjectWriter> out);
+  IndexedFileWriter(const std::shared_ptr<const parquet::WrittenSchema>& schema,
+                    parquet::Codec codec, std::vector<int> sort_columns,
+                    std::unique_ptr<ObjectWriter> out);
 
   // `in_order` says that no row sorts before a row of the last blocklet.
   void WriteBlocklet(std::span<const parquet::PageRows> pages, bool in_order);

@@ -87,7 +87,7 @@ class ValueEncoder {
  private:
   void ChooseEncoding() {
     const double direct_bytes = ChooseDirectEncoding();
-    std::optional<ChunkDictionary<T>> dictionary = BuildDictionary<T>(pages_, num_values_);
+    std::optional<WrittenDictionary<T>> dictionary = BuildDictionary<T>(pages_, num_values_);
     if (!dictionary) return;
     dictionary_ = std::move(*dictionary);
     const std::span<const T> entries = dictionary_.entries;
@@ -184,7 +184,7 @@ class ValueEncoder {
   const std::span<const size_t> sample_;
   std::vector<size_t> first_values_;  // Of each page.
   size_t num_values_ = 0;
-  ChunkDictionary<T> dictionary_;
+  WrittenDictionary<T> dictionary_;
   RawChunk chunk_;
 };
 

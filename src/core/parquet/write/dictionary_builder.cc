@@ -156,8 +156,8 @@ bool TooVaried(size_t distinct, size_t seen, size_t total) {
 }
 
 template <typename T>
-std::optional<ChunkDictionary<T>> BuildByHashing(std::span<const LeafPage> pages, size_t total) {
-  ChunkDictionary<T> result;
+std::optional<WrittenDictionary<T>> BuildByHashing(std::span<const LeafPage> pages, size_t total) {
+  WrittenDictionary<T> result;
   auto* codes = result.codes.template Reserve<uint32_t>(total);
   CodeTable<T> table;
   size_t seen = 0;
@@ -186,9 +186,9 @@ std::optional<ChunkDictionary<T>> BuildByHashing(std::span<const LeafPage> pages
 }
 
 // Integers from a narrow range index a table, which needs neither hashing nor sorting.
-std::optional<ChunkDictionary<int64_t>> BuildByRange(std::span<const LeafPage> pages, size_t total,
-                                                     int64_t min, size_t range) {
-  ChunkDictionary<int64_t> result;
+std::optional<WrittenDictionary<int64_t>> BuildByRange(std::span<const LeafPage> pages,
+                                                       size_t total, int64_t min, size_t range) {
+  WrittenDictionary<int64_t> result;
   auto* codes = result.codes.Reserve<uint32_t>(total);
   std::vector<uint32_t> ranks(range);
   size_t seen = 0;
@@ -216,8 +216,8 @@ std::optional<ChunkDictionary<int64_t>> BuildByRange(std::span<const LeafPage> p
 }  // namespace
 
 template <typename T>
-std::optional<ChunkDictionary<T>> BuildDictionary(std::span<const LeafPage> pages,
-                                                  size_t num_values) {
+std::optional<WrittenDictionary<T>> BuildDictionary(std::span<const LeafPage> pages,
+                                                    size_t num_values) {
   if constexpr (KindOf<T>() == Kind::kInt64) {
     int64_t min = INT64_MAX;
     int64_t max = INT64_MIN;
@@ -235,10 +235,13 @@ std::optional<ChunkDictionary<T>> BuildDictionary(std::span<const LeafPage> page
   return BuildByHashing<T>(pages, num_values);
 }
 
-template std::optional<ChunkDictionary<int64_t>> BuildDictionary(std::span<const LeafPage>, size_t);
-template std::optional<ChunkDictionary<Int128>> BuildDictionary(std::span<const LeafPage>, size_t);
-template std::optional<ChunkDictionary<double>> BuildDictionary(std::span<const LeafPage>, size_t);
-template std::optional<ChunkDictionary<std::string_view>> BuildDictionary(std::span<const LeafPage>,
-                                                                          size_t);
+template std::optional<WrittenDictionary<int64_t>> BuildDictionary(std::span<const LeafPage>,
+                                                                   size_t);
+template std::optional<WrittenDictionary<Int128>> BuildDictionary(std::span<const LeafPage>,
+                                                                  size_t);
+template std::optional<WrittenDictionary<double>> BuildDictionary(std::span<const LeafPage>,
+                                                                  size_t);
+template std::optional<WrittenDictionary<std::string_view>> BuildDictionary(
+    std::span<const LeafPage>, size_t);
 
 }  // namespace carbonlake::parquet

@@ -12,7 +12,7 @@ namespace carbonlake::parquet {
 // Entries ascend, which makes them compress well and lets codes stand in for values when bounds
 // are taken. Doubles are told apart by their bits. Strings are borrowed from the pages.
 template <typename T>
-struct ChunkDictionary {
+struct WrittenDictionary {
   std::vector<T> entries;
   Buffer codes;  // A uint32_t for each value of each page in turn.
 };
@@ -20,7 +20,7 @@ struct ChunkDictionary {
 // Nothing if the values repeat too little, or the entries would be too large. The pages hold
 // `num_values` values, and at least one.
 template <typename T>
-std::optional<ChunkDictionary<T>> BuildDictionary(std::span<const LeafPage> pages,
-                                                  size_t num_values);
+std::optional<WrittenDictionary<T>> BuildDictionary(std::span<const LeafPage> pages,
+                                                    size_t num_values);
 
 }  // namespace carbonlake::parquet

@@ -76,17 +76,17 @@ bool DescribeScalar(const Type& type, SchemaElement* element) {
   }
 }
 
-[[noreturn]] void Refuse(const FileSchema& schema, const WrittenLeaf& at, std::string detail) {
+[[noreturn]] void Refuse(const WrittenSchema& schema, const WrittenLeaf& at, std::string detail) {
   throw Error(ErrorCode::kUnsupported,
               Cat("cannot write column \"", schema.fields[at.path[0]].name, '"'),
               std::move(detail));
 }
 
 void AddField(const Field& field, const std::string& name, bool nullable, WrittenLeaf at,
-              FileSchema* schema);
+              WrittenSchema* schema);
 
 // The middle level of the standard three, and what is below it.
-void AddRepeated(const Type& type, WrittenLeaf at, FileSchema* schema) {
+void AddRepeated(const Type& type, WrittenLeaf at, WrittenSchema* schema) {
   const bool list = type.id == TypeId::kList;
   at.path_in_schema.emplace_back(list ? "list" : "key_value");
   ++at.max_definition;
@@ -101,7 +101,7 @@ void AddRepeated(const Type& type, WrittenLeaf at, FileSchema* schema) {
 
 // `at` describes the field's parent.
 void AddField(const Field& field, const std::string& name, bool nullable, WrittenLeaf at,
-              FileSchema* schema) {
+              WrittenSchema* schema) {
   const Type& type = field.type;
   at.path_in_schema.push_back(name);
   if (at.path_in_schema.size() > kMaxDepth) Refuse(*schema, at, "Its type is nested too deeply.");
@@ -138,7 +138,7 @@ void AddField(const Field& field, const std::string& name, bool nullable, Writte
 
 }  // namespace
 
-FileSchema::FileSchema(Schema table_fields) : fields(std::move(table_fields)) {
+WrittenSchema::WrittenSchema(Schema table_fields) : fields(std::move(table_fields)) {
   if (fields.empty()) {
     throw Error(ErrorCode::kUnsupported, "cannot write rows that have no columns");
   }

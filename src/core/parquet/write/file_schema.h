@@ -20,9 +20,9 @@ struct WrittenLeaf {
   ColumnPath path;  // Meaningful only when `max_repetition` is 0.
 };
 
-struct FileSchema {
+struct WrittenSchema {
   // Throws kUnsupported if a Delta table cannot hold `fields`.
-  explicit FileSchema(Schema table_fields);
+  explicit WrittenSchema(Schema table_fields);
 
   Schema fields;
   std::vector<SchemaElement> elements;

@@ -14,7 +14,7 @@ constexpr size_t kFlushBytes = size_t{256} << 10;
 constexpr std::string_view kCreatedBy = "carbonlake version 0.1.0 (build 1)";
 
 // Sets a chunk for each leaf of one field.
-void EncodeField(const FileSchema& schema, size_t field, std::span<const PageRows> pages,
+void EncodeField(const WrittenSchema& schema, size_t field, std::span<const PageRows> pages,
                  Codec codec, std::vector<EncodedChunk>* chunks) {
   const size_t first_leaf = schema.first_leaf[field];
   const size_t num_leaves = schema.first_leaf[field + 1] - first_leaf;
@@ -32,7 +32,7 @@ void EncodeField(const FileSchema& schema, size_t field, std::span<const PageRow
 
 }  // namespace
 
-FileWriter::FileWriter(std::shared_ptr<const FileSchema> schema, Codec codec,
+FileWriter::FileWriter(std::shared_ptr<const WrittenSchema> schema, Codec codec,
                        std::span<const int> sort_columns, std::unique_ptr<ObjectWriter> out)
     : schema_(std::move(schema)),
       codec_(codec),

@@ -30,7 +30,7 @@ struct ChunkChecksums {
 class FileWriter {
  public:
   // Each row group is declared to ascend on the scalar fields `sort_columns`, with NULLs last.
-  FileWriter(std::shared_ptr<const FileSchema> schema, Codec codec,
+  FileWriter(std::shared_ptr<const WrittenSchema> schema, Codec codec,
              std::span<const int> sort_columns, std::unique_ptr<ObjectWriter> out);
 
   // Encodes the columns on threads.
@@ -63,7 +63,7 @@ class FileWriter {
   ColumnChunk WriteChunk(EncodedChunk chunk, std::span<const PageRows> pages);
   void Flush();
 
-  const std::shared_ptr<const FileSchema> schema_;
+  const std::shared_ptr<const WrittenSchema> schema_;
   const Codec codec_;
   const std::unique_ptr<ObjectWriter> out_;
   std::string unflushed_;

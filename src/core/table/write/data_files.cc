@@ -20,7 +20,7 @@ std::string NewFileName(const WriteOptions& options, size_t number) {
   return options.file_prefix + (suffix.data() + (options.file_prefix.ends_with('-') ? 1 : 0));
 }
 
-std::string StatsJson(const parquet::FileSchema& schema, const parquet::FileWriter& file) {
+std::string StatsJson(const parquet::WrittenSchema& schema, const parquet::FileWriter& file) {
   std::vector<delta::ColumnStats> columns;
   for (size_t i = 0; i < schema.leaves.size(); ++i) {
     const parquet::WrittenLeaf& leaf = schema.leaves[i];

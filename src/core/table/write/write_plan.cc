@@ -6,7 +6,7 @@ namespace carbonlake {
 
 WritePlan::WritePlan(const Schema& table_schema, WriteOptions write_options)
     : options(std::move(write_options)),
-      schema(std::make_shared<parquet::FileSchema>(table_schema)),
+      schema(std::make_shared<parquet::WrittenSchema>(table_schema)),
       layout(table_schema) {
   if (options.blocklet_rows == 0 || options.file_size_bytes == 0) {
     throw Error(ErrorCode::kInvalidArgument, "blocklet_rows and file_size must be positive");

@@ -35,7 +35,7 @@ struct WritePlan {
   WritePlan(const Schema& table_schema, WriteOptions write_options);
 
   WriteOptions options;  // Has sort columns if and only if its scope is not kNone.
-  std::shared_ptr<const parquet::FileSchema> schema;
+  std::shared_ptr<const parquet::WrittenSchema> schema;
   RowLayout layout;
 };
 
