@@ -6,7 +6,9 @@
  */
 #pragma once
 
+#include "carbonlake/aggregate.h"
 #include "carbonlake/base.h"
+#include "carbonlake/expr.h"
 #include "carbonlake/query.h"
 #include "carbonlake/table.h"
 #include "carbonlake/write.h"

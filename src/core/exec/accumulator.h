@@ -4,7 +4,7 @@
 #include <memory>
 #include <vector>
 
-#include "core/exec/query.h"
+#include "core/exec/aggregate_query.h"
 
 namespace carbonlake::exec {
 

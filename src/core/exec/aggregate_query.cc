@@ -4,15 +4,10 @@
 
 #include "core/base/memory.h"
 #include "core/base/threads.h"
-#include "core/exec/blocklet_list.h"
-#include "core/exec/filter.h"
 #include "core/exec/top_groups.h"
 
 namespace carbonlake::exec {
 namespace {
-
-// Bounds the footers that are held at once.
-constexpr size_t kBlockletsPerWave = 1024;
 
 // Beyond this, a share is too large because of a few huge values, and splitting does not help.
 constexpr int kMaxSliceBits = 12;
@@ -29,19 +24,16 @@ struct Overflow {
 };
 
 struct Worker {
-  Worker(const ScanSpec& scan, const AggregateSpec& spec, Pass pass)
-      : filter(scan), table(spec, pass) {}
+  Worker(const AggregateSpec& spec, Pass pass) : table(spec, pass) {}
 
-  Filter filter;
   GroupTable table;
   MemoryReservation reservation;
-  ScanCounters counters;
 };
 
 class AggregateQuery final : public Query {
  public:
-  AggregateQuery(ScanSpec scan, AggregateSpec spec)
-      : scan_(std::move(scan)),
+  AggregateQuery(PipelineSpec input, AggregateSpec spec)
+      : input_(std::move(input)),
         spec_(std::move(spec)),
         outputs_(spec_.keys.size() + spec_.aggregates.size()) {}
 
@@ -106,24 +98,15 @@ class AggregateQuery final : public Query {
     // The other half is for growing and merging tables, and for the pages being read.
     const size_t budget_bytes = std::max(MemoryLimit() / 2, kMinTableBytes * workers.size());
 
-    BlockletList list(scan_, &counters_);
-    for (std::vector<BlockletRef> refs; !(refs = list.Next(kBlockletsPerWave)).empty();) {
-      ParallelFor(refs.size(), static_cast<int>(workers.size()), [&](size_t i, int number) {
-        if (workers[number] == nullptr)
-          workers[number] = std::make_unique<Worker>(scan_, spec_, pass);
-        Worker& worker = *workers[number];
-        Blocklet blocklet(scan_, refs[i]);
-        worker.filter.Run(blocklet, [&](const Selection& rows) {
-          worker.table.Consume(blocklet, rows);
-          Account(worker, pass, budget_bytes, total_bytes);
-        });
-        worker.counters.Add(blocklet.counters());
-      });
-    }
+    const auto consume = [&](int number, Columns& columns, const Selection& rows) {
+      if (workers[number] == nullptr) workers[number] = std::make_unique<Worker>(spec_, pass);
+      workers[number]->table.Consume(columns, rows);
+      Account(*workers[number], pass, budget_bytes, total_bytes);
+    };
+    RunPipeline(input_, consume, &counters_);
 
     std::erase(workers, nullptr);
-    for (const auto& worker : workers) counters_.Add(worker->counters);
-    if (workers.empty()) workers.push_back(std::make_unique<Worker>(scan_, spec_, pass));
+    if (workers.empty()) workers.push_back(std::make_unique<Worker>(spec_, pass));
     for (size_t left = workers.size(); left > 1; left -= left / 2) {
       ParallelFor(left / 2, MaxThreads(), [&](size_t i, int) {
         std::unique_ptr<Worker>& other = workers[left - 1 - i];
@@ -152,7 +135,7 @@ class AggregateQuery final : public Query {
     if (can_split) throw Overflow{distinct};
   }
 
-  const ScanSpec scan_;
+  const PipelineSpec input_;
   const AggregateSpec spec_;
   ScanCounters counters_;
   std::vector<HashSlice> key_slices_ = {{}};  // Still to be computed, last first.
@@ -164,8 +147,8 @@ class AggregateQuery final : public Query {
 
 }  // namespace
 
-std::unique_ptr<Query> MakeAggregateQuery(ScanSpec scan, AggregateSpec spec) {
-  return std::make_unique<AggregateQuery>(std::move(scan), std::move(spec));
+std::unique_ptr<Query> MakeAggregateQuery(PipelineSpec input, AggregateSpec spec) {
+  return std::make_unique<AggregateQuery>(std::move(input), std::move(spec));
 }
 
 }  // namespace carbonlake::exec

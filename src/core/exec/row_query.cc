@@ -4,7 +4,7 @@
 #include "core/base/threads.h"
 #include "core/exec/blocklet_list.h"
 #include "core/exec/filter.h"
-#include "core/exec/query.h"
+#include "core/exec/row_query.h"
 
 namespace carbonlake::exec {
 namespace {

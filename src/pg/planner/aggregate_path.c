@@ -9,15 +9,12 @@
 #include "optimizer/tlist.h"
 #include "parser/parsetree.h"
 
+#include "pg/planner/grouping.h"
 #include "pg/planner/paths.h"
-#include "pg/pushdown/aggregates.h"
-#include "pg/scan/nodes.h"
+#include "pg/scan/aggregate_node.h"
 
 /* What aggregating in the core costs, as a share of only handing the rows to PostgreSQL. */
 #define AGGREGATE_COST_FACTOR 0.02
-
-/* Beyond this many groups, choosing the first ones early saves little. */
-#define MAX_TOP_GROUPS 1000000
 
 enum PathPrivate
 {
@@ -101,105 +98,23 @@ order_restrictions(PlannerInfo *root, List *restrictions)
 	return ordered;
 }
 
-/* The keys and then the aggregates, or NIL if the grouping is not of the plain kind. */
-static List *
-collect_results(PlannerInfo *root, RelOptInfo *output, List *having)
-{
-	int flags = PVC_INCLUDE_AGGREGATES | PVC_INCLUDE_PLACEHOLDERS;
-	List *exprs = NIL;
-	ListCell *cell;
-
-	if (root->parse->groupingSets != NIL)
-		return NIL;
-
-	/* Not processed_groupClause, which lacks redundant keys that the target still uses. */
-	foreach (cell, root->parse->groupClause)
-	{
-		SortGroupClause *clause = lfirst_node(SortGroupClause, cell);
-		Node *key = get_sortgroupclause_expr(clause, root->processed_tlist);
-
-		/* A Param that is a key would not survive in custom_exprs. */
-		if (strcmp(builtin_operator_name(clause->eqop), "=") != 0 || IsA(key, Param))
-			return NIL;
-		exprs = lappend(exprs, key);
-	}
-	foreach (cell, pull_var_clause((Node *) list_make2(output->reltarget->exprs, having), flags))
-	{
-		if (IsA(lfirst(cell), Aggref))
-			exprs = list_append_unique(exprs, lfirst(cell));
-		else if (!IsA(lfirst(cell), Var))
-			return NIL;
-	}
-	return exprs;
-}
-
-/* A LIMIT or OFFSET. False if its value is not known now. */
-static bool
-read_count(const Node *clause, int64 *count)
-{
-	const Const *constant = (const Const *) clause;
-
-	if (!IsA(clause, Const) || constant->constisnull)
-		return false;
-	*count = DatumGetInt64(constant->constvalue);
-	return *count >= 0 && *count <= MAX_TOP_GROUPS;
-}
-
-/*
- * The core keeps every group that ties with the last one, so any leading sort keys will do. The
- * plan's own Sort and Limit stay.
- */
-static List *
-plan_top(PlannerInfo *root, List *exprs, const ResultColumn *columns)
-{
-	const Query *query = root->parse;
-	int64 limit;
-	int64 offset = 0;
-	List *top;
-	ListCell *cell;
-
-	if (query->limitCount == NULL || query->distinctClause != NIL || query->hasWindowFuncs ||
-	    query->hasTargetSRFs || !read_count(query->limitCount, &limit) ||
-	    (query->limitOffset != NULL && !read_count(query->limitOffset, &offset)))
-		return NIL;
-	top = list_make1_int((int) (limit + offset));
-	foreach (cell, query->sortClause)
-	{
-		SortGroupClause *clause = lfirst_node(SortGroupClause, cell);
-		Node *expr = get_sortgroupclause_expr(clause, root->processed_tlist);
-		const char *direction = builtin_operator_name(clause->sortop);
-		bool descending = strcmp(direction, ">") == 0;
-		int index = 0;
-
-		while (index < list_length(exprs) && !equal(expr, list_nth(exprs, index)))
-			index++;
-		if (index == list_length(exprs) || !columns[index].sortable ||
-		    (!descending && strcmp(direction, "<") != 0))
-			break;
-		top = list_concat(top, list_make3_int(index, descending, clause->nulls_first));
-	}
-	return list_length(top) > 1 ? top : NIL;
-}
-
 void
-add_aggregate_path(PlannerInfo *root, RelOptInfo *input, RelOptInfo *output, List *having)
+add_aggregate_path(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input,
+                   RelOptInfo *output, List *having)
 {
 	static const CustomPathMethods methods = {.CustomName = "CarbonlakeAggregate",
 	                                          .PlanCustomPath = plan_aggregate_scan};
-	List *exprs = collect_results(root, output, having);
-	int num_keys = list_length(root->parse->groupClause);
 	QueryBuilder *builder;
-	const ResultColumn *columns;
+	Grouping grouping;
 	CustomPath *custom;
 	List *filter;
 	List *residual;
 
-	if (exprs == NIL || output->pathlist == NIL)
+	if (input->reloptkind != RELOPT_BASEREL || !has_row_scan_path(input) || output->pathlist == NIL)
 		return;
 	builder = builder_for_planning(root, input);
 	split_filter(builder, order_restrictions(root, input->baserestrictinfo), &filter, &residual);
-	columns = residual == NIL ? builder_aggregation(builder, exprs, num_keys) : NULL;
-	if (columns == NULL)
+	if (residual != NIL || !plan_grouping(root, stage, output, having, builder, &grouping))
 		return;
 
 	custom = makeNode(CustomPath);
@@ -212,9 +127,8 @@ add_aggregate_path(PlannerInfo *root, RelOptInfo *input, RelOptInfo *output, Lis
 	custom->flags = CUSTOMPATH_SUPPORT_PROJECTION;
 	custom->methods = &methods;
 	custom->custom_private =
-	    list_make4(exprs, filter, having,
+	    list_make4(grouping.exprs, filter, having,
 	               list_make3(list_make1_oid(planner_rt_fetch(input->relid, root)->relid),
-	                          list_make2_int(num_keys, list_length(exprs)),
-	                          having == NIL ? plan_top(root, exprs, columns) : NIL));
+	                          list_make1_int(list_length(grouping.exprs)), grouping.description));
 	add_path(output, &custom->path);
 }

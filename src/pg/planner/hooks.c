@@ -9,7 +9,8 @@
 
 #include "pg/lake.h"
 #include "pg/planner/paths.h"
-#include "pg/scan/nodes.h"
+#include "pg/scan/aggregate_node.h"
+#include "pg/scan/row_node.h"
 
 static set_rel_pathlist_hook_type previous_pathlist_hook;
 static create_upper_paths_hook_type previous_upper_paths_hook;
@@ -49,10 +50,13 @@ offer_aggregate_path(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *inp
 {
 	if (previous_upper_paths_hook != NULL)
 		previous_upper_paths_hook(root, stage, input, output, extra);
-	if (stage == UPPERREL_GROUP_AGG && lake_enable_pushdown &&
-	    input->reloptkind == RELOPT_BASEREL && has_row_scan_path(input))
-		add_aggregate_path(root, input, output,
+	if (!lake_enable_pushdown)
+		return;
+	if (stage == UPPERREL_GROUP_AGG)
+		add_aggregate_path(root, stage, input, output,
 		                   (List *) ((GroupPathExtraData *) extra)->havingQual);
+	else if (stage == UPPERREL_DISTINCT)
+		add_aggregate_path(root, stage, input, output, NIL);
 }
 
 void

@@ -18,5 +18,5 @@ extern bool has_row_scan_path(const RelOptInfo *rel);
 extern void split_filter(QueryBuilder *builder, List *restrictions, List **pushed, List **residual);
 
 /* Adds a path that aggregates `input` in the core, if that can do all of it. */
-extern void add_aggregate_path(PlannerInfo *root, RelOptInfo *input, RelOptInfo *output,
-                               List *having);
+extern void add_aggregate_path(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input,
+                               RelOptInfo *output, List *having);

@@ -9,7 +9,7 @@
 #include "pg/lake.h"
 #include "pg/planner/paths.h"
 #include "pg/pushdown/used_fields.h"
-#include "pg/scan/nodes.h"
+#include "pg/scan/row_node.h"
 
 /* Finding the snapshot's files and starting the core, in the planner's units. */
 #define STARTUP_COST 5.0

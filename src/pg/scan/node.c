@@ -11,7 +11,7 @@
 #include "utils/ruleutils.h"
 
 #include "pg/lake.h"
-#include "pg/scan/nodes.h"
+#include "pg/scan/node.h"
 
 Node *
 lake_node_create(size_t size_bytes, const CustomExecMethods *methods)

@@ -5,7 +5,7 @@
 #include "executor/executor.h"
 #include "utils/rel.h"
 
-#include "pg/scan/nodes.h"
+#include "pg/scan/row_node.h"
 
 #define ATTNUM_MEMBER(attnum) ((attnum) -FirstLowInvalidHeapAttributeNumber)
 

@@ -1,4 +1,4 @@
-/* The two executor nodes, and what the planner puts in their plans. */
+/* What the executor nodes share. */
 #pragma once
 
 #include "commands/explain.h"
@@ -6,31 +6,6 @@
 
 #include "pg/scan/cursor.h"
 
-/* Returns a table's rows. custom_exprs has the pushed filter, and custom_private these. */
-extern const CustomScanMethods row_scan_methods;
-
-enum RowScanPrivate
-{
-	ROW_SCAN_ATTNUMS,    /* Those that the plan uses. 0 stands for all, and -1 for ctid. */
-	ROW_SCAN_USED_FIELDS /* From find_used_fields(). */
-};
-
-/*
- * Returns a table's groups. custom_scan_tlist has the keys, then the aggregates, and then the Vars
- * of the filter. custom_exprs has two lists: the filter, and the Params of keys and aggregates.
- * custom_private has these.
- */
-extern const CustomScanMethods aggregate_scan_methods;
-
-enum AggregateScanPrivate
-{
-	AGGREGATE_SCAN_RELID,  /* A list of one OID. */
-	AGGREGATE_SCAN_COUNTS, /* The number of keys, and that of keys and aggregates. */
-	AGGREGATE_SCAN_TOP     /* Empty; or a limit, then three integers for each sort key: its index in
-	                          custom_scan_tlist, whether it descends, and whether NULLs come first. */
-};
-
-/* What both nodes share, in node.c. */
 typedef struct LakeScanState
 {
 	CustomScanState base;

@@ -1,0 +1,20 @@
+/* The executor's side of a Grouping: describes it to the core, and makes Datums of its result. */
+#pragma once
+
+#include "commands/explain.h"
+
+#include "pg/scan/cursor.h"
+
+typedef struct Groups Groups;
+
+/* Takes what plan_grouping() made. Lives in the current memory context. */
+extern Groups *groups_create(List *exprs, List *description);
+
+/* Begins a run, in the current memory context. Returns a bound on the query's outputs. */
+extern int groups_describe(Groups *groups, QueryBuilder *builder);
+
+/* Sets the slot's first values to the cursor's group. */
+extern void groups_store(Groups *groups, Cursor *cursor, TupleTableSlot *slot);
+
+/* `texts` has each expression as SQL. */
+extern void groups_explain(const Groups *groups, List *texts, ExplainState *es);

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "pg/scan/node.h"
+
+/* Returns a table's rows. custom_exprs has the pushed filter, and custom_private these. */
+extern const CustomScanMethods row_scan_methods;
+
+enum RowScanPrivate
+{
+	ROW_SCAN_ATTNUMS,    /* Those that the plan uses. 0 stands for all, and -1 for ctid. */
+	ROW_SCAN_USED_FIELDS /* From find_used_fields(). */
+};
