@@ -16,6 +16,9 @@ typedef struct cl_query cl_query;
 /* An expression, which lasts as long as its query. */
 typedef struct cl_expr cl_expr;
 
+/* Off makes later queries ignore sort keys, value indexes and column groups. Bounds still prune. */
+void cl_set_indexes(bool enabled);
+
 cl_status cl_query_create(cl_query** out);
 void cl_query_free(cl_query* query);
 
@@ -27,6 +30,26 @@ cl_status cl_query_column(cl_query* query, int field, const cl_type* type, const
 
 /* Keeps only the rows that pass this and every earlier filter. */
 cl_status cl_query_filter(cl_query* query, const cl_expr* condition);
+
+/*
+ * Lets the query leave out rows that fail `condition`, which is never computed row by row: it only
+ * prunes, and uses indexes. For a range or a list, however long, of a join's keys.
+ */
+cl_status cl_query_prune_by(cl_query* query, const cl_expr* condition);
+
+/* Says that the caller will ask every batch for this output, so that threads may read it ahead. */
+cl_status cl_query_will_read(cl_query* query, int output);
+
+/* Lives in memory that processes share. Zero it before any of them starts, and to scan again. */
+typedef struct cl_shared_scan {
+  uint64_t next __attribute__((aligned(8)));
+} cl_shared_scan;
+
+/*
+ * Divides a query for rows among all that are given `shared`, which must have the same source and
+ * filters. Each row goes to one of them, and their counters add up. `shared` outlives the query.
+ */
+void cl_query_share(cl_query* query, cl_shared_scan* shared);
 
 /* Keeps each batch, and each row of a kept batch, with these chances. */
 void cl_query_sample(cl_query* query, double batch_fraction, double row_fraction, uint64_t seed);
@@ -40,11 +63,29 @@ typedef struct cl_sort_key {
   bool nulls_first;
 } cl_sort_key;
 
-/* Lets the query leave out any group that `limit` others precede. It does not sort. */
+/*
+ * Lets the query leave out any group, or row, that `limit` others precede; ties stay. It does not
+ * sort. Strings order by their bytes. For rows the keys are scalar columns, and may be just the
+ * first of the caller's keys; the caller must not filter the rows further.
+ */
 cl_status cl_query_top(cl_query* query, const cl_sort_key* keys, int num_keys, uint64_t limit);
 
 /* The query keeps what it needs of `source`. Counting skipped pages takes a little time. */
 cl_status cl_query_start(cl_query* query, const cl_source* source, bool count_pages);
+
+/*
+ * For a query for rows, before its first batch: takes out of the scan the committed files in which
+ * the log proves that every row passes, and gives their numbers, as in row ids. None is opened.
+ * The array lasts as long as the query.
+ */
+cl_status cl_query_take_whole_files(cl_query* query, const uint64_t** files, size_t* num_files);
+
+/*
+ * For a started query for rows, instead of cl_query_next(): makes the committed row with this id
+ * the present batch, deleted or not, and whatever the filters say. Ids may come in any order.
+ * `found` is false if the source has no such row.
+ */
+cl_status cl_query_fetch(cl_query* query, int64_t row_id, bool* found);
 
 /* Moves to the next batch, which has no rows at the end. After a failure, free the query. */
 cl_status cl_query_next(cl_query* query, uint32_t* num_rows);
@@ -72,6 +113,9 @@ typedef struct cl_counters {
   uint64_t pages_skipped;
   uint64_t pages_cached;
   uint64_t bytes_read;
+  uint64_t index_lookups;     /* Searches of an inverted or key index. */
+  uint64_t index_rows;        /* The rows that they chose. */
+  uint64_t column_group_rows; /* Rows read from row-major copies. */
 } cl_counters;
 
 /* Adds what the query has done so far to `total`. */

@@ -8,6 +8,8 @@ using namespace carbonlake::exec;
 using capi::AddExpr;
 using capi::Guard;
 
+void cl_set_indexes(bool enabled) { SetIndexesEnabled(enabled); }
+
 cl_status cl_query_create(cl_query** out) {
   return Guard([&] { *out = new cl_query; });
 }
@@ -27,6 +29,14 @@ cl_status cl_query_filter(cl_query* query, const cl_expr* condition) {
     ExprPtr& filter = query->input.scan.filter;
     filter = filter == nullptr ? condition->expr : MakeCall(Op::kAnd, {filter, condition->expr});
   });
+}
+
+cl_status cl_query_prune_by(cl_query* query, const cl_expr* condition) {
+  return Guard([&] { query->input.scan.prune_by.push_back(condition->expr); });
+}
+
+cl_status cl_query_will_read(cl_query* query, int output) {
+  return Guard([&] { query->input.scan.will_read.push_back(output); });
 }
 
 void cl_query_sample(cl_query* query, double batch_fraction, double row_fraction, uint64_t seed) {
@@ -103,4 +113,7 @@ void cl_query_count(const cl_query* query, cl_counters* total) {
   total->pages_skipped += std::max(counters.pages_total, reads.pages_read) - reads.pages_read;
   total->pages_cached += reads.pages_cached;
   total->bytes_read += reads.bytes_read;
+  total->index_lookups += counters.index_lookups;
+  total->index_rows += counters.index_rows;
+  total->column_group_rows += counters.column_group_rows;
 }

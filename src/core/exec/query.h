@@ -19,10 +19,4 @@ class Query {
   virtual ScanCounters counters() const = 0;
 };
 
-struct SortKey {
-  int output;
-  bool descending;
-  bool nulls_first;
-};
-
 }  // namespace carbonlake::exec

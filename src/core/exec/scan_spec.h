@@ -23,13 +23,38 @@ struct Sample {
   uint64_t seed = 0;
 };
 
+struct SortKey {
+  int output;
+  bool descending;
+  bool nulls_first;
+};
+
+// Lets a scan leave out any row that `limit` others precede. The keys' outputs are its columns.
+struct TopRows {
+  std::vector<SortKey> order;
+  uint64_t limit = 0;
+};
+
+// Whether scans use sort keys, value indexes and column groups. Bounds prune either way.
+void SetIndexesEnabled(bool enabled);
+bool IndexesEnabled();
+
+// A conjunct that an index answers exactly is not computed, so counting its rows reads no page.
 struct ScanSpec {
   Source source;
   std::vector<ScanColumn> columns;  // Expressions number their columns by this list.
   ExprPtr filter;                   // Null keeps every row.
+  // Rows that fail one of these may be left out, or not: they prune and use indexes, but are never
+  // computed row by row. For a join's keys, as MakeIn() of any length or MakeRange() of a column.
+  std::vector<ExprPtr> prune_by;
   std::optional<Sample> sample;
   std::optional<int64_t> only_row;  // The id of a committed row.
   bool count_pages = false;
+
+  // The rest is for row queries only.
+  std::optional<TopRows> top;
+  std::vector<int> will_read;  // Columns that the caller reads for every row.
+  uint64_t* shared = nullptr;  // Divides the blocklets among processes. Starts at 0.
 };
 
 struct ScanCounters {
@@ -38,6 +63,9 @@ struct ScanCounters {
   uint64_t blocklets_read = 0;  // These and the pages are those of the files read.
   uint64_t blocklets_skipped = 0;
   uint64_t pages_total = 0;  // Of the scan's columns. Needs ScanSpec::count_pages.
+  uint64_t index_lookups = 0;
+  uint64_t index_rows = 0;  // Those that the lookups chose.
+  uint64_t column_group_rows = 0;
   parquet::ReadCounters reads;
 
   void Add(const ScanCounters& other) {
@@ -46,6 +74,9 @@ struct ScanCounters {
     blocklets_read += other.blocklets_read;
     blocklets_skipped += other.blocklets_skipped;
     pages_total += other.pages_total;
+    index_lookups += other.index_lookups;
+    index_rows += other.index_rows;
+    column_group_rows += other.column_group_rows;
     reads.pages_read += other.reads.pages_read;
     reads.pages_cached += other.reads.pages_cached;
     reads.bytes_read += other.reads.bytes_read;
