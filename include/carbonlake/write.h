@@ -10,6 +10,12 @@ extern "C" {
 typedef enum cl_sort_scope { CL_SORT_GLOBAL, CL_SORT_LOCAL, CL_SORT_NONE } cl_sort_scope;
 typedef enum cl_compression { CL_ZSTD, CL_SNAPPY, CL_UNCOMPRESSED } cl_compression;
 
+/* Indexes of scalar fields. */
+typedef struct cl_field_list {
+  int count;
+  const int* fields;
+} cl_field_list;
+
 typedef struct cl_write_options {
   const char* location;    /* The table's folder, absolute. */
   const char* file_prefix; /* Starts each data file's name; carries the full transaction id. */
@@ -20,6 +26,10 @@ typedef struct cl_write_options {
   cl_compression compression;
   uint32_t blocklet_rows;
   uint64_t file_size_bytes;
+  cl_field_list index_columns;
+  int num_column_groups;
+  const cl_field_list* column_groups; /* No field is in two. */
+  bool deletion_vectors;              /* Otherwise deleting rows rewrites their files. */
 } cl_write_options;
 
 /* The arrival numbers from `begin` up to, and without, `end`. */
@@ -37,6 +47,8 @@ typedef struct cl_data_file {
   const char* stats_json;
   int num_tags;
   const char* const* tags; /* Name and value in turn. */
+  int num_partition_values;
+  const char* const* partition_values; /* Physical name and value in turn. A value may be NULL. */
 } cl_data_file;
 
 /*

@@ -12,7 +12,7 @@ struct cl_pending {
   // What one call of cl_pending_finish() returned.
   struct FileList {
     std::deque<std::string> strings;
-    std::deque<std::vector<const char*>> tags;
+    std::deque<std::vector<const char*>> pairs;
     std::vector<cl_data_file> files;
   };
 
@@ -29,7 +29,13 @@ static_assert(sizeof(Cell) == sizeof(cl_value));
 static_assert(offsetof(Cell, is_null) == offsetof(cl_value, is_null));
 static_assert(offsetof(Cell::Bytes, data) == offsetof(cl_bytes, data));
 
+std::vector<int> ImportFields(const cl_field_list& list) {
+  return {list.fields, list.fields + list.count};
+}
+
 WriteOptions ImportOptions(const cl_write_options& options) {
+  std::vector<std::vector<int>> groups(options.num_column_groups);
+  for (size_t i = 0; i < groups.size(); ++i) groups[i] = ImportFields(options.column_groups[i]);
   const parquet::Codec codec = options.compression == CL_ZSTD     ? parquet::Codec::kZstd
                                : options.compression == CL_SNAPPY ? parquet::Codec::kSnappy
                                                                   : parquet::Codec::kUncompressed;
@@ -41,17 +47,24 @@ WriteOptions ImportOptions(const cl_write_options& options) {
           .sort_scope = static_cast<SortScope>(options.sort_scope),
           .codec = codec,
           .blocklet_rows = options.blocklet_rows,
-          .file_size_bytes = options.file_size_bytes};
+          .file_size_bytes = options.file_size_bytes,
+          .index_columns = ImportFields(options.index_columns),
+          .column_groups = std::move(groups)};
 }
 
 void ExportFile(const DataFile& file, cl_pending::FileList* list) {
   const auto copy = [&](const std::string& text) {
     return list->strings.emplace_back(text).c_str();
   };
-  std::vector<const char*>& tags = list->tags.emplace_back();
+  std::vector<const char*>& tags = list->pairs.emplace_back();
   for (const auto& [name, value] : file.tags) {
     tags.push_back(copy(name));
     tags.push_back(copy(value));
+  }
+  std::vector<const char*>& partition = list->pairs.emplace_back();
+  for (const auto& [name, value] : file.partition_values) {
+    partition.push_back(copy(name));
+    partition.push_back(value ? copy(*value) : nullptr);
   }
   list->files.push_back({.path = copy(file.name),
                          .size_bytes = file.object.size_bytes,
@@ -59,7 +72,9 @@ void ExportFile(const DataFile& file, cl_pending::FileList* list) {
                          .modified_millis = FloorDiv(file.object.modified_micros, 1000),
                          .stats_json = copy(file.stats_json),
                          .num_tags = static_cast<int>(file.tags.size()),
-                         .tags = tags.data()});
+                         .tags = tags.data(),
+                         .num_partition_values = static_cast<int>(file.partition_values.size()),
+                         .partition_values = partition.data()});
 }
 
 }  // namespace

@@ -6,6 +6,8 @@
 #include <vector>
 
 #include "core/base/value.h"
+#include "core/index/column_group.h"
+#include "core/index/value_index.h"
 #include "core/parquet/file_reader.h"
 
 namespace carbonlake {
@@ -50,6 +52,19 @@ class CarbonIndex {
   // In row order, from row 0. Pages start at the same rows in every column.
   virtual const std::vector<KeyRange>* PageKeys(
       int row_group, parquet::ReadCounters* counters = nullptr) const = 0;
+
+  // These last as long as the index. A column has at most one value index, and is in at most one
+  // group. Match columns by physical name, and use them only if the type is the one wanted.
+  const std::vector<std::unique_ptr<const ValueIndex>>& value_indexes() const {
+    return value_indexes_;
+  }
+  const std::vector<std::unique_ptr<const ColumnGroup>>& column_groups() const {
+    return column_groups_;
+  }
+
+ protected:
+  std::vector<std::unique_ptr<const ValueIndex>> value_indexes_;
+  std::vector<std::unique_ptr<const ColumnGroup>> column_groups_;
 };
 
 }  // namespace carbonlake

@@ -27,8 +27,9 @@ typedef struct OptionInput
 {
 	const char *name;
 	const char *value;
-	Relation relation;
+	Relation relation; /* NULL if only the value's form is to be checked. */
 	const cl_schema *schema;
+	const int *fields;
 } OptionInput;
 
 typedef struct OptionKind
@@ -59,51 +60,155 @@ parse_location(const OptionInput *input, NativeOptions *out)
 	out->location = input->value;
 }
 
+static bool
+is_scalar(const OptionInput *input, int field)
+{
+	return input->schema->fields[field].type.num_children == 0;
+}
+
+/* `use` completes "cannot be". */
 static int
-sort_field(const OptionInput *input, const char *column)
+scalar_field(const OptionInput *input, const char *column, const char *use, bool needs_order)
 {
 	AttrNumber attnum = (AttrNumber) attnameAttNum(input->relation, column, false);
-	int field;
+	int field = attnum == InvalidAttrNumber ? -1 : input->fields[attnum - 1];
 	Oid type;
 
-	if (attnum == InvalidAttrNumber)
+	if (field < 0)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
 		        errmsg("column \"%s\" named in option \"%s\" does not exist", column, input->name));
-	field = source_map_fields(input->relation, input->schema)[attnum - 1];
 	type = attnumTypeId(input->relation, attnum);
-	if (input->schema->fields[field].type.num_children > 0 ||
-	    !OidIsValid(lookup_type_cache(type, TYPECACHE_LT_OPR)->lt_opr))
+	if (!is_scalar(input, field) ||
+	    (needs_order && !OidIsValid(lookup_type_cache(type, TYPECACHE_LT_OPR)->lt_opr)))
 		ereport(
 		    ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
-		    errmsg("column \"%s\" named in option \"%s\" cannot be sorted", column, input->name),
-		    errdetail("Its type, %s, is not a scalar with an order.", format_type_be(type)));
+		    errmsg("column \"%s\" named in option \"%s\" cannot be %s", column, input->name, use),
+		    errdetail("Its type, %s, is not a scalar%s.", format_type_be(type),
+		              needs_order ? " with an order" : ""));
 	return field;
+}
+
+/* Scribbles on `names`. Adds its fields to `seen`, which must not have them yet. */
+static cl_field_list
+parse_fields(const OptionInput *input, char *names, const char *use, bool needs_order,
+             Bitmapset **seen)
+{
+	List *columns;
+	ListCell *cell;
+	int *fields;
+
+	if (!SplitIdentifierString(names, ',', &columns))
+		reject_value(input, "The value must be a list of column names, separated by commas.");
+	if (input->relation == NULL)
+		return (cl_field_list){0};
+	fields = palloc(list_length(columns) * sizeof(int));
+	foreach (cell, columns)
+	{
+		const char *column = lfirst(cell);
+		int field = scalar_field(input, column, use, needs_order);
+
+		if (bms_is_member(field, *seen))
+			ereport(ERROR, errcode(ERRCODE_DUPLICATE_COLUMN),
+			        errmsg("column \"%s\" is named twice in option \"%s\"", column, input->name));
+		*seen = bms_add_member(*seen, field);
+		fields[foreach_current_index(cell)] = field;
+	}
+	return (cl_field_list){list_length(columns), fields};
+}
+
+static cl_field_list
+parse_ordered_fields(const OptionInput *input, const char *use)
+{
+	Bitmapset *seen = NULL;
+
+	return parse_fields(input, pstrdup(input->value), use, true, &seen);
 }
 
 static void
 parse_sort_columns(const OptionInput *input, NativeOptions *out)
 {
-	Bitmapset *seen = NULL;
-	List *columns;
-	ListCell *cell;
-	int *fields;
+	cl_field_list list = parse_ordered_fields(input, "sorted");
 
-	if (!SplitIdentifierString(pstrdup(input->value), ',', &columns))
-		reject_value(input, "The value must be a list of column names, separated by commas.");
-	fields = palloc(list_length(columns) * sizeof(int));
-	foreach (cell, columns)
+	out->write.num_sort_columns = list.count;
+	out->write.sort_columns = list.fields;
+}
+
+static void
+parse_index_columns(const OptionInput *input, NativeOptions *out)
+{
+	out->write.index_columns = parse_ordered_fields(input, "indexed");
+}
+
+/* Cuts `text` at each semicolon outside double quotes. */
+static List *
+split_groups(char *text)
+{
+	List *groups = list_make1(text);
+	bool quoted = false;
+
+	for (char *at = text; *at != '\0'; at++)
 	{
-		const char *column = lfirst(cell);
-		int field = sort_field(input, column);
-
-		if (bms_is_member(field, seen))
-			ereport(ERROR, errcode(ERRCODE_DUPLICATE_COLUMN),
-			        errmsg("column \"%s\" is named twice in option \"%s\"", column, input->name));
-		seen = bms_add_member(seen, field);
-		fields[foreach_current_index(cell)] = field;
+		quoted ^= *at == '"';
+		if (*at == ';' && !quoted)
+		{
+			*at = '\0';
+			groups = lappend(groups, at + 1);
+		}
 	}
-	out->write.num_sort_columns = list_length(columns);
-	out->write.sort_columns = fields;
+	return groups;
+}
+
+static bool
+is_star(const char *text)
+{
+	static const char spaces[] = " \t\r\n";
+
+	text += strspn(text, spaces);
+	return *text == '*' && text[1 + strspn(text + 1, spaces)] == '\0';
+}
+
+static cl_field_list
+all_scalar_fields(const OptionInput *input)
+{
+	int num_fields = input->relation != NULL ? input->schema->num_fields : 0;
+	int *fields = palloc(num_fields * sizeof(int));
+	int count = 0;
+
+	for (int field = 0; field < num_fields; field++)
+	{
+		if (is_scalar(input, field))
+			fields[count++] = field;
+	}
+	return (cl_field_list){count, fields};
+}
+
+static void
+parse_column_groups(const OptionInput *input, NativeOptions *out)
+{
+	List *texts = split_groups(pstrdup(input->value));
+	cl_field_list *groups = palloc(list_length(texts) * sizeof(cl_field_list));
+	Bitmapset *seen = NULL;
+	ListCell *cell;
+
+	foreach (cell, texts)
+	{
+		char *text = lfirst(cell);
+
+		if (is_star(text) && list_length(texts) > 1)
+			reject_value(input, "The group \"*\" has every column, so it must be the only one.");
+		groups[foreach_current_index(cell)] =
+		    is_star(text) ? all_scalar_fields(input)
+		                  : parse_fields(input, text, "in a group", false, &seen);
+	}
+	out->write.num_column_groups = list_length(texts);
+	out->write.column_groups = groups;
+}
+
+static void
+parse_deletion_vectors(const OptionInput *input, NativeOptions *out)
+{
+	if (!parse_bool(input->value, &out->write.deletion_vectors))
+		reject_value(input, "The value must be a Boolean, such as \"on\" or \"off\".");
 }
 
 static int
@@ -166,13 +271,13 @@ static const OptionKind kinds[] = {
     {"compression", parse_compression},
     {"blocklet_rows", parse_blocklet_rows},
     {"file_size", parse_file_size},
+    {"index_columns", parse_index_columns},
+    {"column_groups", parse_column_groups},
+    {"deletion_vectors", parse_deletion_vectors},
     {"server", NULL},
-    {"index_columns", NULL},
-    {"column_groups", NULL},
     {"partition_by", NULL},
     {"bucket_by", NULL},
     {"buckets", NULL},
-    {"deletion_vectors", NULL},
     {"flush_interval", NULL},
     {"retention", NULL},
     {"auto_maintenance", NULL},
@@ -189,6 +294,20 @@ find_kind(const DefElem *definition)
 	return NULL;
 }
 
+static void
+check_supported(const OptionKind *kind)
+{
+	if (kind->parse == NULL)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+		        errmsg("option \"%s\" is not supported yet", kind->name));
+}
+
+bool
+options_is_ours(const DefElem *definition)
+{
+	return find_kind(definition) != NULL;
+}
+
 List *
 options_extract(List **definitions)
 {
@@ -203,9 +322,7 @@ options_extract(List **definitions)
 
 		if (kind == NULL)
 			continue;
-		if (kind->parse == NULL)
-			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-			        errmsg("option \"%s\" is not supported yet", kind->name));
+		check_supported(kind);
 		if (bms_is_member((int) (kind - kinds), seen))
 			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 			        errmsg("option \"%s\" is given more than once", kind->name));
@@ -250,24 +367,35 @@ options_store(Oid relid, List *definitions)
 }
 
 NativeOptions
+options_parse(List *definitions, Relation relation, const cl_schema *schema, const int *fields)
+{
+	NativeOptions options = {.write = {.sort_scope = CL_SORT_GLOBAL,
+	                                   .compression = CL_ZSTD,
+	                                   .blocklet_rows = DEFAULT_BLOCKLET_ROWS,
+	                                   .file_size_bytes = DEFAULT_FILE_SIZE_BYTES,
+	                                   .deletion_vectors = true}};
+	List *remaining = list_copy(definitions);
+	List *ours = options_extract(&remaining);
+	ListCell *cell;
+
+	foreach (cell, ours)
+	{
+		DefElem *definition = lfirst_node(DefElem, cell);
+		OptionInput input = {definition->defname, defGetString(definition), relation, schema,
+		                     fields};
+
+		find_kind(definition)->parse(&input, &options);
+	}
+	return options;
+}
+
+NativeOptions
 options_read(Relation relation, const cl_schema *schema)
 {
 	Oid relid = RelationGetRelid(relation);
 	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
 	List *definitions = untransformRelOptions(stored_options(tuple, relid));
-	NativeOptions options = {.write = {.sort_scope = CL_SORT_GLOBAL,
-	                                   .compression = CL_ZSTD,
-	                                   .blocklet_rows = DEFAULT_BLOCKLET_ROWS,
-	                                   .file_size_bytes = DEFAULT_FILE_SIZE_BYTES}};
-	ListCell *cell;
 
 	ReleaseSysCache(tuple);
-	foreach (cell, options_extract(&definitions))
-	{
-		DefElem *definition = lfirst_node(DefElem, cell);
-		OptionInput input = {definition->defname, defGetString(definition), relation, schema};
-
-		find_kind(definition)->parse(&input, &options);
-	}
-	return options;
+	return options_parse(definitions, relation, schema, source_map_fields(relation, schema));
 }

@@ -1,7 +1,7 @@
 /* The options of a native table. They live in pg_class.reloptions, beside PostgreSQL's own. */
 #pragma once
 
-#include "nodes/pg_list.h"
+#include "nodes/parsenodes.h"
 #include "utils/relcache.h"
 
 #include "carbonlake.h"
@@ -12,11 +12,22 @@ typedef struct NativeOptions
 	cl_write_options write; /* Without its paths. */
 } NativeOptions;
 
+/* Whether the name is that of a table option, supported or not. */
+extern bool options_is_ours(const DefElem *definition);
+
 /* Moves our options out of a list of DefElem, and returns them. */
 extern List *options_extract(List **definitions);
 
 /* Adds options to a relation's, and makes the change visible. */
 extern void options_store(Oid relid, List *definitions);
+
+/*
+ * Parses our options in a list of DefElem, and passes over others. `fields` is as
+ * LakeSource.fields. If the last three arguments are NULL, column names are not looked up, and the
+ * result has none. A bad option is an error that names it.
+ */
+extern NativeOptions options_parse(List *definitions, Relation relation, const cl_schema *schema,
+                                   const int *fields);
 
 /* Reads a table's options into the current memory context. A bad one is an error that names it. */
 extern NativeOptions options_read(Relation relation, const cl_schema *schema);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -27,6 +28,7 @@ struct DataFile {
   uint64_t num_rows = 0;
   std::string stats_json;
   std::vector<std::pair<std::string, std::string>> tags;
+  std::vector<std::pair<std::string, std::optional<std::string>>> partition_values;
 };
 
 // Cuts blocklets and files to the plan's sizes. After a failure the writer can only be dropped,

@@ -3,6 +3,22 @@
 #include "core/base/error.h"
 
 namespace carbonlake {
+namespace {
+
+void CheckScalarFields(const Schema& schema, std::span<const int> fields, std::string_view verb) {
+  for (const int field : fields) {
+    if (field < 0 || static_cast<size_t>(field) >= schema.size()) {
+      throw Error(ErrorCode::kInvalidArgument,
+                  Cat("cannot ", verb, " column ", field, ", which does not exist"));
+    }
+    if (schema[field].type.nested()) {
+      throw Error(ErrorCode::kUnsupported, Cat("cannot ", verb, " column \"", schema[field].name,
+                                               "\" of type ", schema[field].type.ToString()));
+    }
+  }
+}
+
+}  // namespace
 
 WritePlan::WritePlan(const Schema& table_schema, WriteOptions write_options)
     : options(std::move(write_options)),
@@ -11,15 +27,12 @@ WritePlan::WritePlan(const Schema& table_schema, WriteOptions write_options)
   if (options.blocklet_rows == 0 || options.file_size_bytes == 0) {
     throw Error(ErrorCode::kInvalidArgument, "blocklet_rows and file_size must be positive");
   }
-  for (const int field : options.sort_columns) {
-    if (field < 0 || static_cast<size_t>(field) >= table_schema.size()) {
-      throw Error(ErrorCode::kInvalidArgument, Cat("sort column ", field, " does not exist"));
-    }
-    if (table_schema[field].type.nested()) {
-      throw Error(ErrorCode::kUnsupported, Cat("cannot sort on column \"", table_schema[field].name,
-                                               "\" of type ", table_schema[field].type.ToString()));
-    }
+  CheckScalarFields(table_schema, options.sort_columns, "sort on");
+  CheckScalarFields(table_schema, options.index_columns, "index");
+  for (const std::vector<int>& group : options.column_groups) {
+    CheckScalarFields(table_schema, group, "group");
   }
+  std::erase_if(options.column_groups, [](const auto& group) { return group.empty(); });
   if (options.sort_scope == SortScope::kNone) options.sort_columns.clear();
   if (options.sort_columns.empty()) options.sort_scope = SortScope::kNone;
 }

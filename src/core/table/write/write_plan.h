@@ -27,6 +27,8 @@ struct WriteOptions {
   parquet::Codec codec = parquet::Codec::kZstd;
   uint32_t blocklet_rows = 122'880;
   uint64_t file_size_bytes = uint64_t{256} << 20;
+  std::vector<int> index_columns;
+  std::vector<std::vector<int>> column_groups;
 };
 
 // Immutable.
