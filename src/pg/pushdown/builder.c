@@ -80,6 +80,17 @@ builder_column(QueryBuilder *builder, AttrNumber attnum)
 	return column;
 }
 
+const cl_expr *
+builder_var(QueryBuilder *builder, Node *node)
+{
+	const Var *var = (Var *) node;
+
+	if (!IsA(node, Var) || var->varattno <= 0 ||
+	    (builder->source == NULL && (Index) var->varno != builder->varno))
+		return NULL;
+	return builder_column(builder, var->varattno)->expr;
+}
+
 bool
 builder_accepted(cl_status status)
 {

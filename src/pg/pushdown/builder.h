@@ -42,7 +42,8 @@ typedef struct QueryBuilder
 	Node *case_operand; /* What a CaseTestExpr stands for. */
 	double copies;      /* How often the core will repeat the expression in hand. */
 	double num_nodes;
-	List *shared; /* For builder_shared_expr(). */
+	List *shared;        /* For builder_shared_expr(). */
+	const char *refusal; /* For builder_take_refusal(). */
 } QueryBuilder;
 
 /* builder.c */
@@ -53,6 +54,9 @@ extern QueryBuilder *builder_for_execution(Relation relation, LakeSource *source
 /* Adds a column to the query, unless it is there. */
 extern const QueryColumn *builder_column(QueryBuilder *builder, AttrNumber attnum);
 
+/* The column that `node` is, whatever its type. NULL if it is not one of the query's columns. */
+extern const cl_expr *builder_var(QueryBuilder *builder, Node *node);
+
 /* False if the core refused what it was asked. Raises any other error. */
 extern bool builder_accepted(cl_status status);
 
@@ -61,6 +65,21 @@ extern bool builder_is_constant(const QueryBuilder *builder, Node *node);
 
 /* Computes such an expression. False while planning, unless it is a Const. */
 extern bool builder_evaluate(const QueryBuilder *builder, Node *node, Datum *value, bool *is_null);
+
+/* refusal.c */
+
+/*
+ * Records why something stays in PostgreSQL, unless a reason is there already, and returns NULL.
+ * A reason is a phrase for users, such as "function md5(text) is not supported".
+ */
+extern const cl_expr *builder_refuse(QueryBuilder *builder, const char *format, ...)
+    pg_attribute_printf(2, 3);
+
+/* As builder_accepted(), but records the core's reason. */
+extern bool builder_check(QueryBuilder *builder, cl_status status);
+
+/* The first reason recorded since the last call of this or of builder_condition(). Never NULL. */
+extern const char *builder_take_refusal(QueryBuilder *builder);
 
 /* expr.c. Each of these returns NULL, as for any NULL operand, if the core cannot compute it. */
 
@@ -79,6 +98,14 @@ extern const cl_expr *builder_nullness(QueryBuilder *builder, Node *node);
 extern const cl_expr *builder_call(QueryBuilder *builder, cl_op op, const cl_expr *first,
                                    const cl_expr *second);
 extern const cl_expr *builder_cast(QueryBuilder *builder, const cl_expr *input, cl_type type);
+
+/* weaken.c */
+
+/*
+ * While planning, for a clause that stays in PostgreSQL: a condition that every row it passes also
+ * passes, and that the core computes without ever failing. NULL if there is none.
+ */
+extern Node *builder_weaken(QueryBuilder *builder, Node *clause);
 
 /* constant.c */
 

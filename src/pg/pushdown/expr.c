@@ -74,19 +74,12 @@ call_lazily(QueryBuilder *builder, cl_op op, List *operands)
 	return call(builder, op, args, list_length(operands));
 }
 
-static bool
-is_column(const QueryBuilder *builder, Node *node)
-{
-	return IsA(node, Var) && ((Var *) node)->varattno > 0 &&
-	       (builder->source != NULL || (Index) ((Var *) node)->varno == builder->varno);
-}
-
 const cl_expr *
 builder_nullness(QueryBuilder *builder, Node *node)
 {
-	if (is_column(builder, node))
-		return builder_column(builder, ((Var *) node)->varattno)->expr;
-	return builder_expr(builder, node);
+	const cl_expr *column = builder_var(builder, node);
+
+	return column != NULL ? column : builder_expr(builder, node);
 }
 
 static const cl_expr *
@@ -94,9 +87,9 @@ translate_var(QueryBuilder *builder, const Var *var)
 {
 	cl_type type;
 
-	if (!is_column(builder, (Node *) var) || !lake_exact_type(var->vartype, var->vartypmod, &type))
-		return NULL;
-	return builder_column(builder, var->varattno)->expr;
+	if (!lake_exact_type(var->vartype, var->vartypmod, &type))
+		return builder_refuse(builder, "type %s is not supported", format_type_be(var->vartype));
+	return builder_var(builder, (Node *) var);
 }
 
 static const cl_expr *
@@ -340,7 +333,10 @@ builder_expr(QueryBuilder *builder, Node *node)
 const cl_expr *
 builder_condition(QueryBuilder *builder, Node *clause)
 {
-	const cl_expr *condition = builder_expr(builder, clause);
+	const cl_expr *condition;
+
+	builder->refusal = NULL;
+	condition = builder_expr(builder, clause);
 
 	/* A clause without columns may be there to guard the parameters of those after it. */
 	builder->guarded |= builder_is_constant(builder, clause);
