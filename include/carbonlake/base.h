@@ -28,7 +28,10 @@ typedef enum cl_status {
   CL_NUMERIC_OUT_OF_RANGE,
   CL_DATETIME_OUT_OF_RANGE,
   CL_DIVISION_BY_ZERO,
-  CL_INVALID_ESCAPE
+  CL_INVALID_ESCAPE,
+  CL_SUBSTRING,
+  CL_INVALID_TEXT,
+  CL_CONFIGURATION_LIMIT
 } cl_status;
 
 /* Detail and hint may be empty. Any of them may quote bytes from a file, valid UTF-8 or not. */

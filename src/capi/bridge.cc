@@ -12,7 +12,7 @@
 namespace carbonlake::capi {
 namespace {
 
-static_assert(static_cast<int>(ErrorCode::kInvalidEscape) == CL_INVALID_ESCAPE);
+static_assert(static_cast<int>(ErrorCode::kConfigurationLimit) == CL_CONFIGURATION_LIMIT);
 static_assert(static_cast<int>(TypeId::kStruct) == CL_STRUCT);
 static_assert(static_cast<int>(Kind::kBytes) == CL_KIND_BYTES);
 

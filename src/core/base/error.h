@@ -30,6 +30,9 @@ enum class ErrorCode {
   kDatetimeOutOfRange,
   kDivisionByZero,
   kInvalidEscape,
+  kSubstring,
+  kInvalidText,
+  kConfigurationLimit,
 };
 
 // Worded as in PostgreSQL: a short lowercase message; detail and hint as sentences.
