@@ -1,0 +1,24 @@
+/* Ties the pending changes of all lake tables to statements and to the transaction. */
+#pragma once
+
+/* How one kind of table commits. None of the functions is NULL. */
+typedef struct CommitSteps
+{
+	void (*commit)(void);                        /* Just before PostgreSQL commits. */
+	bool (*has_changes)(void);                   /* If so, PREPARE TRANSACTION is refused. */
+	void (*committed)(void);                     /* Must not fail. Its TableWrites still exist. */
+	void (*roll_back)(SubTransactionId aborted); /* Must not fail. Not for the top transaction. */
+	void (*end)(bool committed); /* Must not fail. Only writes_context() still exists. */
+} CommitSteps;
+
+/* Kinds commit in the order of these calls: native tables first, as theirs can be undone. */
+extern void transaction_add_steps(const CommitSteps *steps);
+
+/* Registers the transaction's callbacks, the executor's hooks and the settings. */
+extern void transaction_init(void);
+
+/* Raises an error once the commit has begun, since it would miss any further change. */
+extern void transaction_check_open(void);
+
+/* Sorts pending rows into files now, if the commands from `first_command` on were a bulk load. */
+extern void transaction_end_loads(CommandId first_command);

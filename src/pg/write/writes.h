@@ -1,0 +1,101 @@
+/*
+ * What the current transaction has inserted into, and deleted from, one lake table of either kind,
+ * and which of that each command sees. An UPDATE is a deletion and an insertion.
+ *
+ * Savepoints and the end of the transaction are handled here: the owner only forgets its pointer.
+ * Subtransaction ids grow, so the work of one that is still open, and of all its children, is
+ * whatever has an id no less than its own. Nothing needs doing when one commits.
+ */
+#pragma once
+
+#include "storage/itemptr.h"
+#include "utils/snapshot.h"
+
+#include "carbonlake/change.h"
+#include "pg/relation.h"
+
+typedef struct TableWrites TableWrites;
+
+/* Lasts until the transaction has ended. */
+extern MemoryContext writes_context(void);
+
+/*
+ * The schema, and what the options point to, must be in writes_context(). The prefixes of file
+ * names are filled in here. Do not use the result in a callback for COMMIT or ABORT.
+ */
+extern TableWrites *writes_create(const cl_schema *schema, const cl_write_options *options);
+
+/* Copies a row, which has a value for each field, and sets its TID. */
+extern void writes_insert(TableWrites *writes, const cl_value *row, CommandId command,
+                          ItemPointer tid);
+
+typedef enum DeletionKind
+{
+	DELETION_PLAIN,
+	DELETION_UPDATE, /* The caller inserts the row's new version. */
+	DELETION_MOVE    /* An UPDATE takes the row to another partition. */
+} DeletionKind;
+
+/*
+ * Deletes a row whose TID a scan of `relation`, or writes_insert(), made. Returns InvalidCommandId,
+ * or else does nothing and returns the command that has deleted the row already. If that is an
+ * UPDATE's second match, raises an error instead, as carbonlake.multiple_matches says.
+ */
+extern CommandId writes_delete(TableWrites *writes, Relation relation, ItemPointer tid,
+                               CommandId command, DeletionKind kind);
+
+/* The result of writes_delete(), and its error, without the deletion. `writes` may be NULL. */
+extern CommandId writes_find_deletion(TableWrites *writes, Relation relation, ItemPointer tid,
+                                      CommandId command, DeletionKind kind);
+
+/*
+ * Replaces all rows, pending ones included, with those of `restored`, or with none if that is
+ * NULL. Keeps its own handle. The caller has made sure that no query is using the table.
+ */
+extern void writes_replace(TableWrites *writes, const cl_snapshot *restored);
+
+/*
+ * Opens a table as `snapshot` sees it: `committed`, which may be NULL, overlaid with `writes`,
+ * which may be too. `committed` and `schema` must outlive the source, which is in the current
+ * memory context and makes TIDs. The caller sets `fields` and `missing`. A NULL or non-MVCC
+ * snapshot sees every command.
+ */
+extern LakeSource *writes_open_source(TableWrites *writes, Relation relation,
+                                      cl_snapshot *committed, const cl_schema *schema,
+                                      Snapshot snapshot);
+
+/*
+ * A value for each field of a row, even a deleted one, in the table's own types. NULL if there is
+ * no such row. They last until the next fetch, from any table. `writes` may be NULL.
+ */
+extern const cl_value *writes_fetch(TableWrites *writes, Relation relation, ItemPointer tid);
+
+/* Judges by this transaction's commands only. SnapshotAny sees deleted rows. `writes` may be NULL.
+ */
+extern bool writes_is_visible(TableWrites *writes, Relation relation, ItemPointer tid,
+                              Snapshot snapshot);
+
+typedef struct WriteCounts
+{
+	int64 inserted; /* Pending rows that are not deleted. */
+	int64 deleted;  /* Committed rows. */
+	bool replaced;
+	const cl_snapshot *restored; /* As given to writes_replace(). */
+} WriteCounts;
+
+/* All zero for NULL. */
+extern WriteCounts writes_count(const TableWrites *writes);
+
+/* Whether there is nothing to commit. True for NULL. */
+extern bool writes_are_empty(const TableWrites *writes);
+
+/*
+ * For the commit. Writes and syncs the data files, and sets the request's `remove_all`, `restored`,
+ * `deletions`, `files` and `num_updated_rows`. The caller has set `base`. Without `use_vectors`,
+ * the other rows of each file that loses some are written again. Nothing may follow but
+ * writes_keep_files().
+ */
+extern void writes_finish(TableWrites *writes, bool use_vectors, cl_change_request *request);
+
+/* Leaves the files in place, because their commit has happened or may have. Cannot fail. */
+extern void writes_keep_files(TableWrites *writes);
