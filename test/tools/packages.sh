@@ -59,6 +59,28 @@ require_packages() {
   apt_get install "${missing[@]}"
 }
 
+# unpack_debian FOLDER PACKAGE...
+# Installing a server's packages would start it, or upgrade and restart an existing one. So we only
+# unpack them, and install the libraries that their programs need.
+unpack_debian() {
+  local folder=$1 archive libraries
+  say "unpacking ${*:2} into $folder"
+  update_package_lists
+  mkdir "$folder"
+  (cd "$folder" && apt-get -qq -o APT::Sandbox::User="$(id -un)" download "${@:2}")
+  mapfile -t libraries < <(
+    for archive in "$folder"/*.deb; do
+      [[ ${archive##*/} == *-dev-* ]] ||
+        dpkg-deb --field "$archive" Depends | tr , '\n' | grep -E '^ *(lib|zlib|tzdata)'
+    done
+  )
+  apt_get satisfy "${libraries[@]}"
+  for archive in "$folder"/*.deb; do
+    dpkg-deb --extract "$archive" "$folder"
+    rm "$archive"
+  done
+}
+
 # Prints the command that creates conda environments. Fails if there is none.
 conda_client() { command -v micromamba || command -v conda; }
 

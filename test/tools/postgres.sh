@@ -28,24 +28,8 @@ debian_major() {
   return 1
 }
 
-# Installing these packages would create a cluster, or upgrade and restart an existing one.
-# So we only unpack them, and install the libraries that they need.
 unpack_debian_postgres() {
-  local major=$1 folder=$2 archive libraries
-  say "unpacking PostgreSQL $major into $folder"
-  mkdir "$folder"
-  (cd "$folder" && apt-get -qq -o APT::Sandbox::User="$(id -un)" download \
-    postgresql{,-client,-server-dev}-"$major")
-  mapfile -t libraries < <(
-    for archive in "$folder"/postgresql{,-client}-"$major"_*.deb; do
-      dpkg-deb --field "$archive" Depends | tr , '\n' | grep -E '^ *(lib|zlib|tzdata)'
-    done
-  )
-  apt_get satisfy "${libraries[@]}"
-  for archive in "$folder"/*.deb; do
-    dpkg-deb --extract "$archive" "$folder"
-    rm "$archive"
-  done
+  unpack_debian "$2" postgresql{,-client,-server-dev}-"$1"
 }
 
 create_conda_postgres() {

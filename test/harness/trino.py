@@ -1,0 +1,114 @@
+"""A throwaway Trino server of one node, on the loopback interface."""
+
+from __future__ import annotations
+
+import contextlib
+import http.client
+import json
+import os
+import socket
+import subprocess
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from harness.cluster import wait_until
+
+HOST = "127.0.0.1"
+START_SECONDS = 600
+PLUGINS = ("hive", "tpch")
+
+
+class TrinoError(Exception):
+    """The server did not start, or a statement failed."""
+
+
+class Trino:
+    """A client. The catalog `tpch` generates TPC-H, and `hive` holds Parquet tables."""
+
+    def __init__(self, port: int) -> None:
+        self._port = port
+
+    def rows(self, sql: str) -> list[list[Any]]:
+        """Run a statement to its end."""
+        reply = self._request("POST", "/v1/statement", sql)
+        rows = []
+        while True:
+            if "error" in reply:
+                raise TrinoError(f"{reply['error']['message']}\n  {sql}")
+            rows += reply.get("data", [])
+            if "nextUri" not in reply:
+                return rows
+            reply = self._request("GET", urlsplit(reply["nextUri"]).path)
+
+    def is_ready(self) -> bool:
+        try:
+            return bool(self.rows("SELECT count(*) FROM tpch.tiny.region"))
+        except (OSError, ValueError, TrinoError):
+            return False
+
+    def _request(self, method: str, path: str, body: str = "") -> Any:
+        with contextlib.closing(http.client.HTTPConnection(HOST, self._port)) as connection:
+            connection.request(method, path, body.encode(), {"X-Trino-User": "carbonlake"})
+            return json.load(connection.getresponse())
+
+
+def _configure(prefix: Path, root: Path, port: int) -> None:
+    # Loading every plugin would take most of the start-up time.
+    (root / "plugin").mkdir()
+    for name in PLUGINS:
+        (root / "plugin" / name).symlink_to(prefix / "opt/trino-server/plugin" / name)
+    files = {
+        "jvm.config": ["-XX:+UseParallelGC", "-Xmx4G", "-Djdk.attach.allowAttachSelf=true"],
+        "node.properties": [
+            "node.environment=test",
+            f"node.data-dir={root / 'data'}",
+            f"node.bind-ip={HOST}",
+            f"node.internal-address={HOST}",
+        ],
+        "config.properties": [
+            "coordinator=true",
+            f"http-server.http.port={port}",
+            f"discovery.uri=http://{HOST}:{port}",
+            f"plugin.dir={root / 'plugin'}",
+        ],
+        "catalog/tpch.properties": ["connector.name=tpch", "tpch.column-naming=STANDARD"],
+        "catalog/hive.properties": [
+            "connector.name=hive",
+            "hive.metastore=file",
+            f"hive.metastore.catalog.dir=file://{root / 'metastore'}",
+            "hive.storage-format=PARQUET",
+            "hive.compression-codec=SNAPPY",
+        ],
+    }
+    (root / "etc/catalog").mkdir(parents=True)
+    for name, lines in files.items():
+        (root / "etc" / name).write_text("\n".join(lines) + "\n")
+
+
+@contextlib.contextmanager
+def run_trino(prefix: Path, root: Path) -> Iterator[Trino]:
+    """Run conda-forge's Trino, installed in `prefix`, with its files in the empty folder `root`."""
+    with socket.create_server((HOST, 0)) as probe:
+        port = probe.getsockname()[1]
+    _configure(prefix, root, port)
+    launcher = prefix / "opt/trino-server/bin/launcher"
+    environment = os.environ | {"PATH": f"{prefix / 'bin'}{os.pathsep}{os.environ['PATH']}"}
+    log_path = root / "server.log"
+    with log_path.open("wb") as log:
+        command = [str(launcher), "run", f"--etc-dir={root / 'etc'}"]
+        server = subprocess.Popen(command, stdout=log, stderr=log, env=environment)
+    client = Trino(port)
+
+    def started() -> bool:
+        if server.poll() is not None:
+            raise TrinoError(f"Trino did not start:\n{log_path.read_text()[-4000:]}")
+        return client.is_ready()
+
+    try:
+        wait_until(started, "Trino to start", START_SECONDS)
+        yield client
+    finally:
+        server.kill()
+        server.wait()
