@@ -8,7 +8,10 @@
 
 #include "carbonlake/aggregate.h"
 #include "carbonlake/base.h"
+#include "carbonlake/change.h"
+#include "carbonlake/deletions.h"
 #include "carbonlake/expr.h"
 #include "carbonlake/query.h"
+#include "carbonlake/spill.h"
 #include "carbonlake/table.h"
 #include "carbonlake/write.h"

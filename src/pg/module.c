@@ -4,8 +4,10 @@
 #include <limits.h>
 #include <sched.h>
 
+#include "common/file_utils.h"
 #include "fmgr.h"
 #include "miscadmin.h"
+#include "storage/fd.h"
 #include "utils/guc.h"
 
 #include "pg/lake.h"
@@ -30,6 +32,13 @@ cancel_requested(void)
 {
 	return InterruptHoldoffCount == 0 && CritSectionCount == 0 &&
 	       (ProcDiePending || (QueryCancelPending && QueryCancelHoldoffCount == 0));
+}
+
+/* Runs on the core's threads too. */
+static int64_t
+spill_limit_bytes(void)
+{
+	return (int64_t) temp_file_limit * 1024;
 }
 
 static void
@@ -77,6 +86,10 @@ _PG_init(void)
 	MarkGUCPrefixReserved("carbonlake");
 
 	cl_set_cancel_check(cancel_requested);
+	/* The server clears this folder when it starts, and after a crash. */
+	lake_check(cl_set_spill_space(
+	    psprintf("%s/base/%s/%s", DataDir, PG_TEMP_FILES_DIR, PG_TEMP_FILE_PREFIX),
+	    spill_limit_bytes));
 	native_init();
 	foreign_init();
 	planner_init();
