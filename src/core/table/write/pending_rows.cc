@@ -142,6 +142,19 @@ void PendingRows::DiscardFrom(uint64_t first) noexcept {
   first_buffered_ = std::min(first_buffered_, segments_.size());
 }
 
+void PendingRows::KeepOnly(const ArrivalSet& kept) {
+  ArrivalSet all;
+  all.Add({0, next_arrival_});
+  ArrivalSet discarded = all.Without(kept.Without(discarded_));
+  discarded.MakeRoom();
+  discarded_ = std::move(discarded);
+
+  const auto has_lost_rows = [&](const std::shared_ptr<const FiledRows>& filed) {
+    return filed->arrivals.size() - discarded_.Count(filed->arrivals) < filed->num_rows;
+  };
+  filed_.erase(std::find_if(filed_.begin(), filed_.end(), has_lost_rows), filed_.end());
+}
+
 size_t PendingRows::SegmentAt(uint64_t arrival) const {
   const auto ends_by = [&](const Segment& segment) { return segment.arrivals().end <= arrival; };
   return std::partition_point(segments_.begin(), segments_.end(), ends_by) - segments_.begin();

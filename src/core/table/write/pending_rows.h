@@ -28,6 +28,9 @@ class PendingRows {
   void Append(const Cell* row);
   void DiscardFrom(uint64_t first) noexcept;
 
+  // Discards all other rows. Files that hold one are dropped, to be written again.
+  void KeepOnly(const ArrivalSet& kept);
+
   // Strings last until the next call of this function.
   void Fetch(uint64_t arrival, Cell* row);
 
