@@ -30,6 +30,9 @@ typedef struct cl_write_options {
   int num_column_groups;
   const cl_field_list* column_groups; /* No field is in two. */
   bool deletion_vectors;              /* Otherwise deleting rows rewrites their files. */
+  cl_field_list partition_columns;    /* A file holds one combination of these, and one bucket. */
+  cl_field_list bucket_columns;
+  uint32_t num_buckets; /* 0 unless there are bucket columns. */
 } cl_write_options;
 
 /* The arrival numbers from `begin` up to, and without, `end`. */
@@ -71,6 +74,9 @@ cl_status cl_pending_append(cl_pending* pending, const cl_value* row);
 
 /* Discards the rows from arrival number `first` on, for a savepoint's rollback. Cannot fail. */
 void cl_pending_discard_from(cl_pending* pending, uint64_t first);
+
+/* For the commit: discards every row that is not in `kept`, which is sorted. */
+cl_status cl_pending_keep_only(cl_pending* pending, const cl_row_range* kept, int num_ranges);
 
 /* Sets a value for each field. Bytes last until the next call on `pending`. */
 cl_status cl_pending_fetch(cl_pending* pending, uint64_t arrival, cl_value* row);

@@ -49,7 +49,15 @@ WriteOptions ImportOptions(const cl_write_options& options) {
           .blocklet_rows = options.blocklet_rows,
           .file_size_bytes = options.file_size_bytes,
           .index_columns = ImportFields(options.index_columns),
-          .column_groups = std::move(groups)};
+          .column_groups = std::move(groups),
+          .partitions = {ImportFields(options.partition_columns),
+                         ImportFields(options.bucket_columns), options.num_buckets}};
+}
+
+ArrivalSet ImportRanges(const cl_row_range* ranges, int num_ranges) {
+  ArrivalSet arrivals;
+  for (int i = 0; i < num_ranges; ++i) arrivals.Add({ranges[i].begin, ranges[i].end});
+  return arrivals;
 }
 
 void ExportFile(const DataFile& file, cl_pending::FileList* list) {
@@ -62,9 +70,9 @@ void ExportFile(const DataFile& file, cl_pending::FileList* list) {
     tags.push_back(copy(value));
   }
   std::vector<const char*>& partition = list->pairs.emplace_back();
-  for (const auto& [name, value] : file.partition_values) {
-    partition.push_back(copy(name));
-    partition.push_back(value ? copy(*value) : nullptr);
+  for (const Partition::Column& column : file.partition.columns) {
+    partition.push_back(copy(column.physical_name));
+    partition.push_back(column.text ? copy(*column.text) : nullptr);
   }
   list->files.push_back({.path = copy(file.name),
                          .size_bytes = file.object.size_bytes,
@@ -73,7 +81,7 @@ void ExportFile(const DataFile& file, cl_pending::FileList* list) {
                          .stats_json = copy(file.stats_json),
                          .num_tags = static_cast<int>(file.tags.size()),
                          .tags = tags.data(),
-                         .num_partition_values = static_cast<int>(file.partition_values.size()),
+                         .num_partition_values = static_cast<int>(file.partition.columns.size()),
                          .partition_values = partition.data()});
 }
 
@@ -97,17 +105,17 @@ void cl_pending_discard_from(cl_pending* pending, uint64_t first) {
   pending->rows.DiscardFrom(first);
 }
 
+cl_status cl_pending_keep_only(cl_pending* pending, const cl_row_range* kept, int num_ranges) {
+  return Guard([&] { pending->rows.KeepOnly(ImportRanges(kept, num_ranges)); });
+}
+
 cl_status cl_pending_fetch(cl_pending* pending, uint64_t arrival, cl_value* row) {
   return Guard([&] { pending->rows.Fetch(arrival, reinterpret_cast<Cell*>(row)); });
 }
 
 cl_status cl_source_add_pending(cl_source* source, cl_pending* pending, const cl_row_range* visible,
                                 int num_ranges) {
-  return Guard([&] {
-    ArrivalSet arrivals;
-    for (int i = 0; i < num_ranges; ++i) arrivals.Add({visible[i].begin, visible[i].end});
-    pending->rows.AddTo(&source->source, arrivals);
-  });
+  return Guard([&] { pending->rows.AddTo(&source->source, ImportRanges(visible, num_ranges)); });
 }
 
 cl_status cl_pending_end_load(cl_pending* pending) {

@@ -21,6 +21,7 @@
 #define MAX_BLOCKLET_ROWS (1024 * 1024)
 #define DEFAULT_FILE_SIZE_BYTES (UINT64CONST(256) << 20)
 #define MAX_FILE_SIZE_GB 64
+#define MAX_BUCKETS 65536
 
 /* One option's value, and the table that it is for. */
 typedef struct OptionInput
@@ -137,6 +138,30 @@ static void
 parse_index_columns(const OptionInput *input, NativeOptions *out)
 {
 	out->write.index_columns = parse_ordered_fields(input, "indexed");
+}
+
+static void
+parse_partition_by(const OptionInput *input, NativeOptions *out)
+{
+	out->write.partition_columns = parse_ordered_fields(input, "a partition column");
+	if (input->relation != NULL && out->write.partition_columns.count == input->schema->num_fields)
+		reject_value(input, "At least one column must remain for the data files.");
+}
+
+static void
+parse_bucket_by(const OptionInput *input, NativeOptions *out)
+{
+	out->write.bucket_columns = parse_ordered_fields(input, "hashed");
+}
+
+static void
+parse_buckets(const OptionInput *input, NativeOptions *out)
+{
+	int count;
+
+	if (!parse_int(input->value, &count, 0, NULL) || count < 1 || count > MAX_BUCKETS)
+		reject_value(input, psprintf("The value must be an integer from 1 to %d.", MAX_BUCKETS));
+	out->write.num_buckets = count;
 }
 
 /* Cuts `text` at each semicolon outside double quotes. */
@@ -274,10 +299,10 @@ static const OptionKind kinds[] = {
     {"index_columns", parse_index_columns},
     {"column_groups", parse_column_groups},
     {"deletion_vectors", parse_deletion_vectors},
+    {"partition_by", parse_partition_by},
+    {"bucket_by", parse_bucket_by},
+    {"buckets", parse_buckets},
     {"server", NULL},
-    {"partition_by", NULL},
-    {"bucket_by", NULL},
-    {"buckets", NULL},
     {"flush_interval", NULL},
     {"retention", NULL},
     {"auto_maintenance", NULL},
@@ -386,6 +411,10 @@ options_parse(List *definitions, Relation relation, const cl_schema *schema, con
 
 		find_kind(definition)->parse(&input, &options);
 	}
+	if (relation != NULL &&
+	    (options.write.bucket_columns.count > 0) != (options.write.num_buckets > 0))
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+		        errmsg("options \"bucket_by\" and \"buckets\" must be given together"));
 	return options;
 }
 

@@ -67,9 +67,11 @@ size_t BlockletBuilder::FillPage(RecordStream* input, size_t max_rows, size_t ma
     CheckCancel();
     size_bytes += FillTile(input, max_rows - num_rows);
     if (tile_records_.empty()) break;
-    page->resize(layout.num_fields());
-    for (int field = 0; field < static_cast<int>(page->size()); ++field) {
-      Vector& column = (*page)[field];
+    const std::vector<int>& fields = plan_.partitioning.stored_fields();
+    page->resize(fields.size());
+    for (size_t i = 0; i < fields.size(); ++i) {
+      const int field = fields[i];
+      Vector& column = (*page)[i];
       if (num_rows == 0) {
         column.arena.Clear();
         layout.StartColumn(field, input_ended_ ? tile_records_.size() : max_rows, &column);

@@ -7,6 +7,7 @@
 #include "core/base/error.h"
 #include "core/base/threads.h"
 #include "core/delta/stats.h"
+#include "core/table/write/partition_stream.h"
 
 namespace carbonlake {
 namespace {
@@ -47,6 +48,15 @@ DataFile::~DataFile() {
 }
 
 void DataFileWriter::Write(RecordStream* input) {
+  if (!plan_.partitioning.cuts_files()) return WritePartition(input);
+  for (PartitionStream rows(plan_, input); rows.NextPartition();) {
+    partition_ = plan_.partitioning.Describe(rows.key());
+    WritePartition(&rows);
+    if (open_file_) FinishFile();
+  }
+}
+
+void DataFileWriter::WritePartition(RecordStream* input) {
   BlockletBuilder first(plan_);
   BlockletBuilder second(plan_);
   BlockletBuilder* full = &first;
@@ -69,7 +79,7 @@ void DataFileWriter::Write(RecordStream* input) {
 void DataFileWriter::WriteBlocklet(const BlockletBuilder& blocklet, bool in_order) {
   const WriteOptions& options = plan_.options;
   if (!open_file_) {
-    name_ = NewFileName(options, files_.size());
+    name_ = partition_.folder + NewFileName(options, files_.size());
     open_file_ = std::make_unique<IndexedFileWriter>(
         plan_.schema, options.codec, options.sort_columns,
         options.store->Create(JoinKey(options.location, name_)));
@@ -98,6 +108,8 @@ void DataFileWriter::FinishFile() {
   file.num_rows = open_file_->parquet().num_rows();
   file.stats_json = StatsJson(*plan_.schema, open_file_->parquet());
   file.tags = open_file_->Tags();
+  file.tags.insert(file.tags.end(), partition_.tags.begin(), partition_.tags.end());
+  file.partition = partition_;
   file.object = open_file_->Finish();
   open_file_.reset();
   reservation_.Resize(0);

@@ -28,7 +28,7 @@ struct DataFile {
   uint64_t num_rows = 0;
   std::string stats_json;
   std::vector<std::pair<std::string, std::string>> tags;
-  std::vector<std::pair<std::string, std::optional<std::string>>> partition_values;
+  Partition partition;
 };
 
 // Cuts blocklets and files to the plan's sizes. After a failure the writer can only be dropped,
@@ -46,12 +46,14 @@ class DataFileWriter {
   std::vector<std::shared_ptr<DataFile>> Finish();
 
  private:
+  void WritePartition(RecordStream* input);
   void WriteBlocklet(const BlockletBuilder& blocklet, bool in_order);
   void FinishFile();
 
   const WritePlan& plan_;
   TempFile* const arrival_log_;
-  std::string name_;  // Of the open file.
+  std::string name_;  // Of the open file, as is the partition.
+  Partition partition_;
   std::unique_ptr<IndexedFileWriter> open_file_;
   MemoryReservation reservation_;
   std::vector<std::shared_ptr<DataFile>> files_;

@@ -140,7 +140,9 @@ class FiledSet final : public FileSet {
   std::shared_ptr<const std::vector<Bounds>> FileBounds(const ColumnPath&) const override {
     return nullptr;
   }
-  std::optional<Value> PartitionValue(size_t, int) const override { return std::nullopt; }
+  std::optional<Value> PartitionValue(size_t file, int field) const override {
+    return filed_->files[file]->partition.ValueOf(field);
+  }
 
   std::shared_ptr<const RowMask> Deleted(size_t file, uint64_t num_rows) const override {
     if (all_visible_) return nullptr;

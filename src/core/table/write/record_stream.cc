@@ -159,7 +159,7 @@ class MergedStream final : public RecordStream {
   bool Advance(Cursor* cursor) const {
     cursor->record = cursor->input->Next();
     if (cursor->record == nullptr) return false;
-    plan_.layout.MakeKey(cursor->record, plan_.options.sort_columns, &cursor->key);
+    plan_.MakeKey(cursor->record, &cursor->key);
     return true;
   }
 

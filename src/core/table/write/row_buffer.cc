@@ -65,6 +65,7 @@ RowBuffer::RowBuffer(std::shared_ptr<const WritePlan> plan, uint64_t first_arriv
     : plan_(std::move(plan)), arrivals_{first_arrival, first_arrival} {}
 
 void RowBuffer::Append(const Cell* row, size_t record_bytes) {
+  plan_->partitioning.CheckRow(row);
   if (!HasRoom(record_bytes)) {
     size_t size_bytes = std::max(std::clamp(block_bytes_, kFirstBlockBytes, RowBlockBytes()),
                                  RowBlock::BytesFor(record_bytes));
@@ -75,7 +76,8 @@ void RowBuffer::Append(const Cell* row, size_t record_bytes) {
   RowBlock& block = *blocks_.back();
   plan_->layout.Write(row, arrivals_.end, record_bytes, block.free_space());
   block.Add();
-  key_bytes_ += plan_->layout.KeyBytes(row, plan_->options.sort_columns);
+  key_bytes_ += plan_->layout.KeyBytes(row, plan_->key_fields);
+  if (plan_->options.partitions.num_buckets > 0) key_bytes_ += 1 + sizeof(int64_t);
   ++arrivals_.end;
 }
 
@@ -86,8 +88,9 @@ const char* RowBuffer::Find(uint64_t arrival) const {
 }
 
 size_t RowBuffer::SortBytes() const {
-  const size_t sorting_bytes =
-      plan_->options.sort_columns.empty() ? 0 : sizeof(std::string_view) + kSortBytesPerKey;
+  const size_t sorting_bytes = plan_->options.sort_scope == SortScope::kNone
+                                   ? 0
+                                   : sizeof(std::string_view) + kSortBytesPerKey;
   return key_bytes_ + arrivals_.size() * (2 * sizeof(const char*) + sorting_bytes);
 }
 
@@ -99,7 +102,7 @@ std::vector<const char*> RowBuffer::SortedRecords(const std::function<void()>& p
   for (const std::shared_ptr<RowBlock>& block : blocks_) {
     for (uint32_t row = 0; row < block->num_rows(); ++row) records.push_back(block->record(row));
   }
-  if (plan_->options.sort_columns.empty()) return records;
+  if (plan_->options.sort_scope == SortScope::kNone) return records;
 
   Arena arena;
   std::vector<std::string_view> keys(records.size());
@@ -107,7 +110,7 @@ std::vector<const char*> RowBuffer::SortedRecords(const std::function<void()>& p
   for (size_t i = 0; i < records.size(); ++i) {
     if (i % kBatchRows == 0) poll();
     if (i + kPrefetchRecords < records.size()) PrefetchRecord(records[i + kPrefetchRecords]);
-    plan_->layout.MakeKey(records[i], plan_->options.sort_columns, &key);
+    plan_->MakeKey(records[i], &key);
     keys[i] = arena.Copy(key.key());
   }
   const std::vector<uint32_t> order = SortedOrder(keys, poll);

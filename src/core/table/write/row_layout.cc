@@ -216,8 +216,7 @@ void RowLayout::EndColumn(Vector* out) {
   if (std::memchr(out->valid, 0, out->size) == nullptr) out->valid = nullptr;
 }
 
-void RowLayout::MakeKey(const char* record, std::span<const int> fields, KeyBuilder* key) const {
-  key->Clear();
+void RowLayout::AddToKey(const char* record, std::span<const int> fields, KeyBuilder* key) const {
   for (const int field : fields) {
     const Slot& slot = slots_[field];
     if (IsNullField(record, field)) {

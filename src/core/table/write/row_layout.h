@@ -52,16 +52,13 @@ class RowLayout {
   void AppendColumn(std::span<const char* const> records, int field, Vector* out) const;
   static void EndColumn(Vector* out);
 
-  // Replaces what `key` holds.
-  void MakeKey(const char* record, std::span<const int> fields, KeyBuilder* key) const;
+  void AddToKey(const char* record, std::span<const int> fields, KeyBuilder* key) const;
 
-  // The size of that key, unless it has zero bytes to escape.
+  // What that adds to a key, unless it has zero bytes to escape.
   size_t KeyBytes(const Cell* row, std::span<const int> fields) const;
 
   // The memory that a record takes as part of flat vectors, less its size.
   size_t vector_overhead_bytes() const { return vector_overhead_bytes_; }
-
-  size_t num_fields() const { return slots_.size(); }
 
  private:
   // Doubles are stored as their bits, in k64.

@@ -10,6 +10,7 @@
 #include "core/base/memory.h"
 #include "core/parquet/write/file_schema.h"
 #include "core/store/object_store.h"
+#include "core/table/write/partitioning.h"
 #include "core/table/write/row_layout.h"
 
 namespace carbonlake {
@@ -29,6 +30,7 @@ struct WriteOptions {
   uint64_t file_size_bytes = uint64_t{256} << 20;
   std::vector<int> index_columns;
   std::vector<std::vector<int>> column_groups;
+  PartitionOptions partitions;
 };
 
 // Immutable.
@@ -36,9 +38,20 @@ struct WritePlan {
   // Throws if the schema cannot be written, or the options do not suit it.
   WritePlan(const Schema& table_schema, WriteOptions write_options);
 
-  WriteOptions options;  // Has sort columns if and only if its scope is not kNone.
-  std::shared_ptr<const parquet::WrittenSchema> schema;
-  RowLayout layout;
+  // Each replaces what `key` holds. Records are sorted by MakeKey(), which is their partition key
+  // and then their sort columns.
+  void MakePartitionKey(const char* record, KeyBuilder* key) const;
+  void MakeKey(const char* record, KeyBuilder* key) const;
+
+  // Its columns count the fields of `schema`. Its scope is kNone if and only if keys are empty.
+  WriteOptions options;
+  Partitioning partitioning;
+  std::shared_ptr<const parquet::WrittenSchema> schema;  // Of the files: no partition columns.
+  RowLayout layout;                                      // Of the records: every column.
+  std::vector<int> key_fields;  // The partition columns and then the sort columns, in `layout`.
+
+ private:
+  void StartKey(const char* record, KeyBuilder* key) const;
 };
 
 // Shares of the memory limit. A load holds two row buffers, one filling and one spilling; and at
