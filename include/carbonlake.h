@@ -14,4 +14,5 @@
 #include "carbonlake/query.h"
 #include "carbonlake/spill.h"
 #include "carbonlake/table.h"
+#include "carbonlake/threads.h"
 #include "carbonlake/write.h"

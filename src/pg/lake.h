@@ -6,6 +6,7 @@
 extern char *lake_default_location;
 extern int lake_memory_limit_kb;
 extern bool lake_enable_pushdown;
+extern bool lake_enable_indexes;
 
 /* Passes on the core's warnings, and raises its error if `status` is one. */
 extern void lake_check(cl_status status);

@@ -2,7 +2,6 @@
 #include "postgres.h"
 
 #include <limits.h>
-#include <sched.h>
 
 #include "common/file_utils.h"
 #include "fmgr.h"
@@ -12,16 +11,15 @@
 
 #include "pg/lake.h"
 #include "pg/relation.h"
+#include "pg/threads.h"
 
 PG_MODULE_MAGIC;
-
-#define MAX_THREADS 256
 
 char *lake_default_location;
 int lake_memory_limit_kb = 1024 * 1024;
 bool lake_enable_pushdown = true;
+bool lake_enable_indexes = true;
 
-static int max_threads;
 static bool enable_simd = true;
 
 PGDLLEXPORT void _PG_init(void);
@@ -42,16 +40,6 @@ spill_limit_bytes(void)
 }
 
 static void
-assign_max_threads(int count, void *extra)
-{
-	cpu_set_t cpus;
-
-	if (count == 0)
-		count = sched_getaffinity(0, sizeof(cpus), &cpus) == 0 ? CPU_COUNT(&cpus) : 1;
-	cl_set_max_threads(Min(count, MAX_THREADS));
-}
-
-static void
 assign_memory_limit(int limit_kb, void *extra)
 {
 	cl_set_memory_limit((size_t) limit_kb * 1024);
@@ -63,6 +51,12 @@ assign_enable_simd(bool enabled, void *extra)
 	cl_set_simd(enabled);
 }
 
+static void
+assign_enable_indexes(bool enabled, void *extra)
+{
+	cl_set_indexes(enabled);
+}
+
 void
 _PG_init(void)
 {
@@ -70,9 +64,6 @@ _PG_init(void)
 	                           "Folder for lake tables that name no location.",
 	                           "Empty means a folder in the data directory.",
 	                           &lake_default_location, "", PGC_SUSET, 0, NULL, NULL, NULL);
-	DefineCustomIntVariable("carbonlake.max_threads", "Threads that one scan or load may use.",
-	                        "Zero means one for each processor.", &max_threads, 0, 0, MAX_THREADS,
-	                        PGC_USERSET, 0, NULL, assign_max_threads, NULL);
 	DefineCustomIntVariable("carbonlake.memory_limit",
 	                        "Memory that one backend may use for loads, aggregates and caches.",
 	                        NULL, &lake_memory_limit_kb, 1024 * 1024, 4 * 1024, INT_MAX,
@@ -80,17 +71,21 @@ _PG_init(void)
 	DefineCustomBoolVariable(
 	    "carbonlake.enable_pushdown", "Runs filters and aggregates on lake tables in the core.",
 	    NULL, &lake_enable_pushdown, true, PGC_USERSET, GUC_EXPLAIN, NULL, NULL, NULL);
+	DefineCustomBoolVariable(
+	    "carbonlake.enable_indexes", "Uses sort keys, value indexes and column groups.", NULL,
+	    &lake_enable_indexes, true, PGC_USERSET, GUC_EXPLAIN, NULL, assign_enable_indexes, NULL);
 	DefineCustomBoolVariable("carbonlake.enable_simd", "Uses the processor's SIMD extensions.",
 	                         "Off takes the portable path, for testing.", &enable_simd, true,
 	                         PGC_USERSET, GUC_NOT_IN_SAMPLE, NULL, assign_enable_simd, NULL);
-	MarkGUCPrefixReserved("carbonlake");
 
 	cl_set_cancel_check(cancel_requested);
 	/* The server clears this folder when it starts, and after a crash. */
 	lake_check(cl_set_spill_space(
 	    psprintf("%s/base/%s/%s", DataDir, PG_TEMP_FILES_DIR, PG_TEMP_FILE_PREFIX),
 	    spill_limit_bytes));
+	threads_init();
 	native_init();
 	foreign_init();
 	planner_init();
+	MarkGUCPrefixReserved("carbonlake");
 }

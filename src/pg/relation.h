@@ -13,6 +13,7 @@ typedef struct LakeSource
 {
 	cl_source *source;
 	const cl_schema *schema;
+	const cl_snapshot *snapshot; /* The committed version. NULL if there is none. */
 
 	/*
 	 * For each attribute number less one, its index in `schema`; -1 if it is dropped, or if the

@@ -11,6 +11,7 @@
 #include <mutex>
 #include <system_error>
 #include <thread>
+#include <utility>
 
 #include "core/base/error.h"
 
@@ -19,6 +20,48 @@ namespace {
 
 std::atomic<int> max_threads{1};
 std::atomic<bool (*)()> cancel_check{nullptr};
+
+// The threads at work in all the processes that share `count`, and the most that should be.
+struct Census {
+  std::atomic<int32_t*> count{nullptr};
+  std::atomic<int> limit{0};
+} census;
+
+// Whether the census has this thread, as it has within any loop.
+thread_local bool counted = false;
+
+// The places in the census that one loop holds.
+class Places {
+ public:
+  Places() : count_(census.count), was_counted_(std::exchange(counted, true)) {
+    if (count_ != nullptr && !was_counted_) Take(INT32_MAX);
+  }
+  Places(const Places&) = delete;
+  Places& operator=(const Places&) = delete;
+
+  ~Places() {
+    counted = was_counted_;
+    if (held_ > 0) std::atomic_ref(*count_) -= held_;
+  }
+
+  bool TakeForHelper() { return count_ == nullptr || Take(census.limit); }
+
+ private:
+  bool Take(int32_t limit) {
+    const std::atomic_ref count(*count_);
+    for (int32_t seen = count; seen < limit;) {
+      if (count.compare_exchange_weak(seen, seen + 1)) {
+        ++held_;
+        return true;
+      }
+    }
+    return false;
+  }
+
+  int32_t* const count_;
+  const bool was_counted_;
+  int32_t held_ = 0;
+};
 
 class Pool {
  public:
@@ -81,7 +124,9 @@ class Loop {
  public:
   Loop(size_t count, const std::function<void(size_t, int)>& task) : count_(count), task_(task) {}
 
-  void Work(int worker) {
+  // Before each task, calls `between` with the number of those after it.
+  template <typename Between>
+  void Work(int worker, Between between) {
     std::unique_lock lock(mutex_);
     while (next_ < count_ && !failure_) {
       const size_t index = next_++;
@@ -90,6 +135,7 @@ class Loop {
       std::exception_ptr failure;
       try {
         CheckCancel();
+        between(count_ - index - 1);
         task_(index, worker);
       } catch (...) {
         failure = std::current_exception();
@@ -125,20 +171,29 @@ class Loop {
 
 void SetMaxThreads(int count) { max_threads = std::max(count, 1); }
 
+void ShareThreads(int32_t* count, int limit) {
+  census.count = count;
+  census.limit = limit;
+}
+
 int MaxThreads() { return max_threads; }
 
 void ParallelFor(size_t count, int max_workers, const std::function<void(size_t, int)>& task) {
   const auto workers =
       static_cast<int>(std::min<size_t>(count, std::min(max_workers, MaxThreads())));
   auto loop = std::make_shared<Loop>(count, task);
-  try {
-    for (int worker = 1; worker < workers; ++worker) {
-      Pool::Instance().Submit([loop, worker] { loop->Work(worker); });
+  Places places;
+  int started = 1;
+  // Helpers join whenever the server has room for them.
+  loop->Work(0, [&](size_t tasks_left) {
+    for (; tasks_left > 0 && started < workers && places.TakeForHelper(); --tasks_left) {
+      Pool::Instance().Submit([loop, worker = started++] {
+        counted = true;
+        loop->Work(worker, [](size_t) {});
+        counted = false;
+      });
     }
-  } catch (const std::bad_alloc&) {
-    // Helpers may be running already, so the loop has to be seen through.
-  }
-  loop->Work(0);
+  });
   loop->Finish();
 }
 

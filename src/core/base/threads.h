@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <future>
 
@@ -11,6 +12,10 @@ namespace carbonlake {
 // The most threads that work on one task, the caller included.
 void SetMaxThreads(int count);
 int MaxThreads();
+
+// Makes loops count their threads in `count`, which processes share, and take on helpers only while
+// it is below `limit`. Null ends that.
+void ShareThreads(int32_t* count, int limit);
 
 // Calls task(index, worker) for each index below `count`, starting them in order, on up to
 // `max_workers` threads and at most MaxThreads(). The caller is worker 0. After a failure no task
