@@ -9,6 +9,8 @@
 #if PG_VERSION_NUM >= 160000
 #include "storage/relfilelocator.h"
 #include "varatt.h"
+
+#define compat_count_heap_update(relation) pgstat_count_heap_update(relation, false, false)
 #else
 #include "storage/relfilenode.h"
 #include "utils/acl.h"
@@ -19,6 +21,8 @@ typedef RelFileNode RelFileLocator;
 #define relation_set_new_filelocator relation_set_new_filenode
 
 typedef bool TU_UpdateIndexes;
+#define TU_None false
+#define compat_count_heap_update(relation) pgstat_count_heap_update(relation, false)
 
 /* `catalog` must be spelled as the name of its OID, such as TypeRelationId. */
 #define object_aclcheck(catalog, object, role, mode) ACLCHECK_##catalog(object, role, mode)
@@ -42,6 +46,14 @@ typedef bool TU_UpdateIndexes;
 #else
 #define ANALYZE_BLOCK_ARGS BlockNumber block, BufferAccessStrategy strategy
 #define ANALYZE_TAKE_BLOCK() true
+#endif
+
+/* Gives slot operations the callback by which foreign keys ask whether a row is uncommitted. */
+#if PG_VERSION_NUM >= 170000
+#define SET_IS_CURRENT_XACT_TUPLE(operations, callback)                                            \
+	((operations).is_current_xact_tuple = (callback))
+#else
+#define SET_IS_CURRENT_XACT_TUPLE(operations, callback) ((void) 0)
 #endif
 
 /* A column's statistics target, or -1 for the default. */
