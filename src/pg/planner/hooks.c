@@ -29,6 +29,20 @@ is_native_scan(RelOptInfo *rel, const RangeTblEntry *entry)
 	return native;
 }
 
+/* WHERE CURRENT OF, which only a TID scan can run. */
+static bool
+names_cursor_row(const RelOptInfo *rel)
+{
+	ListCell *cell;
+
+	foreach (cell, rel->baserestrictinfo)
+	{
+		if (IsA(lfirst_node(RestrictInfo, cell)->clause, CurrentOfExpr))
+			return true;
+	}
+	return false;
+}
+
 static void
 replace_scan_paths(PlannerInfo *root, RelOptInfo *rel, Index varno, RangeTblEntry *entry)
 {
@@ -37,11 +51,12 @@ replace_scan_paths(PlannerInfo *root, RelOptInfo *rel, Index varno, RangeTblEntr
 	if (!is_native_scan(rel, entry))
 		return;
 
-	/* The core has threads of its own, and a parallel worker would miss pending rows. */
-	rel->consider_parallel = false;
 	rel->partial_pathlist = NIL;
 	rel->pathlist = NIL;
-	add_row_scan_path(root, rel);
+	if (names_cursor_row(rel))
+		create_tidscan_paths(root, rel);
+	else
+		add_row_scan_path(root, rel);
 }
 
 static void
