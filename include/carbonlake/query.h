@@ -116,6 +116,9 @@ typedef struct cl_counters {
   uint64_t index_lookups;     /* Searches of an inverted or key index. */
   uint64_t index_rows;        /* The rows that they chose. */
   uint64_t column_group_rows; /* Rows read from row-major copies. */
+  uint64_t files_summarized;  /* Answered by their statistics. */
+  uint64_t files_preaggregated;
+  uint64_t spilled_bytes;
 } cl_counters;
 
 /* Adds what the query has done so far to `total`. */

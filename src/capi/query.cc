@@ -116,4 +116,7 @@ void cl_query_count(const cl_query* query, cl_counters* total) {
   total->index_lookups += counters.index_lookups;
   total->index_rows += counters.index_rows;
   total->column_group_rows += counters.column_group_rows;
+  total->files_summarized += counters.files_summarized;
+  total->files_preaggregated += counters.files_preaggregated;
+  total->spilled_bytes += counters.spilled_bytes;
 }

@@ -89,6 +89,7 @@ void BlockletList::OpenFiles(size_t count) {
 
 std::vector<BlockletRef> BlockletList::ListRowGroups(const FileRef& ref,
                                                      ScanCounters* counters) const {
+  if (spec_.wants_file && !spec_.wants_file(*ref.set, ref.number)) return {};
   const auto file = ScanFile::Open(spec_, *ref.set, ref.number, &counters->reads);
   ++counters->files_read;
   std::vector<BlockletRef> blocklets;

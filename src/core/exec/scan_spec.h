@@ -1,6 +1,7 @@
 // What to scan, and what a scan did.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <vector>
 
@@ -50,6 +51,9 @@ struct ScanSpec {
   std::optional<Sample> sample;
   std::optional<int64_t> only_row;  // The id of a committed row.
   bool count_pages = false;
+  // If set, is asked about each file that the log leaves open, on any thread, before the file is
+  // opened. One that it declines counts as neither read nor skipped.
+  std::function<bool(const FileSet& set, size_t number)> wants_file;
 
   // The rest is for row queries only.
   std::optional<TopRows> top;
@@ -66,6 +70,9 @@ struct ScanCounters {
   uint64_t index_lookups = 0;
   uint64_t index_rows = 0;  // Those that the lookups chose.
   uint64_t column_group_rows = 0;
+  uint64_t files_summarized = 0;  // Answered by their statistics.
+  uint64_t files_preaggregated = 0;
+  uint64_t spilled_bytes = 0;
   parquet::ReadCounters reads;
 
   void Add(const ScanCounters& other) {
@@ -77,6 +84,9 @@ struct ScanCounters {
     index_lookups += other.index_lookups;
     index_rows += other.index_rows;
     column_group_rows += other.column_group_rows;
+    files_summarized += other.files_summarized;
+    files_preaggregated += other.files_preaggregated;
+    spilled_bytes += other.spilled_bytes;
     reads.pages_read += other.reads.pages_read;
     reads.pages_cached += other.reads.pages_cached;
     reads.bytes_read += other.reads.bytes_read;

@@ -42,12 +42,19 @@ struct PageBounds {
   Bounds bounds;
 };
 
+// What a chunk's statistics say for certain, beyond its bounds.
+struct ChunkSummary {
+  std::optional<uint64_t> num_nulls;
+  bool exact_bounds = false;  // Both ends are known, and each equals a value in the chunk.
+};
+
 // One column of a file, seen as the type that a query wants. Thread-safe; keeps its file alive.
 class FileColumn {
  public:
   virtual ~FileColumn() = default;
 
   virtual Bounds ChunkBounds(int row_group) const = 0;
+  virtual ChunkSummary Summary(int /*row_group*/) const { return {}; }
 
   // From the page index, in row order; null if the chunk has none. Cached.
   virtual std::shared_ptr<const std::vector<PageBounds>> Pages(int row_group,

@@ -159,6 +159,8 @@ class FlatColumn final : public FileColumn {
 
   Bounds ChunkBounds(int row_group) const override { return BoundsOfChunk(*column_, row_group); }
 
+  ChunkSummary Summary(int row_group) const override { return SummarizeChunk(*column_, row_group); }
+
   std::shared_ptr<const std::vector<PageBounds>> Pages(int row_group,
                                                        ReadCounters* counters) const override {
     const ColumnChunk& chunk = column_->chunk(row_group);

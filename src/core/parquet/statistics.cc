@@ -107,6 +107,26 @@ Bounds BoundsOfChunk(const LeafColumn& column, int row_group) {
   return bounds;
 }
 
+ChunkSummary SummarizeChunk(const LeafColumn& column, int row_group) {
+  ChunkSummary summary;
+  const Leaf& leaf = column.leaf();
+  if (leaf.max_definition == 0) summary.num_nulls = 0;
+  const auto& metadata = column.chunk(row_group).meta_data;
+  if (!metadata || !metadata->statistics || metadata->type != leaf.physical) return summary;
+  const Statistics& statistics = *metadata->statistics;
+  const int64_t nulls = statistics.null_count.value_or(kUnknownCount);
+  if (!summary.num_nulls && nulls >= 0 && RulesOutNulls(column, 0) &&
+      nulls <= column.file().metadata.row_groups[row_group].num_rows) {
+    summary.num_nulls = nulls;
+  }
+  // Writers shorten only bytes, and older ones without saying so.
+  const bool whole = leaf.physical < PhysicalType::kByteArray;
+  summary.exact_bounds = statistics.is_min_value_exact.value_or(whole) &&
+                         statistics.is_max_value_exact.value_or(whole) &&
+                         !IsNull(BoundsOfChunk(column, row_group).min);
+  return summary;
+}
+
 std::vector<PageBounds> BoundsOfPages(const LeafColumn& column, const ColumnIndex& index,
                                       const std::vector<uint32_t>& first_rows) {
   const size_t count = first_rows.size() - 1;

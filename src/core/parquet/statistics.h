@@ -11,6 +11,7 @@ namespace carbonlake::parquet {
 bool RulesOutNulls(const LeafColumn& column, int64_t null_count);
 
 Bounds BoundsOfChunk(const LeafColumn& column, int row_group);
+ChunkSummary SummarizeChunk(const LeafColumn& column, int row_group);
 
 // `first_rows` ends with the row count. Empty if the index describes other pages than those.
 std::vector<PageBounds> BoundsOfPages(const LeafColumn& column, const ColumnIndex& index,
