@@ -35,6 +35,7 @@ struct DatumWriter
 	Oid type; /* Never a domain. */
 	int32 typmod;
 
+	bool partial; /* Some field of a struct within the data has no attribute. */
 	int scale;
 	int128 limit; /* Magnitudes stay below it. */
 	void *state;  /* Whatever else `write` needs. */
@@ -62,6 +63,15 @@ extern int *match_attributes(const char *column, const cl_field *structure, Tupl
 
 extern void report_type_mismatch(const char *column, const cl_field *stored, Oid type, int32 typmod)
     pg_attribute_noreturn();
+
+/* writer.c */
+
+extern void report_unstorable(const DatumWriter *writer, Datum datum, int sqlstate,
+                              const char *reason) pg_attribute_noreturn();
+
+/* narrowing_writer.c. Leaves the writer without a function if its type is no wider `stored`. */
+
+extern void narrowing_writer_init(DatumWriter *writer, const cl_type *stored);
 
 /* numeric.c */
 
@@ -91,6 +101,7 @@ extern void composite_reader_init(DatumReader *reader, const cl_field *structure
 extern void json_reader_init(DatumReader *reader, const cl_field *nested);
 extern void array_writer_init(DatumWriter *writer, const cl_field *list);
 extern void composite_writer_init(DatumWriter *writer, const cl_field *structure);
+extern void json_writer_init(DatumWriter *writer, const cl_field *nested);
 
 static inline bool
 is_nested(const cl_type *type)

@@ -2,20 +2,12 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
-#include "lib/stringinfo.h"
 #include "miscadmin.h"
 #include "utils/array.h"
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
 
-#include "pg/types/internal.h"
-
-typedef struct ItemWriter
-{
-	DatumWriter *writer;
-	cl_kind kind;
-	bool nested;
-} ItemWriter;
+#include "pg/types/pack.h"
 
 typedef struct ArrayWriter
 {
@@ -31,11 +23,11 @@ typedef struct CompositeWriter
 	int *attributes; /* For each field, an index into `descriptor`, or -1. */
 } CompositeWriter;
 
-static ItemWriter
+ItemWriter
 item_writer(const char *column, const cl_field *stored, Oid type, int32 typmod)
 {
 	return (ItemWriter){datum_writer_create(column, stored, type, typmod),
-	                    cl_type_kind(&stored->type), is_nested(&stored->type)};
+	                    cl_type_kind(&stored->type), is_nested(&stored->type), stored->nullable};
 }
 
 static void
@@ -44,25 +36,36 @@ append_raw(StringInfo packed, const void *data, size_t size_bytes)
 	appendBinaryStringInfoNT(packed, data, (int) size_bytes);
 }
 
-static void
-append_count(StringInfo packed, uint32 count)
+void
+pack_count(StringInfo packed, uint32 count)
 {
 	append_raw(packed, &count, sizeof(count));
 }
 
-static void
-append_item(StringInfo packed, const ItemWriter *item, Datum datum, bool is_null)
+void
+pack_presence(StringInfo packed, const char *column, bool nullable, bool is_null)
+{
+	if (unlikely(is_null && !nullable))
+		ereport(ERROR, errcode(ERRCODE_NOT_NULL_VIOLATION),
+		        errmsg("null value within column \"%s\" violates the Delta table's not-null "
+		               "constraint",
+		               column));
+	appendStringInfoCharMacro(packed, is_null ? 0 : 1);
+}
+
+void
+pack_item(StringInfo packed, const ItemWriter *item, Datum datum, bool is_null)
 {
 	cl_value value;
 
-	appendStringInfoCharMacro(packed, is_null ? 0 : 1);
+	pack_presence(packed, item->writer->column, item->nullable, is_null);
 	if (is_null)
 		return;
 	datum_write(item->writer, datum, &value);
 	if (item->kind == CL_KIND_BYTES)
 	{
 		if (!item->nested)
-			append_count(packed, value.bytes.size);
+			pack_count(packed, value.bytes.size);
 		append_raw(packed, value.bytes.data, value.bytes.size);
 	}
 	else if (item->kind == CL_KIND_INT128)
@@ -93,12 +96,12 @@ write_array(const DatumWriter *writer, Datum datum, cl_value *out)
 		    errdetail("A Delta array has one dimension, whose subscripts start at 1."));
 
 	initStringInfo(&packed);
-	append_count(&packed, ARR_NDIM(array) == 0 ? 0 : ARR_DIMS(array)[0]);
+	pack_count(&packed, ARR_NDIM(array) == 0 ? 0 : ARR_DIMS(array)[0]);
 	iterator = array_create_iterator(array, 0, &state->layout);
 	while (array_iterate(iterator, &element, &is_null))
 	{
 		CHECK_FOR_INTERRUPTS();
-		append_item(&packed, &state->element, element, is_null);
+		pack_item(&packed, &state->element, element, is_null);
 	}
 	array_free_iterator(iterator);
 	out->bytes = (cl_bytes){packed.len, packed.data};
@@ -115,6 +118,7 @@ array_writer_init(DatumWriter *writer, const cl_field *list)
 	get_typlenbyvalalign(layout->element_type, &layout->typlen, &layout->typbyval,
 	                     &layout->typalign);
 	state->element = item_writer(writer->column, &element, layout->element_type, writer->typmod);
+	writer->partial = state->element.writer->partial;
 	writer->write = write_array;
 	writer->state = state;
 }
@@ -134,9 +138,11 @@ write_composite(const DatumWriter *writer, Datum datum, cl_value *out)
 	for (int i = 0; i < state->num_fields; i++)
 	{
 		int attribute = state->attributes[i];
-		bool is_null = attribute < 0 || nulls[attribute];
 
-		append_item(&packed, &state->fields[i], is_null ? 0 : values[attribute], is_null);
+		if (attribute < 0)
+			pack_presence(&packed, writer->column, state->fields[i].nullable, true);
+		else
+			pack_item(&packed, &state->fields[i], values[attribute], nulls[attribute]);
 	}
 	out->bytes = (cl_bytes){packed.len, packed.data};
 }
@@ -155,11 +161,16 @@ composite_writer_init(DatumWriter *writer, const cl_field *structure)
 		Form_pg_attribute attribute;
 
 		if (state->attributes[i] < 0)
+		{
+			state->fields[i].nullable = structure->type.children[i].nullable;
+			writer->partial = true;
 			continue;
+		}
 		attribute = TupleDescAttr(state->descriptor, state->attributes[i]);
 		state->fields[i] =
 		    item_writer(psprintf("%s.%s", writer->column, NameStr(attribute->attname)),
 		                &structure->type.children[i], attribute->atttypid, attribute->atttypmod);
+		writer->partial |= state->fields[i].writer->partial;
 	}
 	writer->write = write_composite;
 	writer->state = state;

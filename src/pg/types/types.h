@@ -59,8 +59,12 @@ extern Datum datum_read(const DatumReader *reader, const cl_value *value);
 /* Turns Datums of one type into the core's values. */
 typedef struct DatumWriter DatumWriter;
 
+/* Takes every pair of types that datum_reader_create() does, if Delta has `stored`. */
 extern DatumWriter *datum_writer_create(const char *column, const cl_field *stored, Oid type,
                                         int32 typmod);
+
+/* Whether the type lacks an attribute for some field of a struct, which is then written as NULL. */
+extern bool datum_writer_is_partial(const DatumWriter *writer);
 
 /*
  * Converts a Datum that is not NULL, and may be toasted. Bytes point into it or into the current

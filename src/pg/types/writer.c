@@ -14,10 +14,7 @@
 
 #include "pg/types/internal.h"
 
-static void report_unstorable(const DatumWriter *writer, Datum datum, int sqlstate,
-                              const char *reason) pg_attribute_noreturn();
-
-static pg_noinline void
+pg_noinline void
 report_unstorable(const DatumWriter *writer, Datum datum, int sqlstate, const char *reason)
 {
 	Oid output;
@@ -208,27 +205,40 @@ datum_writer_create(const char *column, const cl_field *stored, Oid type, int32 
 	DatumWriter *writer = palloc0(sizeof(DatumWriter));
 	cl_type_id id = stored->type.id;
 	cl_type exact;
+	bool is_exact;
 
 	check_stack_depth();
 	writer->column = pstrdup(column);
 	writer->typmod = typmod;
 	writer->type = getBaseTypeAndTypmod(type, &writer->typmod);
 
-	if (lake_exact_type(writer->type, writer->typmod, &exact))
-	{
-		if (exact.id == id)
-			init_exact(writer, &stored->type);
-	}
-	else if (id == CL_STRING)
+	is_exact = lake_exact_type(writer->type, writer->typmod, &exact);
+	if (id == CL_VARIANT)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+		        errmsg("cannot write column \"%s\"", column),
+		        errdetail("Writing type variant is not supported."));
+	else if ((is_exact && exact.id == id) || (writer->type == NUMERICOID && id == CL_DECIMAL))
+		init_exact(writer, &stored->type);
+	else if (!is_exact && id == CL_STRING)
 		init_string(writer);
+	else if (is_nested(&stored->type) && (writer->type == JSONBOID || writer->type == JSONOID))
+		json_writer_init(writer, stored);
 	else if (id == CL_LIST && OidIsValid(array_element_type(writer->type)))
 		array_writer_init(writer, stored);
 	else if (id == CL_STRUCT && type_is_rowtype(writer->type))
 		composite_writer_init(writer, stored);
+	else
+		narrowing_writer_init(writer, &stored->type);
 
 	if (writer->write == NULL)
 		report_type_mismatch(column, stored, type, typmod);
 	return writer;
+}
+
+bool
+datum_writer_is_partial(const DatumWriter *writer)
+{
+	return writer->partial;
 }
 
 void
