@@ -42,13 +42,19 @@ cl_status cl_snapshot_write_rules(const cl_snapshot* snapshot, bool removes_rows
 /* A table property, or NULL. Lasts as long as the handle. */
 const char* cl_snapshot_property(const cl_snapshot* snapshot, const char* name);
 
+/* The ID in the table's metadata, or NULL for plain Parquet. Lasts as long as the handle. */
+const char* cl_snapshot_table_id(const cl_snapshot* snapshot);
+
 /*
  * Which commits since a change's base conflict with it. At every level: those that change a file
  * that it deletes from, the columns, the partitioning or the constraints.
  */
 typedef enum cl_isolation {
   CL_ISOLATION_FILES, /* No others. For native tables, whose writers queue. */
-  /* If it removes rows, also those that write to its partitions and are not blind appends. */
+  /*
+   * Also those that add files to a partition that it deletes from, and are not blind appends. If
+   * it empties or restores the table, as at the next level.
+   */
   CL_ISOLATION_WRITE_SERIALIZABLE,
   CL_ISOLATION_SERIALIZABLE /* Also any that adds or removes a row. */
 } cl_isolation;
@@ -70,6 +76,7 @@ typedef struct cl_change_request {
   int num_parameters;
   const char* const* parameters; /* Name and value in turn. */
   const char* user_name;
+  uint64_t transaction_id; /* The full one, if any. It goes into the names of vectors' files. */
   /* Deleted rows that have a new version in `files`. The other metrics follow from it. */
   int64_t num_updated_rows;
 

@@ -40,6 +40,9 @@ cl_status cl_snapshot_describe(const cl_snapshot* snapshot, cl_snapshot_info* ou
 cl_status cl_snapshot_file(cl_snapshot* snapshot, int64_t index, const char** path,
                            int64_t* num_rows);
 
+/* Whether a row id of a Delta table names a row that exists and is not deleted. */
+cl_status cl_snapshot_has_row(const cl_snapshot* snapshot, int64_t row_id, bool* live);
+
 /* Holds the snapshot's files; or none, if `snapshot` is NULL, and then takes `schema`. */
 cl_status cl_source_create(const cl_snapshot* snapshot, const cl_schema* schema, cl_source** out);
 void cl_source_free(cl_source* source);

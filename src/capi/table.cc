@@ -1,67 +1,29 @@
 #include "carbonlake/table.h"
 
-#include "capi/bridge.h"
+#include "capi/table.h"
 #include "core/base/error.h"
-#include "core/delta/commit.h"
 #include "core/delta/log.h"
 #include "core/delta/paths.h"
 #include "core/table/convert.h"
 #include "core/table/delta_tables.h"
 #include "core/table/parquet_listing.h"
+#include "core/table/row_reader.h"
 
 using namespace carbonlake;
+using capi::AsDelta;
 using capi::Guard;
+using capi::TextOrEmpty;
 
-struct cl_snapshot {
-  explicit cl_snapshot(std::shared_ptr<const Snapshot> source)
-      : snapshot(std::move(source)), view(*snapshot->schema()) {}
-
-  const std::shared_ptr<const Snapshot> snapshot;
-  const capi::SchemaView view;
-  std::string file_key;  // What cl_snapshot_file() last returned.
-};
-
-namespace {
-
-// Null for null.
-const DeltaSnapshot* AsDelta(const cl_snapshot* handle) {
-  if (handle == nullptr) return nullptr;
-  const auto* snapshot = dynamic_cast<const DeltaSnapshot*>(handle->snapshot.get());
-  if (snapshot == nullptr) throw Error(ErrorCode::kInternal, "plain Parquet has no commits");
-  return snapshot;
-}
-
-std::string TextOrEmpty(const char* text) { return text != nullptr ? text : ""; }
-
-delta::AddFile ImportFile(const cl_data_file& file) {
-  delta::AddFile add{.path = PercentEncode(file.path),
-                     .size_bytes = static_cast<int64_t>(file.size_bytes),
-                     .modified_millis = file.modified_millis,
-                     .stats = TextOrEmpty(file.stats_json),
-                     .num_records = static_cast<int64_t>(file.num_rows)};
-  for (int i = 0; i < file.num_tags; ++i) add.tags.Add(file.tags[2 * i], file.tags[2 * i + 1]);
-  return add;
-}
-
-delta::Commit ImportCommit(const cl_commit& commit) {
-  delta::Commit result{.operation = commit.operation,
-                       .user_name = TextOrEmpty(commit.user_name),
-                       .now_millis = commit.now_millis,
-                       .table_id = TextOrEmpty(commit.table_uuid),
-                       .managed = true,
-                       .remove_all = commit.remove_all};
-  if (commit.schema != nullptr) result.schema = capi::ImportSchema(*commit.schema);
-  if (commit.num_properties > 0) {
-    auto& properties = result.properties.emplace();
-    for (int i = 0; i < commit.num_properties; ++i) {
-      properties[commit.properties[2 * i]] = commit.properties[2 * i + 1];
-    }
+const std::shared_ptr<const DeltaSnapshot>& capi::AsDelta(const cl_snapshot* handle) {
+  static const std::shared_ptr<const DeltaSnapshot> none;
+  if (handle == nullptr) return none;
+  if (!handle->delta) {
+    throw Error(ErrorCode::kUnsupported,
+                "plain Parquet files have no versions, and cannot be changed", "",
+                "carbonlake.convert() makes a Delta table of their folder.");
   }
-  for (int i = 0; i < commit.num_files; ++i) result.adds.push_back(ImportFile(commit.files[i]));
-  return result;
+  return handle->delta;
 }
-
-}  // namespace
 
 cl_status cl_snapshot_open(const char* location, int64_t version, cl_snapshot** out) {
   return Guard([&] { *out = new cl_snapshot(OpenSnapshot(location, version)); });
@@ -95,6 +57,18 @@ cl_status cl_snapshot_file(cl_snapshot* snapshot, int64_t index, const char** pa
   });
 }
 
+cl_status cl_snapshot_has_row(const cl_snapshot* snapshot, int64_t row_id, bool* live) {
+  return Guard([&] {
+    const DeltaSnapshot& table = *AsDelta(snapshot);
+    const uint64_t file = FileOfRow(row_id);
+    const uint64_t num_rows = file < table.size() ? table.CountRows(file) : 0;
+    *live = PositionOfRow(row_id) < num_rows;
+    if (const auto deleted = *live ? table.Deleted(file, num_rows) : nullptr) {
+      *live = !deleted->Contains(PositionOfRow(row_id));
+    }
+  });
+}
+
 cl_status cl_source_create(const cl_snapshot* snapshot, const cl_schema* schema, cl_source** out) {
   return Guard([&] {
     Source source;
@@ -125,18 +99,7 @@ cl_status cl_snapshot_advance(const char* table_uuid, const char* location, cons
     texts.reserve(num_commits);
     for (int i = 0; i < num_commits; ++i) texts.emplace_back(commits[i].data, commits[i].size);
     *out = new cl_snapshot(
-        AdvanceNativeSnapshot(table_uuid, ParseLocation(location), AsDelta(base), texts));
-  });
-}
-
-cl_status cl_commit_format(const cl_snapshot* base, const cl_commit* commit, cl_bytes* out) {
-  static std::string text;
-  return Guard([&] {
-    const DeltaSnapshot* snapshot = AsDelta(base);
-    text = snapshot != nullptr ? delta::FormatCommit(snapshot->location().key, &snapshot->state(),
-                                                     ImportCommit(*commit))
-                               : delta::FormatCommit("", nullptr, ImportCommit(*commit));
-    *out = {text.size(), text.data()};
+        AdvanceNativeSnapshot(table_uuid, ParseLocation(location), AsDelta(base).get(), texts));
   });
 }
 

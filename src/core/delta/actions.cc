@@ -65,16 +65,6 @@ int64_t NumRecords(std::string_view stats, JsonParser& parser) {
   }
 }
 
-AddFile ParseAdd(const Json& json) {
-  return {.path = std::string(json.String("path")),
-          .size_bytes = json.Int("size"),
-          .modified_millis = json.IntOr("modificationTime", 0),
-          .partition_values = ParseStringMap(json["partitionValues"]),
-          .tags = ParseStringMap(json["tags"]),
-          .stats = std::string(json["stats"].text),
-          .deletion_vector = ParseDeletionVector(json["deletionVector"])};
-}
-
 RemoveFile ParseRemove(const Json& json) {
   const auto vector = ParseDeletionVector(json["deletionVector"]);
   return {std::string(json.String("path")), vector ? vector->UniqueId() : ""};
@@ -130,6 +120,21 @@ std::string DeletionVector::UniqueId() const {
   return Cat(storage_type, path_or_inline, offset_bytes ? Cat('@', *offset_bytes) : "");
 }
 
+bool ByPath::operator()(const AddFile* a, const AddFile* b) const {
+  return a == b || a->path == b->path ||
+         (a->path_hash == b->path_hash && CanonicalPath(a->path) == CanonicalPath(b->path));
+}
+
+const std::string* Metadata::Property(const std::string& name) const {
+  const auto found = configuration.find(name);
+  return found != configuration.end() ? &found->second : nullptr;
+}
+
+bool Metadata::PropertyIs(const std::string& name, const char* value_in_any_case) const {
+  const std::string* value = Property(name);
+  return value != nullptr && strcasecmp(value->c_str(), value_in_any_case) == 0;
+}
+
 std::shared_ptr<const AddFile> ShareFile(AddFile file, JsonParser& parser) {
   if (file.path.empty()) throw Error(ErrorCode::kCorrupt, "a file has an empty path");
   if (file.size_bytes < 0) {
@@ -142,7 +147,7 @@ std::shared_ptr<const AddFile> ShareFile(AddFile file, JsonParser& parser) {
   return std::make_shared<const AddFile>(std::move(file));
 }
 
-std::unique_ptr<const DeletionVector> ParseDeletionVector(const Json& json) {
+std::shared_ptr<const DeletionVector> ParseDeletionVector(const Json& json) {
   if (json.null()) return nullptr;
   const std::string_view type = json.String("storageType");
   if (type != "u" && type != "p" && type != "i") {
@@ -156,7 +161,17 @@ std::unique_ptr<const DeletionVector> ParseDeletionVector(const Json& json) {
   if (vector.size_bytes < 0 || vector.cardinality < 0 || vector.offset_bytes.value_or(0) < 0) {
     throw Error(ErrorCode::kCorrupt, "a deletion vector has a negative size or offset");
   }
-  return std::make_unique<const DeletionVector>(std::move(vector));
+  return std::make_shared<const DeletionVector>(std::move(vector));
+}
+
+AddFile ParseAdd(const Json& json) {
+  return {.path = std::string(json.String("path")),
+          .size_bytes = json.Int("size"),
+          .modified_millis = json.IntOr("modificationTime", 0),
+          .partition_values = ParseStringMap(json["partitionValues"]),
+          .tags = ParseStringMap(json["tags"]),
+          .stats = std::string(json["stats"].text),
+          .deletion_vector = ParseDeletionVector(json["deletionVector"])};
 }
 
 void ParseAction(const Json& action, Actions* out) {
@@ -171,8 +186,8 @@ void ParseAction(const Json& action, Actions* out) {
   }
 }
 
-Actions ParseActions(std::string_view text, std::string_view key) {
-  Actions actions;
+void ForEachAction(std::string_view text, std::string_view key,
+                   const std::function<void(const Json&, JsonParser&)>& visit) {
   JsonParser parser;
   size_t line_number = 0;
   bool empty = true;
@@ -183,18 +198,24 @@ Actions ParseActions(std::string_view text, std::string_view key) {
     if (line.find_first_not_of(" \t\r") == std::string_view::npos) continue;
     empty = false;
     try {
-      const Json& action = parser.Parse(line);
-      ParseAction(action, &actions);
-      // Last, because ShareFile() may use the parser that `action` borrows from.
-      if (const Json& add = action["add"]; !add.null()) {
-        actions.adds.push_back(ShareFile(ParseAdd(add), parser));
-      }
+      visit(parser.Parse(line), parser);
     } catch (const Error& error) {
       throw Error(ErrorCode::kCorrupt, Cat("Delta log file \"", key, "\" is damaged at line ",
                                            line_number, ": ", error.message()));
     }
   }
   if (empty) throw Error(ErrorCode::kCorrupt, Cat("Delta log file \"", key, "\" is empty"));
+}
+
+Actions ParseActions(std::string_view text, std::string_view key) {
+  Actions actions;
+  ForEachAction(text, key, [&](const Json& action, JsonParser& parser) {
+    ParseAction(action, &actions);
+    // Last, because ShareFile() may use the parser that `action` borrows from.
+    if (const Json& add = action["add"]; !add.null()) {
+      actions.adds.push_back(ShareFile(ParseAdd(add), parser));
+    }
+  });
   return actions;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -52,12 +53,22 @@ struct AddFile {
   StringMap partition_values;
   StringMap tags;
   std::string stats;  // JSON, or empty.
-  std::unique_ptr<const DeletionVector> deletion_vector;
+  std::shared_ptr<const DeletionVector> deletion_vector;
 
   // Set by ShareFile().
   uint64_t id = 0;           // Never reused in this process.
   size_t path_hash = 0;      // Of the canonical path.
   int64_t num_records = -1;  // Physical rows, or -1 if the statistics do not say.
+
+  // With the path, this names the logical file. Empty for no vector.
+  std::string VectorId() const { return deletion_vector ? deletion_vector->UniqueId() : ""; }
+  int64_t num_deleted() const { return deletion_vector ? deletion_vector->cardinality : 0; }
+};
+
+// Makes a hash table's key of a shared file's path, however it is spelled.
+struct ByPath {
+  size_t operator()(const AddFile* file) const { return file->path_hash; }
+  bool operator()(const AddFile* a, const AddFile* b) const;
 };
 
 // Entries are immutable, and shared by all the versions that hold them.
@@ -89,6 +100,12 @@ struct Metadata {
   std::vector<std::string> partition_columns;
   std::map<std::string, std::string> configuration;
   int64_t created_millis = 0;
+
+  // Null if it is not set.
+  const std::string* Property(const std::string& name) const;
+  bool PropertyIs(const std::string& name, const char* value_in_any_case) const;
+
+  bool operator==(const Metadata& other) const = default;
 };
 
 // What one commit, or a piece of a checkpoint, holds. The order within it means nothing.
@@ -101,12 +118,18 @@ struct Actions {
   std::optional<int64_t> in_commit_timestamp_millis;
 };
 
-// Parses one action on each line. Damage throws kCorrupt, naming `key` and the line.
+// Calls visit(action, parser) for the action on each line, which borrows from that parser. Damage,
+// and whatever Error the visitor throws, becomes kCorrupt, naming `key` and the line.
+void ForEachAction(std::string_view text, std::string_view key,
+                   const std::function<void(const Json&, JsonParser&)>& visit);
+
+// Throws in the same way.
 Actions ParseActions(std::string_view text, std::string_view key);
 
 // Parses any action but an add. Unknown actions and fields are ignored, as the protocol asks. These
-// two throw as Json does.
+// three throw as Json does.
 void ParseAction(const Json& action, Actions* out);
-std::unique_ptr<const DeletionVector> ParseDeletionVector(const Json& json);
+AddFile ParseAdd(const Json& json);
+std::shared_ptr<const DeletionVector> ParseDeletionVector(const Json& json);
 
 }  // namespace carbonlake::delta

@@ -132,7 +132,7 @@ void ParseIn(const Piece& piece, Parse&& parse) {
 
 // Reads the few rows that hold `action`, which are found by one of its required fields.
 void ReadRareAction(const Piece& piece, std::string_view action, std::string_view required,
-                    Shape shape, Actions* out) {
+                    Shape shape, const std::function<void(const Json&)>& visit) {
   Column marker(piece, {action, required}, shape);
   if (!marker.exists()) return;
   Column whole(piece, {action}, Shape::kStruct);
@@ -142,7 +142,7 @@ void ReadRareAction(const Piece& piece, std::string_view action, std::string_vie
     whole.Read(rows);
     for (uint32_t i = 0; i < rows.size; ++i) {
       const std::string json = Cat("{\"", action, "\":", whole.ToJson(i), '}');
-      ParseIn(piece, [&] { ParseAction(parser.Parse(json), out); });
+      ParseIn(piece, [&] { visit(parser.Parse(json)); });
     }
   });
 }
@@ -204,9 +204,10 @@ class AddReader {
 
 Actions ReadPiece(const Piece& piece) {
   Actions actions;
-  ReadRareAction(piece, "protocol", "minReaderVersion", Shape::kInteger, &actions);
-  ReadRareAction(piece, "metaData", "schemaString", Shape::kText, &actions);
-  ReadRareAction(piece, "sidecar", "path", Shape::kText, &actions);
+  const auto parse = [&](const Json& action) { ParseAction(action, &actions); };
+  ReadRareAction(piece, "protocol", "minReaderVersion", Shape::kInteger, parse);
+  ReadRareAction(piece, "metaData", "schemaString", Shape::kText, parse);
+  ReadRareAction(piece, "sidecar", "path", Shape::kText, parse);
   AddReader adds(piece);
   ForEachBatch(piece, [&](const Selection& batch) { adds.Read(batch, &actions.adds); });
   return actions;
@@ -247,6 +248,18 @@ std::vector<Actions> ReadParquetCheckpoint(const std::shared_ptr<ObjectStore>& s
   ParallelFor(pieces.size(), MaxThreads(),
               [&](size_t i, int) { actions[i] = ReadPiece(pieces[i]); });
   return actions;
+}
+
+void VisitRetainedActions(const std::shared_ptr<ObjectStore>& store, const ObjectInfo& object,
+                          const std::function<void(const Json&)>& visit) {
+  const CheckpointFile file = OpenFile(store, object);
+  for (int group = 0; group < file.reader->num_row_groups(); ++group) {
+    const Piece piece{&file, group, 0, file.reader->num_rows(group)};
+    ReadRareAction(piece, "remove", "path", Shape::kText, visit);
+    ReadRareAction(piece, "txn", "appId", Shape::kText, visit);
+    ReadRareAction(piece, "domainMetadata", "domain", Shape::kText, visit);
+    ReadRareAction(piece, "sidecar", "path", Shape::kText, visit);
+  }
 }
 
 }  // namespace carbonlake::delta

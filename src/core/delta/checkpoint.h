@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -13,5 +14,9 @@ namespace carbonlake::delta {
 // file.
 std::vector<Actions> ReadParquetCheckpoint(const std::shared_ptr<ObjectStore>& store,
                                            const std::vector<ObjectInfo>& objects);
+
+// Calls visit(action) for the tombstones, transactions, domains and sidecars in one such file.
+void VisitRetainedActions(const std::shared_ptr<ObjectStore>& store, const ObjectInfo& object,
+                          const std::function<void(const Json&)>& visit);
 
 }  // namespace carbonlake::delta

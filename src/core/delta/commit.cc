@@ -1,188 +1,167 @@
 #include "core/delta/commit.h"
 
 #include <algorithm>
+#include <chrono>
 
 #include "core/base/error.h"
-#include "core/base/json_writer.h"
+#include "core/delta/action_writer.h"
 #include "core/delta/features.h"
+#include "core/delta/metrics.h"
 #include "core/delta/utf8.h"
+#include "core/delta/write_rules.h"
 
 namespace carbonlake::delta {
 namespace {
 
 constexpr std::string_view kEngineInfo = "carbonlake";
-constexpr char kInCommitTimestamps[] = "delta.enableInCommitTimestamps";
+constexpr std::string_view kOwnerPrefix = "carbonlake.owner.";
 
-bool Enabled(const Metadata& metadata, const std::string& property) {
-  const auto found = metadata.configuration.find(property);
-  return found != metadata.configuration.end() && found->second == "true";
-}
+struct NextDefinition {
+  Protocol protocol;
+  Metadata metadata;
+};
 
-// Appends the line {"<name>":{...}}, with the members that write(json) gives it.
-template <typename Write>
-void WriteAction(std::string* out, std::string_view name, Write&& write) {
-  JsonWriter json(out);
-  json.BeginObject().Key(name).BeginObject();
-  write(json);
-  json.EndObject().EndObject();
-  *out += '\n';
-}
+int64_t After(int64_t millis) { return millis < INT64_MAX ? millis + 1 : millis; }
 
-void WriteStrings(JsonWriter& json, std::string_view key, const std::vector<std::string>& strings) {
-  json.Key(key).BeginArray();
-  for (const std::string& text : strings) json.String(text);
-  json.EndArray();
-}
-
-void WriteMap(JsonWriter& json, std::string_view key, const StringMap& map) {
-  json.Key(key).BeginObject();
-  for (const auto& [name, value] : map.Entries()) {
-    if (value) {
-      json.Key(name).String(*value);
-    } else {
-      json.Key(name).Null();
-    }
-  }
-  json.EndObject();
-}
-
-void WriteProtocol(JsonWriter& json, const Protocol& protocol) {
-  json.Key("minReaderVersion").Int(protocol.min_reader_version);
-  json.Key("minWriterVersion").Int(protocol.min_writer_version);
-  if (protocol.min_reader_version >= 3)
-    WriteStrings(json, "readerFeatures", protocol.reader_features);
-  if (protocol.min_writer_version >= 7)
-    WriteStrings(json, "writerFeatures", protocol.writer_features);
-}
-
-void WriteMetadata(JsonWriter& json, const Metadata& metadata) {
-  json.Key("id").String(metadata.id);
-  if (metadata.name) json.Key("name").String(*metadata.name);
-  if (metadata.description) json.Key("description").String(*metadata.description);
-  json.Key("format").Raw(R"({"provider":"parquet","options":{}})");
-  json.Key("schemaString").String(metadata.schema_json);
-  WriteStrings(json, "partitionColumns", metadata.partition_columns);
-  json.Key("configuration").BeginObject();
-  for (const auto& [name, value] : metadata.configuration) json.Key(name).String(value);
-  json.EndObject().Key("createdTime").Int(metadata.created_millis);
-}
-
-// The members that an add and a remove share. A remove repeats the path and the deletion vector
-// exactly, since together they name the logical file.
-void WriteFile(JsonWriter& json, const AddFile& file) {
-  json.Key("path").String(file.path);
-  WriteMap(json, "partitionValues", file.partition_values);
-  json.Key("size").Int(file.size_bytes).Key("dataChange").Bool(true);
-  if (file.tags.size_bytes() > 0) WriteMap(json, "tags", file.tags);
-  if (const DeletionVector* vector = file.deletion_vector.get()) {
-    json.Key("deletionVector").BeginObject().Key("storageType").String({&vector->storage_type, 1});
-    json.Key("pathOrInlineDv").String(vector->path_or_inline);
-    if (vector->offset_bytes) json.Key("offset").Int(*vector->offset_bytes);
-    json.Key("sizeInBytes").Int(vector->size_bytes).Key("cardinality").Int(vector->cardinality);
-    json.EndObject();
-  }
-}
-
-void WriteMetrics(JsonWriter& json, const Commit& commit, size_t num_removed) {
-  int64_t rows = 0;
-  int64_t bytes = 0;
-  for (const AddFile& file : commit.adds) {
-    rows += file.num_records;
-    bytes += file.size_bytes;
-  }
-  // Spark reads the values as strings.
-  json.Key("operationMetrics").BeginObject().Key("numFiles").String(Cat(commit.adds.size()));
-  json.Key("numOutputRows").String(Cat(rows)).Key("numOutputBytes").String(Cat(bytes));
-  if (commit.remove_all) json.Key("numRemovedFiles").String(Cat(num_removed));
-  json.EndObject();
+void Require(std::string_view feature, Protocol* protocol) {
+  if (!HasFeature(*protocol, feature)) AddFeature(protocol, feature);
 }
 
 void AddFeaturesFor(const std::vector<Field>& fields, bool in_struct, Protocol* protocol) {
   for (const Field& field : fields) {
-    const auto require = [&](std::string_view feature) {
-      if (!HasFeature(*protocol, feature)) AddFeature(protocol, feature);
-    };
-    if (in_struct && !field.nullable) require("invariants");
-    if (field.type.id == TypeId::kTimestampNtz) require("timestampNtz");
-    if (field.type.id == TypeId::kVariant) require("variantType");
+    if (in_struct && !field.nullable) Require("invariants", protocol);
+    if (field.type.id == TypeId::kTimestampNtz) Require("timestampNtz", protocol);
+    if (field.type.id == TypeId::kVariant) Require("variantType", protocol);
     AddFeaturesFor(field.type.children, field.type.id == TypeId::kStruct, protocol);
   }
 }
 
-// The protocol and metadata that the table has after `commit`. Features are never taken away.
-std::pair<Protocol, Metadata> NextDefinition(const TableState* base, const Commit& commit) {
-  Protocol protocol;
-  Metadata metadata;
-  if (base != nullptr) {
-    protocol = base->definition->protocol;
-    metadata = base->definition->metadata;
-  } else {
-    if (!commit.schema) throw Error(ErrorCode::kInternal, "a table's first commit has no schema");
-    metadata = {.id = commit.table_id,
-                .partition_columns = commit.partition_columns,
-                .created_millis = commit.now_millis};
-    if (commit.managed) protocol = {1, 7, {}, {"inCommitTimestamp", std::string(kManagedFeature)}};
+void Manage(const TableState* base, int64_t millis, NextDefinition* next) {
+  auto& properties = next->metadata.configuration;
+  if (base == nullptr) {
+    next->protocol = {1, 7};  // Without the features that an older version would imply.
+  } else if (!HasCommitTimestamps(base->definition->protocol, base->definition->metadata)) {
+    properties[kTimestampsFromVersion] = Cat(base->version + 1);
+    properties[kTimestampsFromMillis] = Cat(millis);
   }
-  if (commit.properties) metadata.configuration = *commit.properties;
-  if (HasFeature(protocol, kManagedFeature)) metadata.configuration[kInCommitTimestamps] = "true";
-  if (commit.schema) {
-    metadata.schema_json = FormatSchema(*commit.schema);
-    AddFeaturesFor(*commit.schema, /*in_struct=*/true, &protocol);
-  }
-  return {std::move(protocol), std::move(metadata)};
+  Require("inCommitTimestamp", &next->protocol);
+  Require(kManagedFeature, &next->protocol);
+  properties[kEnableCommitTimestamps] = "true";
 }
 
-int64_t After(int64_t millis) { return millis < INT64_MAX ? millis + 1 : millis; }
+void Release(NextDefinition* next) {
+  DropFeature(&next->protocol, kManagedFeature);
+  DropFeature(&next->protocol, "inCommitTimestamp");
+  std::erase_if(next->metadata.configuration, [](const auto& property) {
+    const std::string& name = property.first;
+    return name == kEnableCommitTimestamps || name == kTimestampsFromVersion ||
+           name == kTimestampsFromMillis || name.starts_with(kOwnerPrefix);
+  });
+}
+
+NextDefinition Define(const TableState* base, const Commit& commit, int64_t millis) {
+  NextDefinition next;
+  if (base != nullptr) {
+    next = {base->definition->protocol, base->definition->metadata};
+  } else {
+    if (!commit.schema) throw Error(ErrorCode::kInternal, "a table's first commit has no schema");
+    next.metadata = {.id = commit.table_id,
+                     .partition_columns = commit.partition_columns,
+                     .created_millis = commit.now_millis};
+  }
+  for (const auto& [name, value] : commit.properties) {
+    if (value) {
+      next.metadata.configuration[name] = *value;
+    } else {
+      next.metadata.configuration.erase(name);
+    }
+  }
+  if (commit.ownership == Ownership::kManage) Manage(base, millis, &next);
+  if (commit.ownership == Ownership::kRelease) Release(&next);
+  if (commit.schema) {
+    next.metadata.schema_json = FormatSchema(*commit.schema);
+    AddFeaturesFor(*commit.schema, /*in_struct=*/true, &next.protocol);
+  }
+  if (commit.AddsVectors()) {
+    Require("deletionVectors", &next.protocol);
+    next.metadata.configuration[kEnableVectors] = "true";
+  }
+  return next;
+}
+
+// Spark reads the values of both maps as strings.
+void WriteCommitInfo(JsonWriter& json, const Commit& commit, int64_t millis) {
+  json.Key("timestamp").Int(millis).Key("operation").String(commit.operation);
+  json.Key("operationParameters").BeginObject();
+  for (const auto& [name, value] : commit.parameters) json.Key(name).String(value);
+  json.EndObject();
+  if (!commit.user_name.empty()) json.Key("userName").String(ValidUtf8Prefix(commit.user_name));
+  if (commit.read_version >= 0) json.Key("readVersion").Int(commit.read_version);
+  json.Key("isBlindAppend").Bool(commit.blind_append).Key("operationMetrics").BeginObject();
+  for (const auto& [name, value] : OperationMetrics(commit)) json.Key(name).String(Cat(value));
+  json.EndObject().Key("engineInfo").String(kEngineInfo);
+  if (!commit.id.empty()) json.Key("txnId").String(commit.id);
+}
+
+void WriteFiles(const TableState* base, const Commit& commit, bool managed, int64_t millis,
+                std::string* text) {
+  for (const auto& file : commit.removes) {
+    WriteAction(text, "remove", [&](JsonWriter& json) { WriteRemove(json, *file, millis); });
+  }
+  const auto add = [&](const AddFile& file, int64_t modified_millis) {
+    WriteAction(text, "add", [&](JsonWriter& json) {
+      WriteAdd(json, file, modified_millis, /*data_change=*/true);
+    });
+  };
+  // Files are scanned in order of time. In a managed table no two share one, so that rows come
+  // back in the order of their commits.
+  int64_t latest =
+      base == nullptr || base->files->empty() ? 0 : base->files->back()->modified_millis;
+  for (const auto& file : commit.returning) {
+    add(*file, file->modified_millis);
+    latest = std::max(latest, file->modified_millis);
+  }
+  for (const AddFile& file : commit.adds) {
+    latest = std::max(file.modified_millis, After(latest));
+    add(file, managed ? latest : file.modified_millis);
+  }
+}
 
 }  // namespace
 
+int64_t NowMillis() {
+  const auto now = std::chrono::system_clock::now().time_since_epoch();
+  return std::chrono::duration_cast<std::chrono::milliseconds>(now).count();
+}
+
+bool Commit::AddsVectors() const {
+  return std::any_of(returning.begin(), returning.end(),
+                     [](const auto& file) { return file->deletion_vector != nullptr; });
+}
+
 std::string FormatCommit(const std::string& table_key, const TableState* base,
                          const Commit& commit) {
-  static const FileList kNoFiles;
-  const FileList& old_files = base != nullptr ? *base->files : kNoFiles;
-  if (base != nullptr) CheckWritable(base->definition->protocol, table_key);
-  const auto definition = NextDefinition(base, commit);
-  const Protocol& protocol = definition.first;
-  const Metadata& metadata = definition.second;
-  if (commit.remove_all && Enabled(metadata, "delta.appendOnly")) {
-    throw Error(ErrorCode::kUnsupported,
-                Cat("cannot remove rows from append-only Delta table \"", table_key, '"'));
-  }
   // Clocks can step back, and in-commit timestamps must not.
-  const int64_t millis =
-      std::max(commit.now_millis, base != nullptr ? After(base->in_commit_timestamp_millis) : 0);
+  int64_t millis = commit.now_millis;
+  if (base != nullptr) {
+    CheckWritable(*base->definition, /*removes_rows=*/!commit.removes.empty(), table_key);
+    millis = std::max(millis, After(base->in_commit_timestamp_millis));
+  }
+  const NextDefinition next = Define(base, commit, millis);
 
   std::string text;
   WriteAction(&text, "commitInfo", [&](JsonWriter& json) {
-    if (Enabled(metadata, kInCommitTimestamps)) json.Key("inCommitTimestamp").Int(millis);
-    json.Key("timestamp").Int(millis).Key("operation").String(commit.operation);
-    json.Key("operationParameters").Raw("{}");
-    if (!commit.user_name.empty()) json.Key("userName").String(ValidUtf8Prefix(commit.user_name));
-    WriteMetrics(json, commit, old_files.size());
-    json.Key("engineInfo").String(kEngineInfo);
+    if (HasCommitTimestamps(next.protocol, next.metadata))
+      json.Key("inCommitTimestamp").Int(millis);
+    WriteCommitInfo(json, commit, millis);
   });
-  if (base == nullptr || commit.schema || commit.properties) {
-    WriteAction(&text, "protocol", [&](JsonWriter& json) { WriteProtocol(json, protocol); });
-    WriteAction(&text, "metaData", [&](JsonWriter& json) { WriteMetadata(json, metadata); });
+  if (base == nullptr || next.protocol != base->definition->protocol) {
+    WriteAction(&text, "protocol", [&](JsonWriter& json) { WriteProtocol(json, next.protocol); });
   }
-  for (const auto& file : commit.remove_all ? old_files : kNoFiles) {
-    WriteAction(&text, "remove", [&](JsonWriter& json) {
-      WriteFile(json, *file);
-      json.Key("deletionTimestamp").Int(millis).Key("extendedFileMetadata").Bool(true);
-    });
+  if (base == nullptr || next.metadata != base->definition->metadata) {
+    WriteAction(&text, "metaData", [&](JsonWriter& json) { WriteMetadata(json, next.metadata); });
   }
-  // Files are scanned in order of time. In a managed table no two share one, so that rows come
-  // back in the order of their commits.
-  const bool managed = HasFeature(protocol, kManagedFeature);
-  int64_t modified = old_files.empty() ? 0 : old_files.back()->modified_millis;
-  for (const AddFile& file : commit.adds) {
-    modified = managed ? std::max(file.modified_millis, After(modified)) : file.modified_millis;
-    WriteAction(&text, "add", [&](JsonWriter& json) {
-      WriteFile(json, file);
-      json.Key("modificationTime").Int(modified);
-      if (!file.stats.empty()) json.Key("stats").String(file.stats);
-    });
-  }
+  WriteFiles(base, commit, HasFeature(next.protocol, kManagedFeature), millis, &text);
   // No engine, ours included, could read the table again.
   if (!IsValidUtf8(text)) {
     throw Error(ErrorCode::kInvalidArgument,

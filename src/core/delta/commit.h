@@ -10,24 +10,43 @@
 
 namespace carbonlake::delta {
 
+// In the order of cl_ownership. A managed table has in-commit timestamps, and a writer feature that
+// makes other engines decline to write.
+enum class Ownership { kKeep, kManage, kRelease };
+
+// What a commit does to rows that the table had.
+struct RowCounts {
+  int64_t removed = 0;  // Deleted or updated.
+  int64_t updated = 0;  // These and the next are in the added files.
+  int64_t copied = 0;   // Unchanged, from rewritten files.
+};
+
 struct Commit {
   std::string operation;  // Delta's name for it, such as "WRITE".
+  std::map<std::string, std::string> parameters;
   std::string user_name;
   int64_t now_millis = 0;
+  std::string id;  // Makes the text differ from any other writer's.
+  int64_t read_version = -1;
+  bool blind_append = false;
+  RowCounts rows;
 
-  // These three are for version 0. A managed table has in-commit timestamps, and a writer feature
-  // that makes other engines decline to write.
+  // These two are for version 0.
   std::string table_id;
-  bool managed = false;
   std::vector<std::string> partition_columns;
 
-  // The schema is required for version 0. Later, whichever is absent stays as it is.
-  std::optional<Schema> schema;
-  std::optional<std::map<std::string, std::string>> properties;
+  Ownership ownership = Ownership::kKeep;
+  std::optional<Schema> schema;                                  // Required for version 0.
+  std::map<std::string, std::optional<std::string>> properties;  // To set, or unset.
 
-  bool remove_all = false;    // Removes every file of the base.
-  std::vector<AddFile> adds;  // With `num_records`.
+  FileList removes;
+  FileList returning;         // Data files that an earlier version had, which keep their times.
+  std::vector<AddFile> adds;  // New ones, with `num_records`.
+
+  bool AddsVectors() const;
 };
+
+int64_t NowMillis();
 
 // The text of the version after `base`, or of version 0 if that is null. Throws if the table needs
 // a writer feature that we lack, or if the schema cannot be Delta's.

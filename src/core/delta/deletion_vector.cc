@@ -3,11 +3,15 @@
 #include <libdeflate.h>
 #include <roaring/roaring.h>
 
+#include <cstring>
+#include <utility>
+
 #include "core/base/error.h"
 #include "core/base/memory.h"
 #include "core/base/packed.h"
 #include "core/base/threads.h"
 #include "core/delta/paths.h"
+#include "core/delta/uuid.h"
 #include "core/delta/value_text.h"
 
 namespace carbonlake::delta {
@@ -24,8 +28,11 @@ constexpr uint32_t kMaxRoaringContainers = 1 << 16;
 constexpr char kFileFormatVersion = 1;
 constexpr size_t kEncodedUuidSize = 20;
 
-// A mask takes a bit for every position before its last.
-constexpr uint64_t kMaxPositions = uint64_t{1} << 32;
+constexpr std::string_view kDigits =
+    "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ.-:+=^!/*?&<>()[]{}@%$#";
+
+// Offsets have 31 bits, and a vector takes at most about 512 MB.
+constexpr uint64_t kMaxFileBytes = uint64_t{256} << 20;
 
 // The caller adds which vector it was.
 [[noreturn]] void Damaged(std::string cause) { throw Error(ErrorCode::kCorrupt, std::move(cause)); }
@@ -37,8 +44,6 @@ uint32_t TakeWord(std::string_view& bytes, bool big_endian) {
 }
 
 std::string DecodeZ85(std::string_view text) {
-  static constexpr std::string_view kDigits =
-      "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ.-:+=^!/*?&<>()[]{}@%$#";
   if (text.size() % 5 != 0) Damaged("invalid Z85 text");
   std::string bytes;
   for (; !text.empty(); text.remove_prefix(5)) {
@@ -54,10 +59,25 @@ std::string DecodeZ85(std::string_view text) {
     }
     word <<= 8 * lacking;
     if (word > UINT32_MAX) Damaged("invalid Z85 text");
-    AppendRaw(bytes, __builtin_bswap32(static_cast<uint32_t>(word)));
-    bytes.resize(bytes.size() - lacking);
+    for (size_t byte = sizeof(uint32_t); byte-- > lacking;) {
+      bytes += static_cast<char>(word >> (8 * byte));
+    }
   }
   return bytes;
+}
+
+// Takes whole words.
+std::string EncodeZ85(std::string_view bytes) {
+  std::string text;
+  while (!bytes.empty()) {
+    uint32_t word = TakeWord(bytes, /*big_endian=*/true);
+    text.append(5, ' ');
+    for (auto letter = text.rbegin(); letter != text.rbegin() + 5; ++letter) {
+      *letter = kDigits[word % kDigits.size()];
+      word /= kDigits.size();
+    }
+  }
+  return text;
 }
 
 // A relative vector is named by a folder, which may be empty, and a UUID in Z85.
@@ -152,7 +172,7 @@ RowMask Decode(std::string_view bytes, const DeletionVector& vector, uint64_t nu
   if (!portable && !big_endian && magic != kOlderMagic) Damaged("unknown magic number");
   uint64_t count = TakeWord(bytes, big_endian);
   if (portable) count |= uint64_t{TakeWord(bytes, false)} << 32;
-  Collector collector{.limit = std::min(num_rows, kMaxPositions)};
+  Collector collector{.limit = std::min(num_rows, Positions::kLimit)};
   for (uint64_t i = 0; i < count; ++i) {
     const uint64_t key_or_size = TakeWord(bytes, big_endian);
     collector.high_bits = (portable ? key_or_size : i) << 32;
@@ -167,14 +187,19 @@ RowMask Decode(std::string_view bytes, const DeletionVector& vector, uint64_t nu
 
 }  // namespace
 
+std::string VectorKey(std::string_view table_key, const DeletionVector& vector) {
+  if (vector.storage_type == 'i') return "";
+  const std::string& name = vector.path_or_inline;
+  return ResolvePath(table_key, vector.storage_type == 'u' ? RelativeUri(name) : name);
+}
+
 std::shared_ptr<const RowMask> ReadDeletionVector(const Location& table,
                                                   const DeletionVector& vector, uint64_t num_rows) {
   std::string key;
   try {
     std::optional<ObjectInfo> object;
     if (vector.storage_type != 'i') {
-      const std::string& name = vector.path_or_inline;
-      key = ResolvePath(table.key, vector.storage_type == 'u' ? RelativeUri(name) : name);
+      key = VectorKey(table.key, vector);
       object = table.store->Stat(key);
       if (!object)
         throw Error(ErrorCode::kNotFound, Cat("deletion vector \"", key, "\" is missing"));
@@ -194,6 +219,53 @@ std::shared_ptr<const RowMask> ReadDeletionVector(const Location& table,
     throw Error(ErrorCode::kCorrupt,
                 Cat("deletion vector ", which, " is damaged: ", error.message()));
   }
+}
+
+VectorWriter::~VectorWriter() {
+  for (const std::string& key : finished_keys_) {
+    try {
+      table_.store->Delete(key);
+    } catch (...) {  // NOLINT(bugprone-empty-catch): a file that no commit names harms no reader.
+    }
+  }
+}
+
+std::shared_ptr<const DeletionVector> VectorWriter::Write(const Positions& positions) {
+  if (size_bytes_ > kMaxFileBytes) Finish();
+  if (!file_) {
+    std::string uuid = RandomUuidBytes();
+    if (transaction_id_ != 0) {
+      const uint64_t big_endian = __builtin_bswap64(transaction_id_);
+      std::memcpy(uuid.data(), &big_endian, sizeof(big_endian));
+    }
+    name_ = EncodeZ85(uuid);
+    file_ = table_.store->Create(ResolvePath(table_.key, RelativeUri(name_)));
+    file_->Append({&kFileFormatVersion, 1});
+    size_bytes_ = 1;
+  }
+  std::string bitmap;
+  AppendRaw(bitmap, kPortableMagic);
+  AppendRaw(bitmap, uint64_t{1});  // One bitmap,
+  AppendRaw(bitmap, uint32_t{0});  // of the positions whose high half is zero.
+  positions.Serialize(&bitmap);
+
+  std::string framed;
+  AppendRaw(framed, __builtin_bswap32(static_cast<uint32_t>(bitmap.size())));
+  framed += bitmap;
+  AppendRaw(framed, __builtin_bswap32(libdeflate_crc32(0, bitmap.data(), bitmap.size())));
+  file_->Append(framed);
+  return std::make_shared<const DeletionVector>(DeletionVector{
+      .path_or_inline = name_,
+      .offset_bytes = static_cast<int64_t>(std::exchange(size_bytes_, size_bytes_ + framed.size())),
+      .size_bytes = std::ssize(bitmap),
+      .cardinality = static_cast<int64_t>(positions.count())});
+}
+
+void VectorWriter::Finish() {
+  if (!file_) return;
+  finished_keys_.push_back(file_->Finish(/*durable=*/true).key);
+  file_.reset();
+  size_bytes_ = 0;
 }
 
 }  // namespace carbonlake::delta

@@ -20,28 +20,31 @@ struct Feature {
   int implied_by_writer = 0;
 };
 
-// We read every feature listed here, and any other that concerns only writers.
+// We read every feature listed here, and any other that concerns only writers. Some that are
+// writable are so only while the table makes no use of them: see write_rules.cc.
 constexpr Feature kFeatures[] = {
     {"appendOnly", false, true, 0, 2},
     {"invariants", false, true, 0, 2},
-    {"checkConstraints", false, false, 0, 3},
-    {"changeDataFeed", false, false, 0, 4},
-    {"generatedColumns", false, false, 0, 4},
-    {"columnMapping", true, false, 2, 5},
-    {"identityColumns", false, false, 0, 6},
+    {"checkConstraints", false, true, 0, 3},
+    {"changeDataFeed", false, true, 0, 4},
+    {"generatedColumns", false, true, 0, 4},
+    {"columnMapping", true, true, 2, 5},
+    {"identityColumns", false, true, 0, 6},
     {"deletionVectors", true, true},
+    {"allowColumnDefaults", false, true},
+    {"domainMetadata", false, true},
     {"geospatial", true, false},
     {"inCommitTimestamp", false, true},
     {"timestampNanos", true, false},
     {"timestampNtz", true, true},
-    {"typeWidening", true, false},
-    {"typeWidening-preview", true, false},
-    {"v2Checkpoint", true, false},
+    {"typeWidening", true, true},
+    {"typeWidening-preview", true, true},
+    {"v2Checkpoint", true, true},
     {"vacuumProtocolCheck", true, true},
-    {"variantType", true, false},
-    {"variantType-preview", true, false},
-    {"variantShredding", true, false},
-    {"variantShredding-preview", true, false},
+    {"variantType", true, true},
+    {"variantType-preview", true, true},
+    {"variantShredding", true, true},
+    {"variantShredding-preview", true, true},
     {kManagedFeature, false, true},
 };
 
@@ -96,6 +99,20 @@ void AddFeature(Protocol* protocol, std::string_view feature) {
   }
   protocol->min_writer_version = kListingWriterVersion;
   List(protocol, *added);
+}
+
+void DropFeature(Protocol* protocol, std::string_view feature) {
+  if (std::erase(protocol->writer_features, feature) == 0) return;
+  const Protocol plain;
+  const bool implied =
+      std::all_of(protocol->writer_features.begin(), protocol->writer_features.end(),
+                  [&](const std::string& name) { return HasFeature(plain, name); });
+  if (implied && protocol->reader_features.empty()) *protocol = plain;
+}
+
+bool HasCommitTimestamps(const Protocol& protocol, const Metadata& metadata) {
+  return HasFeature(protocol, "inCommitTimestamp") &&
+         metadata.PropertyIs(kEnableCommitTimestamps, "true");
 }
 
 void CheckReadable(const Protocol& protocol, std::string_view table_key) {

@@ -7,6 +7,7 @@
 #include <span>
 
 #include "core/base/error.h"
+#include "core/base/json_writer.h"
 
 namespace carbonlake::delta {
 namespace {
@@ -102,7 +103,30 @@ void ReadAlong(ondemand::value& value, std::span<const std::string> path, bool t
   }
 }
 
+void WriteTree(const Json& value, JsonWriter& json) {
+  if (value.kind == Json::Kind::kObject) {
+    json.BeginObject();
+    for (const Json& member : value.children) WriteTree(member, json.Key(member.key));
+    json.EndObject();
+  } else if (value.kind == Json::Kind::kArray) {
+    json.BeginArray();
+    for (const Json& element : value.children) WriteTree(element, json);
+    json.EndArray();
+  } else if (value.kind == Json::Kind::kString) {
+    json.String(value.text);
+  } else {
+    json.Raw(value.null() ? "null" : value.text);
+  }
+}
+
 }  // namespace
+
+std::string Json::ToText() const {
+  std::string out;
+  JsonWriter json(&out);
+  WriteTree(*this, json);
+  return out;
+}
 
 const Json& Json::operator[](std::string_view name) const {
   static const Json& absent = *new Json;
@@ -118,11 +142,12 @@ std::string_view Json::String(std::string_view name) const {
   return member.text;
 }
 
-int64_t Json::Int(std::string_view name) const {
-  const std::string_view digits = (*this)[name].text;
+int64_t Json::Int(std::string_view name) const { return (*this)[name].ToInt(name); }
+
+int64_t Json::ToInt(std::string_view name) const {
   int64_t number = 0;
-  const auto result = std::from_chars(digits.data(), digits.data() + digits.size(), number);
-  if (result.ec != std::errc() || result.ptr != digits.data() + digits.size()) {
+  const auto result = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (result.ec != std::errc() || result.ptr != text.data() + text.size()) {
     BadMember(name, "an integer");
   }
   return number;

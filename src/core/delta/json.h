@@ -33,6 +33,15 @@ struct Json {
 
   // The strings of a member that is an array, or absent.
   std::vector<std::string> Strings(std::string_view name) const;
+
+  // The value, which must be an integer.
+  int64_t ToInt() const { return ToInt(key); }
+
+  // The value as compact JSON.
+  std::string ToText() const;
+
+ private:
+  int64_t ToInt(std::string_view name) const;
 };
 
 // A result borrows from its parser, until the next call. Not thread-safe.

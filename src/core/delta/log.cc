@@ -5,6 +5,8 @@
 #include "core/base/error.h"
 #include "core/base/threads.h"
 #include "core/delta/checkpoint.h"
+#include "core/delta/commit_info.h"
+#include "core/delta/features.h"
 #include "core/delta/paths.h"
 
 namespace carbonlake::delta {
@@ -17,11 +19,7 @@ constexpr int64_t kCommitsPerRound = 256;
 constexpr uint64_t kMaxJsonFileBytes = uint64_t{1} << 31;
 
 Actions ReadJsonActions(ObjectStore& store, const std::string& key) {
-  const ObjectInfo object = StatLogFile(store, key);
-  if (object.size_bytes > kMaxJsonFileBytes) {
-    throw Error(ErrorCode::kLimitExceeded, Cat("Delta log file \"", key, "\" is larger than 2 GB"));
-  }
-  return ParseActions(ReadObject(store, object), key);
+  return ParseActions(ReadLogFile(store, StatLogFile(store, key)), key);
 }
 
 void ReplayCheckpoint(const Location& table, const std::vector<std::string>& names,
@@ -70,7 +68,17 @@ TableState ReadState(const Location& table, const LogSegment& segment, const Tab
   }
   const int64_t replayed = base != nullptr ? base->version : segment.checkpoint_version;
   ReplayCommits(table, replayed + 1, segment.version, &replay);
-  return std::move(replay).Finish(segment.version);
+  TableState state = std::move(replay).Finish(segment.version);
+  // A checkpoint does not say when its version was committed, and the next commit must be later.
+  const TableDefinition& definition = *state.definition;
+  if (base == nullptr && replayed == segment.version &&
+      HasCommitTimestamps(definition.protocol, definition.metadata)) {
+    if (const auto commit = table.store->Stat(CommitKey(table.key, segment.version))) {
+      state.in_commit_timestamp_millis =
+          ReadCommitInfo(*table.store, *commit).in_commit_timestamp_millis.value_or(0);
+    }
+  }
+  return state;
 }
 
 void PublishCommit(const Location& table, int64_t version, std::string_view actions) {
@@ -78,12 +86,23 @@ void PublishCommit(const Location& table, int64_t version, std::string_view acti
   // Looking first spares the syncs when the call only confirms a commit. If its writer died before
   // syncing the folder, the next commit does so, and until then it can be published again.
   if (!table.store->Stat(key) && table.store->PutIfAbsent(key, actions)) return;
-  const ObjectInfo object = StatLogFile(*table.store, key);
-  if (object.size_bytes == actions.size() && ReadObject(*table.store, object) == actions) return;
+  if (HoldsCommit(*table.store, StatLogFile(*table.store, key), actions)) return;
   throw Error(
       ErrorCode::kConflict,
       Cat("version ", version, " of Delta table \"", table.key, "\" was written by someone else"),
       Cat("File \"", key, "\" holds a different commit."));
+}
+
+bool HoldsCommit(ObjectStore& store, const ObjectInfo& object, std::string_view actions) {
+  return object.size_bytes == actions.size() && ReadObject(store, object) == actions;
+}
+
+std::string ReadLogFile(ObjectStore& store, const ObjectInfo& object) {
+  if (object.size_bytes > kMaxJsonFileBytes) {
+    throw Error(ErrorCode::kLimitExceeded,
+                Cat("Delta log file \"", object.key, "\" is larger than 2 GB"));
+  }
+  return ReadObject(store, object);
 }
 
 ObjectInfo StatLogFile(ObjectStore& store, const std::string& key) {

@@ -17,6 +17,12 @@ TableState ReadState(const Location& table, const LogSegment& segment, const Tab
 // kConflict if it is there with others. Ignores cancellation.
 void PublishCommit(const Location& table, int64_t version, std::string_view actions);
 
+// Whether a log file has exactly these bytes.
+bool HoldsCommit(ObjectStore& store, const ObjectInfo& object, std::string_view actions);
+
+// The text of a JSON file, unless it is too large to parse.
+std::string ReadLogFile(ObjectStore& store, const ObjectInfo& object);
+
 // Throws kNotFound if a file that the log needs is not there.
 ObjectInfo StatLogFile(ObjectStore& store, const std::string& key);
 

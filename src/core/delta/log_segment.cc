@@ -73,6 +73,11 @@ int64_t LogListing::FirstMissing(int64_t first, int64_t last) const {
   return -1;
 }
 
+int64_t LogListing::OldestVersion() const {
+  if (HasCommits(0, 0)) return 0;
+  return checkpoints_.empty() ? -1 : checkpoints_.begin()->first;
+}
+
 LogSegment LogListing::Select(int64_t version, std::string_view table_key) const {
   if (empty()) {
     throw Error(ErrorCode::kNotFound, Cat("the log of Delta table \"", table_key, "\" is empty"),
@@ -96,9 +101,9 @@ LogSegment LogListing::Select(int64_t version, std::string_view table_key) const
   if (later != checkpoints_.end()) {
     throw Error(
         ErrorCode::kInvalidArgument,
-        Cat("version ", version, " of Delta table \"", table_key, "\" is no longer available"),
-        Cat("Commit ", missing, " is gone from the log. The next version that can be read is ",
-            later->first, '.'));
+        Cat("version ", version, " of Delta table \"", table_key, "\" is no longer available: the ",
+            later->first == OldestVersion() ? "oldest" : "next", " version left is ", later->first),
+        Cat("Commit ", missing, " is gone from the log."));
   }
   throw Error(
       ErrorCode::kCorrupt,

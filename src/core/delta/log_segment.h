@@ -33,6 +33,11 @@ class LogListing {
   // the log has no such version or a commit is missing.
   LogSegment Select(int64_t version, std::string_view table_key) const;
 
+  // The oldest version that can be read, or -1.
+  int64_t OldestVersion() const;
+
+  const std::vector<int64_t>& commits() const { return commits_; }
+
   bool operator==(const LogListing& other) const = default;
 
  private:

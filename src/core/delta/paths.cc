@@ -4,12 +4,23 @@
 #include "core/store/location.h"
 
 namespace carbonlake::delta {
+namespace {
+
+std::string VersionKey(std::string_view table_key, int64_t version, std::string_view suffix) {
+  const std::string digits = std::to_string(version);
+  return Cat(LogFolder(table_key), '/', std::string(20 - digits.size(), '0'), digits, suffix);
+}
+
+}  // namespace
 
 std::string LogFolder(std::string_view table_key) { return JoinKey(table_key, kLogFolderName); }
 
 std::string CommitKey(std::string_view table_key, int64_t version) {
-  const std::string digits = std::to_string(version);
-  return Cat(LogFolder(table_key), '/', std::string(20 - digits.size(), '0'), digits, ".json");
+  return VersionKey(table_key, version, ".json");
+}
+
+std::string CheckpointKey(std::string_view table_key, int64_t version) {
+  return VersionKey(table_key, version, ".checkpoint.parquet");
 }
 
 std::string ResolvePath(std::string_view folder, std::string_view uri) {

@@ -11,6 +11,7 @@ inline constexpr std::string_view kLogFolderName = "_delta_log";
 
 std::string LogFolder(std::string_view table_key);
 std::string CommitKey(std::string_view table_key, int64_t version);
+std::string CheckpointKey(std::string_view table_key, int64_t version);
 
 // The key of what a log calls `uri`, which is absolute or relative to `folder`. Every data file,
 // deletion vector and sidecar is found through here. The protocol lets the result lie outside the

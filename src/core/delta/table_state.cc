@@ -47,10 +47,6 @@ FileList Sorted(FileList files) {
   return sorted;
 }
 
-std::string VectorId(const AddFile& file) {
-  return file.deletion_vector ? file.deletion_vector->UniqueId() : "";
-}
-
 size_t MemoryBytes(const AddFile& file) {
   const DeletionVector* vector = file.deletion_vector.get();
   return sizeof(FilePointer) + sizeof(AddFile) + kFileOverheadBytes + file.path.size() +
@@ -71,8 +67,8 @@ ColumnMapping MappingOf(const Protocol& protocol, const Metadata& metadata) {
               Cat("column mapping mode \"", mode->second, "\" is not supported"));
 }
 
-std::vector<bool> MarkPartitions(const Schema& schema, const std::vector<std::string>& names) {
-  std::vector<bool> is_partition(schema.size());
+std::vector<int> FindPartitions(const Schema& schema, const std::vector<std::string>& names) {
+  std::vector<int> fields;
   for (const std::string& name : names) {
     auto field = std::find_if(schema.begin(), schema.end(),
                               [&](const Field& other) { return other.name == name; });
@@ -85,12 +81,17 @@ std::vector<bool> MarkPartitions(const Schema& schema, const std::vector<std::st
       throw Error(ErrorCode::kCorrupt,
                   Cat("partition column \"", name, "\" is not a scalar column of the table"));
     }
-    is_partition[field - schema.begin()] = true;
+    fields.push_back(static_cast<int>(field - schema.begin()));
   }
-  return is_partition;
+  return fields;
 }
 
 }  // namespace
+
+uint64_t TableDefinition::NewId() {
+  static std::atomic<uint64_t> next_id{0};
+  return next_id++;
+}
 
 size_t TableState::memory_bytes() const {
   // A parsed schema takes a few times the room of its JSON.
@@ -131,7 +132,7 @@ void Replay::AddCommit(Actions actions) {
     Change& change = changes_[CanonicalPath(remove.path)];
     if (!change.replaced) {
       change.removed_ids.push_back(std::move(remove.deletion_vector_id));
-    } else if (change.file && VectorId(*change.file) == remove.deletion_vector_id) {
+    } else if (change.file && change.file->VectorId() == remove.deletion_vector_id) {
       change.file.reset();
     }
   }
@@ -142,7 +143,6 @@ void Replay::AddCommit(Actions actions) {
 }
 
 std::shared_ptr<const TableDefinition> Replay::FinishDefinition() {
-  static std::atomic<uint64_t> next_id{0};
   if (const auto& old = state_.definition) {
     if (!protocol_ && !metadata_) return old;
     if (!protocol_) protocol_ = old->protocol;
@@ -153,8 +153,9 @@ std::shared_ptr<const TableDefinition> Replay::FinishDefinition() {
                                          protocol_ ? "metaData" : "protocol", " action"));
   }
   CheckReadable(*protocol_, table_key_);
-  TableDefinition table{
-      .id = next_id++, .protocol = std::move(*protocol_), .metadata = std::move(*metadata_)};
+  TableDefinition table{.id = TableDefinition::NewId(),
+                        .protocol = std::move(*protocol_),
+                        .metadata = std::move(*metadata_)};
   try {
     if (strcasecmp(table.metadata.provider.c_str(), "parquet") != 0) {
       throw Error(ErrorCode::kUnsupported,
@@ -163,7 +164,9 @@ std::shared_ptr<const TableDefinition> Replay::FinishDefinition() {
     if (table.metadata.schema_json.empty()) throw Error(ErrorCode::kCorrupt, "the log has none");
     table.mapping = MappingOf(table.protocol, table.metadata);
     table.schema = ParseSchema(table.metadata.schema_json, table.mapping);
-    table.is_partition = MarkPartitions(table.schema, table.metadata.partition_columns);
+    table.partition_fields = FindPartitions(table.schema, table.metadata.partition_columns);
+    table.is_partition.resize(table.schema.size());
+    for (const int field : table.partition_fields) table.is_partition[field] = true;
   } catch (const Error& error) {
     throw Error(error.code(), Cat("cannot read the schema of Delta table \"", table_key_,
                                   "\": ", error.message()));
@@ -190,7 +193,7 @@ FileList Replay::FinishFiles() {
     const auto found = changes_.find(CanonicalPath(file->path));
     if (found == changes_.end()) return true;
     const std::vector<std::string>& ids = found->second.removed_ids;
-    return !found->second.replaced && std::count(ids.begin(), ids.end(), VectorId(*file)) == 0;
+    return !found->second.replaced && std::count(ids.begin(), ids.end(), file->VectorId()) == 0;
   };
 
   const FileList& old = state_.files ? *state_.files : checkpoint_files_;

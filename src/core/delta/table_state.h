@@ -20,7 +20,10 @@ struct TableDefinition {
   Metadata metadata;
   ColumnMapping mapping = ColumnMapping::kNone;
   Schema schema;
-  std::vector<bool> is_partition;  // For each field.
+  std::vector<int> partition_fields;  // In the metadata's order.
+  std::vector<bool> is_partition;     // For each field.
+
+  static uint64_t NewId();
 };
 
 // Immutable parts, so copies are cheap and thread-safe.

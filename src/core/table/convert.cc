@@ -1,9 +1,6 @@
 #include "core/table/convert.h"
 
-#include <sys/random.h>
-
 #include <algorithm>
-#include <chrono>
 #include <map>
 
 #include "core/base/error.h"
@@ -12,6 +9,7 @@
 #include "core/delta/log_segment.h"
 #include "core/delta/paths.h"
 #include "core/delta/stats.h"
+#include "core/delta/uuid.h"
 #include "core/delta/value_text.h"
 #include "core/parquet/metadata.h"
 #include "core/parquet/schema.h"
@@ -19,16 +17,6 @@
 
 namespace carbonlake {
 namespace {
-
-std::string RandomUuid() {
-  unsigned char bytes[16];
-  if (getentropy(bytes, sizeof(bytes)) != 0) {
-    throw Error(ErrorCode::kIo, "could not generate a table ID");
-  }
-  bytes[6] = (bytes[6] & 0x0F) | 0x40;
-  bytes[8] = (bytes[8] & 0x3F) | 0x80;
-  return delta::FormatUuid({reinterpret_cast<const char*>(bytes), sizeof(bytes)});
-}
 
 [[noreturn]] void AlreadyDelta(const Location& folder) {
   throw Error(ErrorCode::kAlreadyExists, Cat('"', folder.key, "\" is already a Delta table"));
@@ -182,12 +170,10 @@ int64_t ConvertToDelta(const Location& folder, const Schema* schema, const std::
                 Cat("cannot give columns for folder \"", folder.key, "\", which has Parquet files"),
                 "The files determine the columns.");
   }
-  const auto now = std::chrono::system_clock::now().time_since_epoch();
-  delta::Commit commit{
-      .operation = "CONVERT",
-      .user_name = user_name,
-      .now_millis = std::chrono::duration_cast<std::chrono::milliseconds>(now).count(),
-      .table_id = RandomUuid()};
+  delta::Commit commit{.operation = "CONVERT",
+                       .user_name = user_name,
+                       .now_millis = delta::NowMillis(),
+                       .table_id = delta::FormatUuid(delta::RandomUuidBytes())};
   if (schema != nullptr) {
     commit.schema = *schema;
   } else {

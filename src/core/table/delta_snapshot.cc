@@ -80,9 +80,9 @@ SnapshotSummary DeltaSnapshot::Summarize() const {
   for (size_t i = 0; i < size(); ++i) {
     const delta::AddFile& file = At(i);
     summary.size_bytes = SaturatingAdd(summary.size_bytes, file.size_bytes);
-    if (file.deletion_vector) {
-      deleted_rows = SaturatingAdd(deleted_rows, file.deletion_vector->cardinality);
-    }
+    const int64_t deleted = hidden_.contains(i) ? static_cast<int64_t>(DeletedPositions(i)->count())
+                                                : file.num_deleted();
+    deleted_rows = SaturatingAdd(deleted_rows, deleted);
     if (file.num_records >= 0) {
       summary.num_rows = SaturatingAdd(summary.num_rows, file.num_records);
     } else {
@@ -103,13 +103,21 @@ SnapshotSummary DeltaSnapshot::Summarize() const {
   return summary;
 }
 
+uint64_t DeltaSnapshot::CountFooterRows(size_t file) const {
+  parquet::ReadCounters counters;
+  const auto reader = parquet::FileReader::Open(store(), Locate(file), &counters);
+  uint64_t rows = 0;
+  for (int group = 0; group < reader->num_row_groups(); ++group) rows += reader->num_rows(group);
+  return rows;
+}
+
+uint64_t DeltaSnapshot::CountRows(size_t file) const {
+  return At(file).num_records >= 0 ? At(file).num_records : CountFooterRows(file);
+}
+
 double DeltaSnapshot::SampleRowsPerByte(size_t file) const {
   try {
-    parquet::ReadCounters counters;
-    const auto reader = parquet::FileReader::Open(store(), Locate(file), &counters);
-    double rows = 0;
-    for (int group = 0; group < reader->num_row_groups(); ++group) rows += reader->num_rows(group);
-    return rows / static_cast<double>(reader->object().size_bytes);
+    return static_cast<double>(CountFooterRows(file)) / static_cast<double>(At(file).size_bytes);
   } catch (const Error& error) {
     if (error.code() == ErrorCode::kCancelled) throw;
     return kDefaultRowsPerByte;  // The query that needs this file will report it.
@@ -178,7 +186,52 @@ std::optional<Value> DeltaSnapshot::PartitionValue(size_t file, int field) const
 
 std::shared_ptr<const RowMask> DeltaSnapshot::Deleted(size_t file, uint64_t num_rows) const {
   const delta::DeletionVector* vector = At(file).deletion_vector.get();
-  return vector != nullptr ? delta::ReadDeletionVector(location_, *vector, num_rows) : nullptr;
+  auto logged =
+      vector != nullptr ? delta::ReadDeletionVector(location_, *vector, num_rows) : nullptr;
+  const auto [first, last] = hidden_.equal_range(file);
+  if (first == last) return logged;
+
+  std::lock_guard lock(masks_mutex_);
+  if (auto known = masks_[file].lock()) return known;
+  const auto mask = logged ? std::make_shared<RowMask>(*logged) : std::make_shared<RowMask>();
+  for (auto entry = first; entry != last; ++entry) entry->second->AddTo(mask.get());
+  masks_[file] = last_mask_ = mask;
+  return mask;
+}
+
+std::unique_ptr<delta::Positions> DeltaSnapshot::DeletedPositions(size_t file) const {
+  auto positions = std::make_unique<delta::Positions>();
+  if (At(file).deletion_vector || hidden_.contains(file)) {
+    const uint64_t num_rows = CountRows(file);
+    positions->Add(*Deleted(file, num_rows), num_rows);
+  }
+  return positions;
+}
+
+std::optional<size_t> DeltaSnapshot::Find(const delta::AddFile& file) const {
+  const delta::FileList& files = *state_.files;
+  const auto same = [&](const auto& other) { return delta::ByPath()(other.get(), &file); };
+  auto found = std::partition_point(files.begin(), files.end(), [&](const auto& other) {
+    return delta::FileOrder(*other, file);
+  });
+  // A writer that adds a file again may give it another time.
+  if (found == files.end() || !same(*found)) found = std::find_if(files.begin(), files.end(), same);
+  if (found == files.end()) return std::nullopt;
+  return found - files.begin();
+}
+
+std::shared_ptr<const DeltaSnapshot> DeltaSnapshot::Subset(const std::vector<Part>& parts) const {
+  const auto files = std::make_shared<delta::FileList>();
+  Hidden hidden;
+  for (const Part& part : parts) {
+    const auto [first, last] = hidden_.equal_range(part.file);
+    for (auto entry = first; entry != last; ++entry) hidden.emplace(files->size(), entry->second);
+    if (part.hidden) hidden.emplace(files->size(), part.hidden);
+    files->push_back(state_.files->at(part.file));
+  }
+  delta::TableState state = state_;
+  state.files = files;
+  return std::make_shared<const DeltaSnapshot>(location_, std::move(state), std::move(hidden));
 }
 
 }  // namespace carbonlake

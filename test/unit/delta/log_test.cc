@@ -67,7 +67,9 @@ TableState Apply(const TableState* base, const std::vector<std::string>& commits
 
 TableState Create(const Schema& schema = {Column("a", TypeId::kInt64)}, bool managed = true) {
   return Apply(nullptr, {FormatCommit("/t", nullptr,
-                                      {.now_millis = 100, .managed = managed, .schema = schema})});
+                                      {.now_millis = 100,
+                                       .ownership = managed ? Ownership::kManage : Ownership::kKeep,
+                                       .schema = schema})});
 }
 
 std::string Action(std::string_view name, std::string_view path, std::string_view vector = "") {
@@ -156,7 +158,7 @@ TEST(Features, GateReadingAndWritingSeparately) {
     return FailsWith(ErrorCode::kUnsupported, text, [&] { check(protocol, "/t"); });
   };
   EXPECT_TRUE(refuses(CheckWritable, writers_only, "writer feature \"rowTracking\""));
-  EXPECT_TRUE(refuses(CheckWritable, {1, 3}, "checkConstraints"));
+  EXPECT_TRUE(refuses(CheckWritable, {1, 8}, "writer version 8"));
   EXPECT_TRUE(refuses(CheckReadable, {3, 7, {"catalogManaged"}}, "\"catalogManaged\""));
   EXPECT_TRUE(refuses(CheckReadable, {4, 7}, "reader version 4"));
 }
@@ -211,7 +213,7 @@ TEST(Commit, TimeNeverStepsBack) {
 TEST(Commit, ARemoveRepeatsTheVector) {
   const TableState empty = Create();
   const TableState full = Apply(&empty, {Action("add", "a%20b", "1") + Action("add", "c")});
-  EXPECT_EQ(Files(Apply(&full, {FormatCommit("/t", &full, {.remove_all = true})})), "");
+  EXPECT_EQ(Files(Apply(&full, {FormatCommit("/t", &full, {.removes = *full.files})})), "");
 }
 
 TEST(Commit, PublishingIsIdempotent) {

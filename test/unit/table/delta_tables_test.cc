@@ -45,7 +45,8 @@ class CountingStore final : public ObjectStore {
 
 std::string Creation() {
   const Schema schema = {{.name = "a", .physical_name = "a"}};
-  return delta::FormatCommit("", nullptr, {.managed = true, .schema = schema});
+  return delta::FormatCommit("", nullptr,
+                             {.ownership = delta::Ownership::kManage, .schema = schema});
 }
 
 // Adds a file of ten rows, all of which hold `value`.
