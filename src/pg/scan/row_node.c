@@ -3,11 +3,18 @@
 
 #include "access/sysattr.h"
 #include "executor/executor.h"
+#include "tcop/pquery.h"
+#include "utils/builtins.h"
 #include "utils/rel.h"
 
+#include "pg/history/as_of.h"
+#include "pg/lake.h"
 #include "pg/scan/row_node.h"
 
 #define ATTNUM_MEMBER(attnum) ((attnum) -FirstLowInvalidHeapAttributeNumber)
+
+/* Beyond this many rows, choosing the first ones early saves little. */
+#define MAX_TOP_ROWS 1000000
 
 typedef struct RowScanState
 {
@@ -75,7 +82,65 @@ begin_scan(CustomScanState *node, EState *estate, int eflags)
 	state->residual = node->ss.ps.qual;
 	node->ss.ps.qual = NULL;
 	if (estate->es_epq_active != NULL)
-		state->recheck = ExecInitQual(plan->custom_exprs, &node->ss.ps);
+		state->recheck = ExecInitQual(
+		    list_delete_ptr(list_copy(plan->custom_exprs), as_of_find_mark(plan->custom_exprs)),
+		    &node->ss.ps);
+}
+
+/* The value of a LIMIT or OFFSET. Negative if it is NULL, or in error, which Limit reports. */
+static int64
+read_count(const QueryBuilder *builder, Node *node)
+{
+	Datum value;
+	bool is_null;
+
+	builder_evaluate(builder, node, &value, &is_null);
+	return is_null ? -1 : DatumGetInt64(value);
+}
+
+static void
+describe_top(QueryBuilder *builder, List *top)
+{
+	int64 limit = read_count(builder, linitial(top));
+	int64 offset = lsecond(top) != NULL ? Max(read_count(builder, lsecond(top)), 0) : 0;
+	List *columns = lthird(top);
+	cl_sort_key *keys = palloc(list_length(columns) * sizeof(cl_sort_key));
+	ListCell *cell;
+
+	if (limit <= 0 || limit > MAX_TOP_ROWS || offset > MAX_TOP_ROWS)
+		return;
+	foreach (cell, columns)
+	{
+		List *key = lfirst(cell);
+
+		keys[foreach_current_index(cell)] =
+		    (cl_sort_key){.output = builder_column(builder, (AttrNumber) linitial_int(key))->output,
+		                  .descending = lsecond_int(key),
+		                  .nulls_first = lthird_int(key)};
+	}
+	lake_check(cl_query_top(builder->query, keys, list_length(columns), limit + offset));
+}
+
+static void
+describe_columns(QueryBuilder *builder, const List *attnums, bool will_read)
+{
+	const ListCell *cell;
+
+	foreach (cell, attnums)
+	{
+		int output = builder_column(builder, (AttrNumber) lfirst_int(cell))->output;
+
+		if (will_read)
+			lake_check(cl_query_will_read(builder->query, output));
+	}
+}
+
+/* WHERE CURRENT OF may ask such a scan for its row's TID. */
+static bool
+runs_cursor(const EState *estate)
+{
+	return ActivePortal != NULL && ActivePortal->visible && ActivePortal->queryDesc != NULL &&
+	       ActivePortal->queryDesc->estate == estate;
 }
 
 static void
@@ -84,11 +149,15 @@ start_run(RowScanState *state)
 	LakeScanState *lake = &state->lake;
 	TupleTableSlot *slot = lake->base.ss.ss_ScanTupleSlot;
 	MemoryContext previous = MemoryContextSwitchTo(lake->run_context);
-	ListCell *cell;
+	bool read_all = linitial_int(private_item(&lake->base, ROW_SCAN_READ_ALL));
+	List *top = private_item(&lake->base, ROW_SCAN_TOP);
 
+	state->needs_tid |= runs_cursor(lake->base.ss.ps.state);
 	lake_node_describe(lake, private_item(&lake->base, ROW_SCAN_USED_FIELDS));
-	foreach (cell, list_concat_copy(state->tested_columns, state->other_columns))
-		builder_column(lake->builder, (AttrNumber) lfirst_int(cell));
+	describe_columns(lake->builder, state->tested_columns, read_all);
+	describe_columns(lake->builder, state->other_columns, read_all && state->residual == NULL);
+	if (top != NIL)
+		describe_top(lake->builder, top);
 	lake_node_start(lake, lake->builder->num_columns + 1);
 	ExecStoreAllNullTuple(slot);
 	slot->tts_tableOid = RelationGetRelid(lake->relation);
@@ -149,10 +218,54 @@ restart_scan(CustomScanState *node)
 }
 
 static void
+explain_top(LakeScanState *lake, List *top, List *ancestors, ExplainState *es)
+{
+	List *counts =
+	    lsecond(top) != NULL ? list_make2(linitial(top), lsecond(top)) : list_make1(linitial(top));
+	StringInfoData text;
+	ListCell *cell;
+
+	initStringInfo(&text);
+	foreach (cell, counts)
+	{
+		const Const *count = lfirst(cell);
+
+		appendStringInfoString(&text, text.len > 0 ? " + " : "");
+		if (IsA(count, Const) && !count->constisnull)
+			appendStringInfo(&text, INT64_FORMAT, DatumGetInt64(count->constvalue));
+		else
+			appendStringInfoString(
+			    &text, linitial(lake_node_deparse(lake, list_make1(lfirst(cell)), ancestors, es)));
+	}
+	foreach (cell, lthird(top))
+	{
+		List *key = lfirst(cell);
+		Form_pg_attribute column =
+		    TupleDescAttr(RelationGetDescr(lake->relation), linitial_int(key) - 1);
+
+		appendStringInfo(&text, "%s%s%s", foreach_current_index(cell) > 0 ? ", " : " by ",
+		                 quote_identifier(NameStr(column->attname)),
+		                 lsecond_int(key) ? " DESC" : "");
+		if (lthird_int(key) != lsecond_int(key))
+			appendStringInfoString(&text, lthird_int(key) ? " NULLS FIRST" : " NULLS LAST");
+	}
+	ExplainPropertyText("Pushed Top-N", text.data, es);
+}
+
+static void
 explain_scan(CustomScanState *node, List *ancestors, ExplainState *es)
 {
 	LakeScanState *lake = (LakeScanState *) node;
+	List *top = private_item(node, ROW_SCAN_TOP);
+	List *notes = NIL;
+	ListCell *cell;
 
+	foreach (cell, private_item(node, ROW_SCAN_NOTES))
+		notes = lappend(notes, strVal(lfirst(cell)));
+	if (es->verbose && notes != NIL)
+		ExplainPropertyList("Not Pushed", notes, es);
+	if (top != NIL)
+		explain_top(lake, top, ancestors, es);
 	lake_node_explain(lake, add_used_attnums(node, referenced_attnums((Node *) lake->filter)),
 	                  ancestors, es);
 }

@@ -19,6 +19,7 @@ class Resources : public testing::Test {
     SetMaxThreads(threads_);
     SetMemoryLimit(limit_bytes_);
     SetCancelCheck(nullptr);
+    ShareThreads(nullptr, 0);
   }
 
  private:
@@ -31,6 +32,25 @@ TEST_F(Resources, NestedLoopsRunEachTaskOnce) {
   ParallelFor(
       50, 4, [&](size_t i, int) { ParallelFor(20, 4, [&](size_t j, int) { sum += i * 20 + j; }); });
   EXPECT_EQ(sum, 999 * 1000 / 2);
+}
+
+TEST_F(Resources, LoopsTakeHelpersOnlyWhileTheServerHasRoom) {
+  for (const auto& [others, expected] : {std::pair{0, 3}, {1, 3}, {3, 4}, {7, 8}}) {
+    int32_t working = others;
+    ShareThreads(&working, 3);
+    ParallelFor(100, 4, [&, expected = expected](size_t, int worker) {
+      if (worker != 0) return;
+      ParallelFor(2, 4, [&](size_t, int) { EXPECT_EQ(std::atomic_ref(working), expected); });
+    });
+    EXPECT_EQ(working, others);
+  }
+}
+
+TEST_F(Resources, AFailedLoopGivesItsThreadsBack) {
+  int32_t working = 0;
+  ShareThreads(&working, 3);
+  EXPECT_THROW(ParallelFor(9, 4, [](size_t, int) { throw Error(ErrorCode::kIo, "no"); }), Error);
+  EXPECT_EQ(working, 0);
 }
 
 TEST_F(Resources, TheFirstFailureIsRethrown) {
