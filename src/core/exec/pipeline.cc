@@ -3,12 +3,10 @@
 #include "core/base/threads.h"
 #include "core/exec/blocklet_list.h"
 #include "core/exec/filter.h"
+#include "core/exec/join_run.h"
 
 namespace carbonlake::exec {
 namespace {
-
-// Bounds the footers that are held at once.
-constexpr size_t kBlockletsPerWave = 1024;
 
 struct PipelineWorker {
   explicit PipelineWorker(const ScanSpec& scan) : filter(scan) {}
@@ -17,9 +15,21 @@ struct PipelineWorker {
   ScanCounters counters;
 };
 
+void RunJoins(const PipelineSpec& spec, const BatchSink& sink, ScanCounters* counters) {
+  JoinRun run(spec, kBlockletsPerWave);
+  const JoinRun::Sink take_all = [&](int worker, Columns& columns, const Selection& rows) {
+    sink(worker, columns, rows);
+    return true;
+  };
+  while (run.Advance(take_all)) {
+  }
+  counters->Add(run.counters());
+}
+
 }  // namespace
 
 void RunPipeline(const PipelineSpec& spec, const BatchSink& sink, ScanCounters* counters) {
+  if (!spec.joins.empty()) return RunJoins(spec, sink, counters);
   std::vector<std::unique_ptr<PipelineWorker>> workers(MaxThreads());
   BlockletList list(spec.scan, counters);
   for (std::vector<BlockletRef> refs; !(refs = list.Next(kBlockletsPerWave)).empty();) {
