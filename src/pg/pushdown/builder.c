@@ -2,10 +2,12 @@
 #include "postgres.h"
 
 #include "access/table.h"
+#include "catalog/pg_type.h"
 #include "executor/executor.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "parser/parsetree.h"
+#include "utils/lsyscache.h"
 #include "utils/rel.h"
 
 #include "pg/lake.h"
@@ -50,6 +52,15 @@ builder_for_execution(Relation relation, LakeSource *source, PlanState *node)
 	return builder;
 }
 
+bool
+builder_column_type(Oid type, int32 typmod, cl_type *out)
+{
+	if (lake_exact_type(type, typmod, out))
+		return true;
+	*out = (cl_type){.id = getBaseType(type) == BPCHAROID ? CL_STRING : CL_BINARY};
+	return out->id == CL_STRING;
+}
+
 const QueryColumn *
 builder_column(QueryBuilder *builder, AttrNumber attnum)
 {
@@ -73,22 +84,72 @@ builder_column(QueryBuilder *builder, AttrNumber attnum)
 		                        attribute->atttypid, attribute->atttypmod, &type);
 		omit_unused_fields(builder->used_fields, attnum, &type);
 	}
-	else if (!lake_exact_type(attribute->atttypid, attribute->atttypmod, &type))
-		type = (cl_type){.id = CL_BINARY};
+	else
+		builder_column_type(attribute->atttypid, attribute->atttypmod, &type);
 	lake_check(cl_query_column(builder->query, field, &type, &column->expr));
 	column->output = builder->num_columns++;
 	return column;
+}
+
+const JoinedColumn *
+builder_joined_column(const QueryBuilder *builder, const Var *var)
+{
+	ListCell *cell;
+
+	foreach (cell, builder->joined)
+	{
+		const JoinedColumn *column = lfirst(cell);
+
+		if (column->var->varno == var->varno && column->var->varattno == var->varattno)
+			return column;
+	}
+	return NULL;
+}
+
+const char *
+builder_column_name(const QueryBuilder *builder, Node *node)
+{
+	const Var *var = (Var *) node;
+
+	if (!IsA(node, Var) || var->varattno <= 0 || builder_joined_column(builder, var) != NULL)
+		return "?column?";
+	return NameStr(TupleDescAttr(builder->descriptor, var->varattno - 1)->attname);
+}
+
+/* The planner describes no joins: any column will do to learn what the core can compute. */
+static const JoinedColumn *
+add_stand_in(QueryBuilder *builder, const Var *var)
+{
+	JoinedColumn *column = palloc0(sizeof(JoinedColumn));
+	cl_type type;
+
+	column->var = var;
+	builder_column_type(var->vartype, var->vartypmod, &type);
+	lake_check(cl_query_column(builder->query, 0, &type, &column->expr));
+	builder->num_columns++;
+	builder->joined = lappend(builder->joined, column);
+	return column;
+}
+
+static bool
+is_own_var(const QueryBuilder *builder, const Var *var)
+{
+	return builder->source != NULL || (Index) var->varno == builder->varno ||
+	       (var->varno > 0 && bms_is_member(var->varno, builder->joined_relids));
 }
 
 const cl_expr *
 builder_var(QueryBuilder *builder, Node *node)
 {
 	const Var *var = (Var *) node;
+	const JoinedColumn *joined;
 
-	if (!IsA(node, Var) || var->varattno <= 0 ||
-	    (builder->source == NULL && (Index) var->varno != builder->varno))
+	if (!IsA(node, Var) || var->varattno <= 0 || !is_own_var(builder, var))
 		return NULL;
-	return builder_column(builder, var->varattno)->expr;
+	joined = builder_joined_column(builder, var);
+	if (joined == NULL && builder->source == NULL && (Index) var->varno != builder->varno)
+		joined = add_stand_in(builder, var);
+	return joined != NULL ? joined->expr : builder_column(builder, var->varattno)->expr;
 }
 
 bool
@@ -107,7 +168,7 @@ varies_by_row(Node *node, void *context)
 	if (node == NULL)
 		return false;
 	if (IsA(node, Var))
-		return builder->source != NULL || (Index) ((Var *) node)->varno == builder->varno;
+		return is_own_var(builder, (Var *) node);
 	if (IsA(node, ArrayCoerceExpr))
 		return varies_by_row((Node *) ((ArrayCoerceExpr *) node)->arg, context);
 	if (IsA(node, PlaceHolderVar) || IsA(node, CaseTestExpr) || IsA(node, SubPlan) ||

@@ -19,6 +19,14 @@ typedef struct QueryColumn
 	DatumReader *reader; /* NULL while planning. */
 } QueryColumn;
 
+/* A column of a join's build side. */
+typedef struct JoinedColumn
+{
+	const Var *var;
+	const cl_expr *expr;
+	const DatumReader *reader; /* NULL while planning, and if the core holds whole Datums. */
+} JoinedColumn;
+
 /* It lasts, with its query, as long as the memory context that it was created in. */
 typedef struct QueryBuilder
 {
@@ -26,10 +34,12 @@ typedef struct QueryBuilder
 	TupleDesc descriptor;
 	QueryColumn *columns; /* By attribute number less one. */
 	int num_columns;
+	List *joined; /* JoinedColumns. */
 
 	/* While planning. Vars of other relations are parameters. */
 	const PlannerInfo *root;
 	Index varno;
+	Relids joined_relids;
 
 	/* At execution. */
 	Relation relation;
@@ -56,6 +66,15 @@ extern const QueryColumn *builder_column(QueryBuilder *builder, AttrNumber attnu
 
 /* The column that `node` is, whatever its type. NULL if it is not one of the query's columns. */
 extern const cl_expr *builder_var(QueryBuilder *builder, Node *node);
+
+/* NULL unless `var` is a column of a build side. */
+extern const JoinedColumn *builder_joined_column(const QueryBuilder *builder, const Var *var);
+
+/* A name for `node` in error messages, at execution. */
+extern const char *builder_column_name(const QueryBuilder *builder, Node *node);
+
+/* The type as which the core computes on a column. False if it does not. */
+extern bool builder_column_type(Oid type, int32 typmod, cl_type *out);
 
 /* False if the core refused what it was asked. Raises any other error. */
 extern bool builder_accepted(cl_status status);
