@@ -106,6 +106,18 @@ builder_joined_column(const QueryBuilder *builder, const Var *var)
 	return NULL;
 }
 
+JoinedColumn
+builder_any_column(QueryBuilder *builder, const Var *var)
+{
+	const JoinedColumn *joined = builder_joined_column(builder, var);
+	const QueryColumn *column;
+
+	if (joined != NULL)
+		return *joined;
+	column = builder_column(builder, var->varattno);
+	return (JoinedColumn){var, column->expr, column->reader};
+}
+
 const char *
 builder_column_name(const QueryBuilder *builder, Node *node)
 {

@@ -70,6 +70,9 @@ extern const cl_expr *builder_var(QueryBuilder *builder, Node *node);
 /* NULL unless `var` is a column of a build side. */
 extern const JoinedColumn *builder_joined_column(const QueryBuilder *builder, const Var *var);
 
+/* A column of a build side or, unless it is a system column, of the table. */
+extern JoinedColumn builder_any_column(QueryBuilder *builder, const Var *var);
+
 /* A name for `node` in error messages, at execution. */
 extern const char *builder_column_name(const QueryBuilder *builder, Node *node);
 

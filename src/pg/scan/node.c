@@ -1,4 +1,4 @@
-/* The life cycle and EXPLAIN output that both executor nodes share. */
+/* The life cycle and EXPLAIN output that the executor nodes share. */
 #include "postgres.h"
 
 #include "access/sysattr.h"
@@ -90,44 +90,86 @@ List *
 lake_node_deparse(LakeScanState *state, List *exprs, List *ancestors, ExplainState *es)
 {
 	List *context = set_deparse_context_plan(es->deparse_cxt, state->base.ss.ps.plan, ancestors);
+	bool qualify = es->verbose || state->base.custom_ps != NIL;
 	List *texts = NIL;
 	ListCell *cell;
 
 	foreach (cell, exprs)
-		texts = lappend(texts, deparse_expression(lfirst(cell), context, es->verbose, false));
+		texts = lappend(texts, deparse_expression(lfirst(cell), context, qualify, false));
 	return texts;
+}
+
+void
+lake_node_explain_clauses(LakeScanState *state, const char *label, List *clauses, List *ancestors,
+                          ExplainState *es)
+{
+	if (clauses != NIL)
+		ExplainPropertyText(label,
+		                    linitial(lake_node_deparse(
+		                        state, list_make1(make_ands_explicit(clauses)), ancestors, es)),
+		                    es);
+}
+
+void
+lake_node_explain_notes(List *notes, ExplainState *es)
+{
+	List *texts = NIL;
+	ListCell *cell;
+
+	foreach (cell, notes)
+		texts = lappend(texts, strVal(lfirst(cell)));
+	if (es->verbose && texts != NIL)
+		ExplainPropertyList("Not Pushed", texts, es);
+}
+
+void
+explain_counter_group(const char *label, const NamedCounter *counters, ExplainState *es)
+{
+	StringInfoData line;
+
+	initStringInfo(&line);
+	for (; counters->name != NULL; counters++)
+	{
+		if (es->format == EXPLAIN_FORMAT_TEXT)
+			appendStringInfo(&line, " %c%s=" UINT64_FORMAT, pg_ascii_tolower(counters->name[0]),
+			                 counters->name + 1, counters->value);
+		else
+			ExplainPropertyUInteger(psprintf("%s %s", label, counters->name), NULL, counters->value,
+			                        es);
+	}
+	if (line.len > 0)
+		ExplainPropertyText(label, line.data + 1, es);
 }
 
 static void
 explain_counters(LakeScanState *state, ExplainState *es)
 {
 	cl_counters total = state->counters;
+	bool shows_zeros = es->format != EXPLAIN_FORMAT_TEXT;
 
 	if (state->builder != NULL)
 		cl_query_count(state->builder->query, &total);
-	if (es->format == EXPLAIN_FORMAT_TEXT)
-	{
-		const char *pair = "read=" UINT64_FORMAT " skipped=" UINT64_FORMAT;
-
-		ExplainPropertyText("Files", psprintf(pair, total.files_read, total.files_skipped), es);
-		ExplainPropertyText("Blocklets",
-		                    psprintf(pair, total.blocklets_read, total.blocklets_skipped), es);
-		ExplainPropertyText("Pages",
-		                    psprintf("%s cached=" UINT64_FORMAT,
-		                             psprintf(pair, total.pages_read, total.pages_skipped),
-		                             total.pages_cached),
-		                    es);
-	}
-	else
-	{
-		ExplainPropertyUInteger("Files Read", NULL, total.files_read, es);
-		ExplainPropertyUInteger("Files Skipped", NULL, total.files_skipped, es);
-		ExplainPropertyUInteger("Blocklets Read", NULL, total.blocklets_read, es);
-		ExplainPropertyUInteger("Blocklets Skipped", NULL, total.blocklets_skipped, es);
-		ExplainPropertyUInteger("Pages Read", NULL, total.pages_read, es);
-		ExplainPropertyUInteger("Pages Skipped", NULL, total.pages_skipped, es);
-		ExplainPropertyUInteger("Pages Cached", NULL, total.pages_cached, es);
-	}
+	explain_counter_group(
+	    "Files",
+	    (NamedCounter[]){{"Read", total.files_read}, {"Skipped", total.files_skipped}, {NULL}}, es);
+	explain_counter_group("Blocklets",
+	                      (NamedCounter[]){{"Read", total.blocklets_read},
+	                                       {"Skipped", total.blocklets_skipped},
+	                                       {NULL}},
+	                      es);
+	explain_counter_group("Pages",
+	                      (NamedCounter[]){{"Read", total.pages_read},
+	                                       {"Skipped", total.pages_skipped},
+	                                       {"Cached", total.pages_cached},
+	                                       {NULL}},
+	                      es);
+	if (total.index_lookups > 0 || shows_zeros)
+		explain_counter_group(
+		    "Index",
+		    (NamedCounter[]){{"Lookups", total.index_lookups}, {"Rows", total.index_rows}, {NULL}},
+		    es);
+	if (total.column_group_rows > 0 || shows_zeros)
+		ExplainPropertyUInteger("Column Group Rows", NULL, total.column_group_rows, es);
 	ExplainPropertyUInteger("Bytes Read", NULL, total.bytes_read, es);
 }
 
@@ -137,13 +179,7 @@ lake_node_explain(LakeScanState *state, const Bitmapset *attnums, List *ancestor
 	TupleDesc descriptor = RelationGetDescr(state->relation);
 	List *names = NIL;
 
-	if (state->filter != NIL)
-	{
-		List *filter = list_make1(make_ands_explicit(state->filter));
-
-		ExplainPropertyText("Pushed Filter",
-		                    linitial(lake_node_deparse(state, filter, ancestors, es)), es);
-	}
+	lake_node_explain_clauses(state, "Pushed Filter", state->filter, ancestors, es);
 	for (int attnum = 1; attnum <= descriptor->natts; attnum++)
 	{
 		const char *name = NameStr(TupleDescAttr(descriptor, attnum - 1)->attname);

@@ -32,6 +32,22 @@ extern void lake_node_end_run(CustomScanState *node);
 
 extern List *lake_node_deparse(LakeScanState *state, List *exprs, List *ancestors,
                                ExplainState *es);
+
+/* Each of these shows nothing for an empty list. The notes are Strings, and need VERBOSE. */
+extern void lake_node_explain_clauses(LakeScanState *state, const char *label, List *clauses,
+                                      List *ancestors, ExplainState *es);
+extern void lake_node_explain_notes(List *notes, ExplainState *es);
+
+typedef struct NamedCounter
+{
+	const char *name; /* NULL ends a list. */
+	uint64 value;
+} NamedCounter;
+
+/* In text, one line: "Files: read=1 skipped=2". Otherwise a property for each: "Files Read". */
+extern void explain_counter_group(const char *label, const NamedCounter *counters,
+                                  ExplainState *es);
+
 extern void lake_node_explain(LakeScanState *state, const Bitmapset *attnums, List *ancestors,
                               ExplainState *es);
 
