@@ -42,7 +42,6 @@ WriteOptions ImportOptions(const cl_write_options& options) {
   return {.store = LocalStore(),
           .location = options.location,
           .file_prefix = options.file_prefix,
-          .temp_prefix = options.temp_prefix,
           .sort_columns = {options.sort_columns, options.sort_columns + options.num_sort_columns},
           .sort_scope = static_cast<SortScope>(options.sort_scope),
           .codec = codec,

@@ -4,52 +4,23 @@
 #include <mutex>
 
 #include "core/base/error.h"
-#include "core/base/packed.h"
+#include "core/index/column_group_reader.h"
 #include "core/index/container.h"
+#include "core/index/section_bytes.h"
 #include "core/index/sort_key.h"
+#include "core/index/value_index_reader.h"
 #include "core/parquet/codec.h"
 
 namespace carbonlake {
 namespace {
 
 using parquet::ReadCounters;
+using section::ByteReader;
+using section::Require;
+using section::TakeBytes;
 
-// How much larger keys are as Values than as bytes, roughly.
-constexpr size_t kDecodedKeyGrowth = 5;
-
-// Thrown while parsing a section, and caught by whoever asked for it.
-struct Malformed {};
-
-void Require(bool condition) {
-  if (!condition) throw Malformed();
-}
-
-uint32_t TakeWord(std::string_view& in) {
-  Require(in.size() >= sizeof(uint32_t));
-  return TakeRaw<uint32_t>(in);
-}
-
-std::string_view TakeBytes(std::string_view& in) {
-  const uint32_t size = TakeWord(in);
-  Require(size <= in.size());
-  in.remove_prefix(size);
-  return {in.data() - size, size};
-}
-
-Type ParseType(std::string_view name) {
-  if (name.starts_with("decimal")) {
-    for (int precision = 1; precision <= kMaxDecimalDigits; ++precision) {
-      if (!name.starts_with(Cat("decimal(", precision, ','))) continue;
-      for (int scale = 0; scale <= precision; ++scale) {
-        if (Type type = Type::Decimal(precision, scale); type.ToString() == name) return type;
-      }
-    }
-  }
-  for (int id = 0; id <= static_cast<int>(TypeId::kBinary); ++id) {
-    if (Type type = Type::Of(static_cast<TypeId>(id)); type.ToString() == name) return type;
-  }
-  throw Malformed();
-}
+// How much larger keys and descriptions are once parsed, roughly.
+constexpr size_t kParsedGrowth = 5;
 
 struct SortColumns {
   uint32_t flags = 0;
@@ -57,22 +28,22 @@ struct SortColumns {
   std::vector<Type> types;
 };
 
-SortColumns ParseSortColumns(std::string_view in) {
-  SortColumns columns{.flags = TakeWord(in)};
-  while (!in.empty()) {
+SortColumns ParseSortColumns(ByteReader in) {
+  SortColumns columns{.flags = in.Read<uint32_t>()};
+  while (!in.rest().empty()) {
     columns.names.emplace_back(TakeBytes(in));
-    columns.types.push_back(ParseType(TakeBytes(in)));
+    columns.types.push_back(section::TakeType(in));
   }
   return columns;
 }
 
-std::vector<KeyRange> ParseKeyRanges(std::string_view in, std::span<const Type> types) {
+std::vector<KeyRange> ParseKeyRanges(ByteReader in, std::span<const Type> types) {
   std::vector<KeyRange> ranges;
-  while (!in.empty()) {
-    const uint32_t first_row = TakeWord(in);
+  while (!in.rest().empty()) {
+    const uint32_t first_row = in.Read<uint32_t>();
     std::optional<std::vector<Value>> start = DecodeKey(TakeBytes(in), types);
     std::optional<std::vector<Value>> end = DecodeKey(TakeBytes(in), types);
-    if (!start || !end || start->size() != end->size()) throw Malformed();
+    if (!start || !end || start->size() != end->size()) parquet::ThrowCorrupt("a key is malformed");
     ranges.push_back({first_row, std::move(*start), std::move(*end)});
   }
   return ranges;
@@ -81,31 +52,35 @@ std::vector<KeyRange> ParseKeyRanges(std::string_view in, std::span<const Type> 
 // For each row group, the CRCs in the order of the format.
 using LeafChecksums = std::vector<std::vector<uint32_t>>;
 
-LeafChecksums ParseChecksums(std::string_view in) {
+LeafChecksums ParseChecksums(ByteReader in) {
   LeafChecksums checksums;
-  while (!in.empty()) {
-    std::string_view words = TakeBytes(in);
+  while (!in.rest().empty()) {
+    ByteReader words(TakeBytes(in));
     std::vector<uint32_t>& chunk = checksums.emplace_back();
-    chunk.reserve(words.size() / sizeof(uint32_t));
-    while (!words.empty()) chunk.push_back(TakeWord(words));
+    chunk.reserve(words.rest().size() / sizeof(uint32_t));
+    while (!words.rest().empty()) chunk.push_back(words.Read<uint32_t>());
   }
   return checksums;
 }
 
 class Index final : public CarbonIndex, public parquet::Integrity {
  public:
-  Index(IndexContainer container, const parquet::FileReader& file, ReadCounters* counters)
+  Index(IndexContainer container, ReadCounters* counters)
       : container_(std::move(container)),
         sort_(Load({SectionType::kSortColumns, 0}, counters, ParseSortColumns)
                   .value_or(SortColumns())) {
-    for (int i = 0; i < file.num_row_groups(); ++i) num_rows_.push_back(file.num_rows(i));
+    container_.Guarded([&] { value_indexes_ = OpenValueIndexes(container_, counters); });
+    container_.Guarded([&] { column_groups_ = OpenColumnGroups(container_, counters); });
   }
 
   size_t memory_bytes() const override {
     const uint64_t key_bytes = container_.SizeBytes(SectionType::kBlockletKeys) +
                                container_.SizeBytes(SectionType::kPageKeys);
-    return sizeof(*this) + container_.memory_bytes() + key_bytes * kDecodedKeyGrowth +
-           container_.SizeBytes(SectionType::kChecksums) * 2;
+    return sizeof(*this) + container_.memory_bytes() + key_bytes * kParsedGrowth +
+           container_.SizeBytes(SectionType::kChecksums) * 2 +
+           container_.SizeBytes(SectionType::kColumnGroups) * kParsedGrowth +
+           (value_indexes_.size() + column_groups_.size() * container_.num_row_groups()) *
+               (sizeof(FramedSection) + container_.path().size());
   }
 
   const std::vector<std::string>& sort_columns() const override { return sort_.names; }
@@ -122,10 +97,10 @@ class Index final : public CarbonIndex, public parquet::Integrity {
 
   const std::vector<KeyRange>* PageKeys(int row_group, ReadCounters* counters) const override {
     if (sort_.names.empty()) return nullptr;
-    return Find(&keys_, {SectionType::kPageKeys, row_group}, counters, [&](std::string_view in) {
+    return Find(&keys_, {SectionType::kPageKeys, row_group}, counters, [&](ByteReader in) {
       std::vector<KeyRange> pages = ParseKeyRanges(in, sort_.types);
       Require(!pages.empty() && pages.front().first_row == 0 &&
-              pages.back().first_row < num_rows_.at(row_group));
+              pages.back().first_row < container_.num_rows(row_group));
       for (size_t i = 1; i < pages.size(); ++i)
         Require(pages[i - 1].first_row < pages[i].first_row);
       return pages;
@@ -134,9 +109,9 @@ class Index final : public CarbonIndex, public parquet::Integrity {
 
   void Check(Part part, int row_group, int leaf, int page, std::string_view bytes) const override {
     const LeafChecksums* checksums =
-        Find(&checksums_, {SectionType::kChecksums, leaf}, nullptr, [&](std::string_view in) {
+        Find(&checksums_, {SectionType::kChecksums, leaf}, nullptr, [&](ByteReader in) {
           LeafChecksums parsed = ParseChecksums(in);
-          Require(parsed.size() == num_rows_.size());
+          Require(parsed.size() == container_.num_row_groups());
           return parsed;
         });
     if (checksums == nullptr) return;
@@ -155,16 +130,13 @@ class Index final : public CarbonIndex, public parquet::Integrity {
   using Loaded = std::map<SectionId, std::optional<T>>;
 
   template <typename Parse>
-  auto Load(SectionId id, ReadCounters* counters, const Parse& parse) const
-      -> std::optional<decltype(parse(""))> {
-    try {
-      if (const std::optional<std::string> bytes = container_.Read(id, counters)) {
-        return parse(*bytes);
-      }
-    } catch (const Malformed&) {
-      container_.WarnOfDamage();
-    }
-    return std::nullopt;
+  std::optional<std::invoke_result_t<Parse, ByteReader>> Load(SectionId id, ReadCounters* counters,
+                                                              const Parse& parse) const {
+    std::optional<std::invoke_result_t<Parse, ByteReader>> parsed;
+    container_.Guarded([&] {
+      if (const auto bytes = container_.Read(id, counters)) parsed = parse(ByteReader(*bytes));
+    });
+    return parsed;
   }
 
   template <typename T, typename Parse>
@@ -180,9 +152,9 @@ class Index final : public CarbonIndex, public parquet::Integrity {
   const KeyRange* TopKeys(size_t position, ReadCounters* counters) const {
     if (sort_.names.empty()) return nullptr;
     const std::vector<KeyRange>* ranges =
-        Find(&keys_, {SectionType::kBlockletKeys, 0}, counters, [&](std::string_view in) {
+        Find(&keys_, {SectionType::kBlockletKeys, 0}, counters, [&](ByteReader in) {
           std::vector<KeyRange> parsed = ParseKeyRanges(in, sort_.types);
-          Require(parsed.size() == num_rows_.size() + 1);
+          Require(parsed.size() == container_.num_row_groups() + 1);
           for (const KeyRange& range : parsed) Require(range.first_row == 0);
           return parsed;
         });
@@ -191,7 +163,6 @@ class Index final : public CarbonIndex, public parquet::Integrity {
 
   const IndexContainer container_;
   const SortColumns sort_;
-  std::vector<uint32_t> num_rows_;  // By row group.
 
   mutable std::mutex mutex_;
   mutable Loaded<std::vector<KeyRange>> keys_;
@@ -204,7 +175,7 @@ std::shared_ptr<const CarbonIndex> CarbonIndex::Open(parquet::FileReader& file,
                                                      ReadCounters* counters) {
   std::optional<IndexContainer> container = IndexContainer::Open(file, counters);
   if (!container) return nullptr;
-  auto index = std::make_shared<const Index>(std::move(*container), file, counters);
+  auto index = std::make_shared<const Index>(std::move(*container), counters);
   file.SetIntegrity(index);
   return index;
 }

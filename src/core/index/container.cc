@@ -8,6 +8,7 @@
 
 #include "core/base/error.h"
 #include "core/base/packed.h"
+#include "core/index/section_bytes.h"
 #include "core/parquet/codec.h"
 
 namespace carbonlake {
@@ -25,7 +26,13 @@ struct Header {
   uint64_t num_sections;
 };
 
-using Entry = IndexContainer::Entry;
+// In an entry's flags.
+constexpr uint32_t kFramed = 1;
+
+// One read of this much usually fetches the directory and all that describes the other sections.
+constexpr uint64_t kHeadBytes = 8 << 10;
+
+using Entry = SectionEntry;
 static_assert(sizeof(Header) == 32 && sizeof(Entry) == 32, "these are stored as they are");
 
 uint32_t HeaderCrc(const Header& header, std::string_view directory) {
@@ -40,25 +47,51 @@ bool ParseNumber(std::string_view text, uint64_t* number) {
 
 }  // namespace
 
-ObjectInfo FinishWithIndex(const Sections& sections, parquet::FileWriter* file) {
-  std::string directory;
-  uint64_t size_bytes = sizeof(Header) + sections.size() * sizeof(Entry);
-  for (const auto& [id, bytes] : sections) {
-    AppendRaw(directory,
-              Entry{id.first, id.second, size_bytes, bytes.size(), parquet::Crc32(bytes), 0});
-    size_bytes += bytes.size();
+void ContainerWriter::WriteFramed(SectionId id, std::string_view contents) {
+  const uint64_t offset_bytes = file_.size_bytes();
+  AppendFrames(contents, &file_);
+  directory_[id] = {id.first, id.second, offset_bytes, file_.size_bytes() - offset_bytes,
+                    0,        kFramed};
+}
+
+ObjectInfo ContainerWriter::Finish() {
+  // Sections of which a file has one come first, as opening it reads them.
+  std::vector<SectionId> order;
+  for (const auto& [id, bytes] : small_) order.push_back(id);
+  std::ranges::stable_partition(order, [](const SectionId& id) {
+    return id.first != SectionType::kPageKeys && id.first != SectionType::kChecksums;
+  });
+
+  const uint64_t start_bytes = file_.size_bytes();
+  uint64_t end_bytes =
+      start_bytes + sizeof(Header) + (directory_.size() + small_.size()) * sizeof(Entry);
+  for (const SectionId& id : order) {
+    const std::string& bytes = small_[id];
+    directory_[id] = {id.first, id.second, end_bytes, bytes.size(), parquet::Crc32(bytes), 0};
+    end_bytes += bytes.size();
   }
+  std::string directory;
+  for (const auto& [id, entry] : directory_) AppendRaw(directory, entry);
 
   // The footer needs only the container's extent, so the container can hold the footer's hash.
-  const std::string footer =
-      file->MakeFooter({{std::string(kPointerKey), Cat(file->size_bytes(), ',', size_bytes)}});
-  Header header{kMagic, kVersion, 0, XXH3_64bits(footer.data(), footer.size()), sections.size()};
+  const std::string footer = file_.MakeFooter(
+      {{std::string(kPointerKey), Cat(start_bytes, ',', end_bytes - start_bytes)}});
+  Header header{kMagic, kVersion, 0, XXH3_64bits(footer.data(), footer.size()), directory_.size()};
   header.crc = HeaderCrc(header, directory);
 
-  file->Append({reinterpret_cast<const char*>(&header), sizeof(header)});
-  file->Append(directory);
-  for (const auto& [id, bytes] : sections) file->Append(bytes);
-  return file->Finish(footer, /*durable=*/true);
+  file_.Append({reinterpret_cast<const char*>(&header), sizeof(header)});
+  file_.Append(directory);
+  for (const SectionId& id : order) file_.Append(small_[id]);
+  return file_.Finish(footer, /*durable=*/true);
+}
+
+IndexContainer::IndexContainer(const parquet::FileReader& file)
+    : store_(file.store()),
+      path_(file.object().key),
+      footer_offset_bytes_(file.footer_offset_bytes()) {
+  for (int i = 0; i < file.num_row_groups(); ++i) {
+    first_rows_.push_back(first_rows_.back() + file.num_rows(i));
+  }
 }
 
 std::optional<IndexContainer> IndexContainer::Open(const parquet::FileReader& file,
@@ -70,10 +103,11 @@ std::optional<IndexContainer> IndexContainer::Open(const parquet::FileReader& fi
     container.WarnOfDamage();
     return std::nullopt;
   };
-  if (!container.Locate(*pointer, file.footer_offset_bytes())) return damaged();
+  if (!container.Locate(*pointer)) return damaged();
 
-  const auto header =
-      LoadUnaligned<Header>(container.ReadBytes(0, sizeof(Header), counters).data());
+  container.head_ = container.ReadBytes(container.offset_bytes_,
+                                        std::min(container.size_bytes_, kHeadBytes), counters);
+  const auto header = LoadUnaligned<Header>(container.head_.data());
   if (header.magic != kMagic) return damaged();
   if (header.version != kVersion) {
     Warn(Cat("ignoring the index of file \"", container.path_, "\", which has unsupported version ",
@@ -83,8 +117,8 @@ std::optional<IndexContainer> IndexContainer::Open(const parquet::FileReader& fi
   if (header.num_sections > (container.size_bytes_ - sizeof(Header)) / sizeof(Entry)) {
     return damaged();
   }
-  const std::string directory =
-      container.ReadBytes(sizeof(Header), header.num_sections * sizeof(Entry), counters);
+  const std::string directory = container.ReadBytes(container.offset_bytes_ + sizeof(Header),
+                                                    header.num_sections * sizeof(Entry), counters);
   if (header.crc != HeaderCrc(header, directory)) return damaged();
   if (header.footer_hash != file.footer_hash()) {
     throw Error(ErrorCode::kCorrupt, Cat("file \"", container.path_, "\" is damaged"),
@@ -94,39 +128,55 @@ std::optional<IndexContainer> IndexContainer::Open(const parquet::FileReader& fi
   container.directory_.reserve(header.num_sections);
   for (std::string_view rest = directory; !rest.empty();) {
     const Entry& entry = container.directory_.emplace_back(TakeRaw<Entry>(rest));
-    if (entry.offset_bytes > container.size_bytes_ ||
-        entry.size_bytes > container.size_bytes_ - entry.offset_bytes) {
+    if (entry.offset_bytes > container.footer_offset_bytes_ ||
+        entry.size_bytes > container.footer_offset_bytes_ - entry.offset_bytes) {
       return damaged();
     }
   }
   return container;
 }
 
-bool IndexContainer::Locate(std::string_view pointer, uint64_t footer_offset_bytes) {
+bool IndexContainer::Locate(std::string_view pointer) {
   const size_t comma = pointer.find(',');
   return comma != std::string_view::npos && ParseNumber(pointer.substr(0, comma), &offset_bytes_) &&
          ParseNumber(pointer.substr(comma + 1), &size_bytes_) && size_bytes_ >= sizeof(Header) &&
-         offset_bytes_ <= footer_offset_bytes && size_bytes_ <= footer_offset_bytes - offset_bytes_;
+         offset_bytes_ <= footer_offset_bytes_ &&
+         size_bytes_ <= footer_offset_bytes_ - offset_bytes_;
 }
 
 std::string IndexContainer::ReadBytes(uint64_t offset_bytes, uint64_t size_bytes,
                                       parquet::ReadCounters* counters) const {
+  if (offset_bytes >= offset_bytes_ && offset_bytes + size_bytes <= offset_bytes_ + head_.size()) {
+    return head_.substr(offset_bytes - offset_bytes_, size_bytes);
+  }
   std::string bytes(size_bytes, '\0');
-  store_->ReadAt(path_, offset_bytes_ + offset_bytes, bytes);
+  store_->ReadAt(path_, offset_bytes, bytes);
   if (counters != nullptr) counters->bytes_read += size_bytes;
   return bytes;
 }
 
-std::optional<std::string> IndexContainer::Read(SectionId id,
-                                                parquet::ReadCounters* counters) const {
+const SectionEntry* IndexContainer::Find(SectionId id) const {
   const auto entry = std::partition_point(directory_.begin(), directory_.end(), [&](auto& other) {
     return SectionId(other.type, other.number) < id;
   });
-  if (entry == directory_.end() || SectionId(entry->type, entry->number) != id) return std::nullopt;
+  return entry == directory_.end() || SectionId(entry->type, entry->number) != id ? nullptr
+                                                                                  : &*entry;
+}
+
+std::optional<std::string> IndexContainer::Read(SectionId id,
+                                                parquet::ReadCounters* counters) const {
+  const Entry* entry = Find(id);
+  if (entry == nullptr) return std::nullopt;
+  section::Require(entry->size_bytes <= size_bytes_);
   std::string bytes = ReadBytes(entry->offset_bytes, entry->size_bytes, counters);
-  if (parquet::Crc32(bytes) == entry->crc) return bytes;
-  WarnOfDamage();
-  return std::nullopt;
+  section::Require(parquet::Crc32(bytes) == entry->crc);
+  return bytes;
+}
+
+std::optional<FramedSection> IndexContainer::Framed(SectionId id) const {
+  const Entry* entry = Find(id);
+  if (entry == nullptr) return std::nullopt;
+  return FramedSection(store_, path_, entry->offset_bytes, entry->size_bytes);
 }
 
 uint64_t IndexContainer::SizeBytes(SectionType type) const {

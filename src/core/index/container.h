@@ -1,5 +1,5 @@
-// The Carbon index's container: a header, a directory and checksummed sections, between a file's
-// page indexes and its footer. docs/format.md specifies the bytes.
+// The Carbon index's container: a header, a directory and checksummed sections. docs/format.md
+// specifies the bytes.
 #pragma once
 
 #include <map>
@@ -9,8 +9,8 @@
 #include <utility>
 #include <vector>
 
-#include "core/parquet/file_reader.h"
-#include "core/parquet/write/file_writer.h"
+#include "core/base/error.h"
+#include "core/index/framed_section.h"
 
 namespace carbonlake {
 
@@ -20,6 +20,11 @@ enum class SectionType : uint32_t {
   kBlockletKeys = 2,
   kPageKeys = 3,   // One for each row group.
   kChecksums = 4,  // One for each leaf column.
+  kValueIndexes = 5,
+  kValueTree = 6,  // Framed. One for each value index.
+  kColumnGroups = 7,
+  kGroupDictionary = 8,  // Framed. At most one for each column group.
+  kGroupRows = 9,        // Framed. One for each row group and column group.
 };
 
 // In the flags of kSortColumns.
@@ -27,10 +32,37 @@ inline constexpr uint32_t kSortedAcrossBlocklets = 1;
 
 // A type, and a number whose meaning the type gives.
 using SectionId = std::pair<SectionType, uint32_t>;
-using Sections = std::map<SectionId, std::string>;
 
-// Appends the container to a file whose page indexes are written, and finishes it durably.
-ObjectInfo FinishWithIndex(const Sections& sections, parquet::FileWriter* file);
+// As the directory stores it.
+struct SectionEntry {
+  SectionType type;
+  uint32_t number;
+  uint64_t offset_bytes;  // In the file.
+  uint64_t size_bytes;
+  uint32_t crc;  // Zero if framed.
+  uint32_t flags;
+};
+
+// Not thread-safe.
+class ContainerWriter {
+ public:
+  // Borrows `file`.
+  explicit ContainerWriter(parquet::FileWriter* file) : file_(*file) {}
+
+  // The bytes of a small section, which wait in memory until the end.
+  std::string& Section(SectionId id) { return small_[id]; }
+
+  // Writes a large section to the file now.
+  void WriteFramed(SectionId id, std::string_view contents);
+
+  // Appends the container to the file, whose page indexes are written, and finishes it durably.
+  ObjectInfo Finish();
+
+ private:
+  parquet::FileWriter& file_;
+  std::map<SectionId, std::string> small_;
+  std::map<SectionId, SectionEntry> directory_;
+};
 
 // Thread-safe. Does not keep the file's reader alive.
 class IndexContainer {
@@ -39,38 +71,57 @@ class IndexContainer {
   static std::optional<IndexContainer> Open(const parquet::FileReader& file,
                                             parquet::ReadCounters* counters);
 
-  // Nothing if the section is absent or, after a warning, if its checksum is wrong.
+  // Nothing if the section is absent. Throws kCorrupt if it is damaged.
   std::optional<std::string> Read(SectionId id, parquet::ReadCounters* counters) const;
+
+  // Does no I/O. Nothing if the section is absent.
+  std::optional<FramedSection> Framed(SectionId id) const;
 
   // The total size of the sections of one type.
   uint64_t SizeBytes(SectionType type) const;
 
-  void WarnOfDamage() const;
-  const std::string& path() const { return path_; }
-  size_t memory_bytes() const { return path_.size() + directory_.size() * sizeof(Entry); }
+  // Runs `function`, which reads the index. False, after a warning, if that finds damage.
+  template <typename Function>
+  bool Guarded(const Function& function) const {
+    try {
+      function();
+      return true;
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::kCorrupt) throw;
+      WarnOfDamage();
+      return false;
+    }
+  }
 
-  struct Entry {
-    SectionType type;
-    uint32_t number;
-    uint64_t offset_bytes;  // From the start of the container.
-    uint64_t size_bytes;
-    uint32_t crc;
-    uint32_t reserved;
-  };
+  // Each row group's first position in the file, and then the number of rows.
+  const std::vector<uint64_t>& first_rows() const { return first_rows_; }
+  size_t num_row_groups() const { return first_rows_.size() - 1; }
+  uint32_t num_rows(size_t row_group) const {
+    return first_rows_.at(row_group + 1) - first_rows_[row_group];
+  }
+
+  const std::string& path() const { return path_; }
+  size_t memory_bytes() const {
+    return path_.size() + head_.size() + directory_.size() * sizeof(SectionEntry);
+  }
 
  private:
-  explicit IndexContainer(const parquet::FileReader& file)
-      : store_(file.store()), path_(file.object().key) {}
+  explicit IndexContainer(const parquet::FileReader& file);
 
-  bool Locate(std::string_view pointer, uint64_t footer_offset_bytes);
+  bool Locate(std::string_view pointer);
+  const SectionEntry* Find(SectionId id) const;
   std::string ReadBytes(uint64_t offset_bytes, uint64_t size_bytes,
                         parquet::ReadCounters* counters) const;
+  void WarnOfDamage() const;
 
   std::shared_ptr<ObjectStore> store_;
   std::string path_;
+  uint64_t footer_offset_bytes_;
+  std::vector<uint64_t> first_rows_ = {0};
   uint64_t offset_bytes_ = 0;
   uint64_t size_bytes_ = 0;
-  std::vector<Entry> directory_;  // Ascending by type and number.
+  std::string head_;                     // The container's first bytes.
+  std::vector<SectionEntry> directory_;  // Ascending by type and number.
 };
 
 }  // namespace carbonlake

@@ -4,10 +4,14 @@
 
 #include "core/base/json_writer.h"
 #include "core/base/packed.h"
+#include "core/base/threads.h"
+#include "core/index/section_bytes.h"
 #include "core/index/sort_key.h"
 
 namespace carbonlake {
 namespace {
+
+using section::AppendBytes;
 
 // A stored key stops before a longer string. Cutting the string would make the key inexact.
 constexpr size_t kMaxKeyStringBytes = 256;
@@ -15,11 +19,6 @@ constexpr size_t kMaxKeyStringBytes = 256;
 bool TooLong(const Vector& column, uint32_t row) {
   return column.kind == Kind::kBytes &&
          column.data<std::string_view>()[row].size() > kMaxKeyStringBytes;
-}
-
-void AppendBytes(std::string_view bytes, std::string* out) {
-  AppendRaw(*out, static_cast<uint32_t>(bytes.size()));
-  *out += bytes;
 }
 
 std::string Hex(std::string_view bytes) {
@@ -35,22 +34,42 @@ std::string Hex(std::string_view bytes) {
 }  // namespace
 
 IndexedFileWriter::IndexedFileWriter(const std::shared_ptr<const parquet::WrittenSchema>& schema,
-                                     parquet::Codec codec, std::vector<int> sort_columns,
+                                     parquet::Codec codec, const IndexedFields& fields,
                                      std::unique_ptr<ObjectWriter> out)
-    : sort_columns_(std::move(sort_columns)),
+    : sort_columns_(fields.sort_columns),
       num_leaves_(schema->leaves.size()),
       file_(schema, codec, sort_columns_, std::move(out)) {
   for (const int field : sort_columns_) {
     sort_names_.push_back(schema->fields[field].physical_name);
     sort_types_.push_back(schema->fields[field].type);
   }
+  for (const int field : fields.index_columns)
+    value_indexes_.emplace_back(schema->fields[field], field);
+  for (const std::vector<int>& group : fields.column_groups)
+    column_groups_.emplace_back(schema->fields, group, codec);
 }
 
 void IndexedFileWriter::WriteBlocklet(std::span<const parquet::PageRows> pages, bool in_order) {
+  const size_t first_section = file_.num_row_groups() * column_groups_.size();
   file_.WriteRowGroup(pages);
-  if (sort_columns_.empty()) return;
+  ParallelFor(value_indexes_.size(), MaxThreads(),
+              [&](size_t i, int) { value_indexes_[i].AddBlocklet(pages); });
+  for (size_t i = 0; i < column_groups_.size(); ++i) {
+    container_.WriteFramed({SectionType::kGroupRows, first_section + i},
+                           column_groups_[i].EncodeBlocklet(pages));
+  }
+  if (!sort_columns_.empty()) AddPageKeys(pages, in_order);
+}
+
+size_t IndexedFileWriter::index_memory_bytes() const {
+  size_t total_bytes = 0;
+  for (const ValueIndexBuilder& index : value_indexes_) total_bytes += index.memory_bytes();
+  return total_bytes;
+}
+
+void IndexedFileWriter::AddPageKeys(std::span<const parquet::PageRows> pages, bool in_order) {
   in_order_ &= in_order || blocklet_keys_.empty();
-  std::string& section = sections_[{SectionType::kPageKeys, blocklet_keys_.size()}];
+  std::string& section = container_.Section({SectionType::kPageKeys, blocklet_keys_.size()});
   uint32_t first_row = 0;
   for (const parquet::PageRows& page : pages) {
     KeyRange range = KeysBetween(page, page);
@@ -94,20 +113,20 @@ void IndexedFileWriter::AppendKeyRange(const KeyRange& range, std::string* out) 
 }
 
 void IndexedFileWriter::AddKeySections() {
-  std::string& columns = sections_[{SectionType::kSortColumns, 0}];
+  std::string& columns = container_.Section({SectionType::kSortColumns, 0});
   AppendRaw<uint32_t>(columns, in_order_ ? kSortedAcrossBlocklets : 0);
   for (size_t i = 0; i < sort_columns_.size(); ++i) {
     AppendBytes(sort_names_[i], &columns);
     AppendBytes(sort_types_[i].ToString(), &columns);
   }
-  std::string& keys = sections_[{SectionType::kBlockletKeys, 0}];
+  std::string& keys = container_.Section({SectionType::kBlockletKeys, 0});
   AppendKeyRange(FileKeys(), &keys);
   for (const KeyRange& range : blocklet_keys_) AppendKeyRange(range, &keys);
 }
 
 void IndexedFileWriter::AddChecksumSections() {
   for (size_t leaf = 0; leaf < num_leaves_; ++leaf) {
-    std::string& section = sections_[{SectionType::kChecksums, leaf}];
+    std::string& section = container_.Section({SectionType::kChecksums, leaf});
     for (size_t row_group = 0; row_group < file_.num_row_groups(); ++row_group) {
       const parquet::ChunkChecksums& chunk = file_.checksums(row_group, leaf);
       std::string words;
@@ -120,11 +139,33 @@ void IndexedFileWriter::AddChecksumSections() {
   }
 }
 
+void IndexedFileWriter::AddValueIndexSections() {
+  std::vector<ValueIndexBuilder::Result> results(value_indexes_.size());
+  ParallelFor(results.size(), MaxThreads(),
+              [&](size_t i, int) { results[i] = value_indexes_[i].Finish(); });
+  for (size_t i = 0; i < results.size(); ++i) {
+    CheckCancel();
+    container_.Section({SectionType::kValueIndexes, 0}) += results[i].description;
+    container_.WriteFramed({SectionType::kValueTree, i}, results[i].tree);
+  }
+}
+
+void IndexedFileWriter::AddGroupSections() {
+  for (size_t i = 0; i < column_groups_.size(); ++i) {
+    const ColumnGroupWriter& group = column_groups_[i];
+    AppendBytes(group.description(), &container_.Section({SectionType::kColumnGroups, 0}));
+    if (!group.dictionary().empty())
+      container_.WriteFramed({SectionType::kGroupDictionary, i}, group.dictionary());
+  }
+}
+
 ObjectInfo IndexedFileWriter::Finish() {
+  AddValueIndexSections();
+  AddGroupSections();
   file_.WritePageIndexes();
   if (!sort_columns_.empty()) AddKeySections();
   AddChecksumSections();
-  return FinishWithIndex(sections_, &file_);
+  return container_.Finish();
 }
 
 std::vector<std::pair<std::string, std::string>> IndexedFileWriter::Tags() const {

@@ -50,6 +50,12 @@ std::optional<Value> TakeValue(std::string_view& key, Kind kind) {
 
 }  // namespace
 
+uint64_t OrderedBits(double value) {
+  uint64_t bits = std::isnan(value) ? kNanBits : std::bit_cast<uint64_t>(value);
+  if (value == 0) bits = 0;
+  return (bits & kSignBit) != 0 ? ~bits : bits ^ kSignBit;
+}
+
 inline char* KeyBuilder::Extend(size_t size_bytes) {
   if (size_bytes_ + size_bytes > bytes_.size()) bytes_.resize(size_bytes_ + size_bytes);
   size_bytes_ += size_bytes;
@@ -65,7 +71,7 @@ void KeyBuilder::AddNull() { *Extend(1) = kNullMark; }
 
 void KeyBuilder::Add(int64_t value) {
   *Extend(1) = kValueMark;
-  AddWord(static_cast<uint64_t>(value) ^ kSignBit);
+  AddWord(OrderedBits(value));
 }
 
 void KeyBuilder::Add(Int128 value) {
@@ -74,10 +80,8 @@ void KeyBuilder::Add(Int128 value) {
 }
 
 void KeyBuilder::Add(double value) {
-  uint64_t bits = std::isnan(value) ? kNanBits : std::bit_cast<uint64_t>(value);
-  if (value == 0) bits = 0;
   *Extend(1) = kValueMark;
-  AddWord((bits & kSignBit) != 0 ? ~bits : bits ^ kSignBit);
+  AddWord(OrderedBits(value));
 }
 
 void KeyBuilder::Add(std::string_view value) {

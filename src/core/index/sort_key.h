@@ -12,6 +12,12 @@
 
 namespace carbonlake {
 
+// Bits that compare, unsigned, as the numbers do.
+inline uint64_t OrderedBits(int64_t value) {
+  return static_cast<uint64_t>(value) ^ (uint64_t{1} << 63);
+}
+uint64_t OrderedBits(double value);
+
 // Builds keys one column at a time, reusing its memory. Not thread-safe.
 class KeyBuilder {
  public:

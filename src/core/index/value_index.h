@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -88,6 +89,11 @@ class ValueIndex {
   // warning, if the index is damaged.
   virtual std::unique_ptr<const Postings> Find(const ValueSet& values,
                                                parquet::ReadCounters* counters) const = 0;
+
+  // Goes through the whole index, to verify it: each key as value_key.h spells it, whether it is
+  // cut, and its rows' positions in the file. False, after a warning, if the index is damaged.
+  using KeyVisitor = std::function<void(std::string_view, bool, std::span<const uint64_t>)>;
+  virtual bool ForEachKey(const KeyVisitor& visit) const = 0;
 };
 
 }  // namespace carbonlake

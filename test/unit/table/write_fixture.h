@@ -21,13 +21,15 @@ class WriteTest : public testing::Test {
   using Files = std::vector<std::shared_ptr<const DataFile>>;
 
   WriteTest() {
-    options_ = {LocalStore(), folder_.Key("table"), "part", folder_.Key("temp/spill")};
+    options_ = {LocalStore(), folder_.Key("table"), "part"};
+    SetSpillSpace(folder_.Key("temp/spill"), [] { return int64_t{-1}; });
     SetMaxThreads(2);
     TakeWarnings();
   }
 
   ~WriteTest() override {
     SetCancelCheck(nullptr);
+    SetSpillSpace("", nullptr);
     SetMemoryLimit(memory_limit_);
     SetMaxThreads(max_threads_);
   }

@@ -81,22 +81,25 @@ void DataFileWriter::WriteBlocklet(const BlockletBuilder& blocklet, bool in_orde
   if (!open_file_) {
     name_ = partition_.folder + NewFileName(options, files_.size());
     open_file_ = std::make_unique<IndexedFileWriter>(
-        plan_.schema, options.codec, options.sort_columns,
+        plan_.schema, options.codec,
+        IndexedFields{options.sort_columns, options.index_columns, options.column_groups},
         options.store->Create(JoinKey(options.location, name_)));
   }
-  const parquet::FileWriter& file = open_file_->parquet();
-  const uint64_t before_bytes = file.size_bytes();
+  const uint64_t before_bytes = open_file_->size_bytes();
   open_file_->WriteBlocklet(blocklet.pages(), in_order);
-  reservation_.Resize(file.memory_bytes());
+  const size_t metadata_bytes = open_file_->parquet().memory_bytes();
+  const size_t index_bytes = open_file_->index_memory_bytes();
+  reservation_.Resize(metadata_bytes + index_bytes);
   if (arrival_log_ != nullptr) {
     const std::span<const uint64_t> arrivals = blocklet.arrivals();
     arrival_log_->Append({reinterpret_cast<const char*>(arrivals.data()), arrivals.size_bytes()});
   }
 
-  // Stops at the blocklet that comes nearest the size, or when tiny ones have swollen the footer.
-  const uint64_t blocklet_bytes = file.size_bytes() - before_bytes;
-  if (file.size_bytes() + blocklet_bytes / 2 >= options.file_size_bytes ||
-      file.memory_bytes() >= FileMetadataBytes()) {
+  // Stops at the blocklet that comes nearest the size, or when tiny ones have swollen the footer,
+  // or when the indexes have had their share of memory.
+  const uint64_t after_bytes = open_file_->size_bytes();
+  if (after_bytes + (after_bytes - before_bytes) / 2 >= options.file_size_bytes ||
+      metadata_bytes >= FileMetadataBytes() || index_bytes >= ValueIndexBytes()) {
     FinishFile();
   }
 }

@@ -37,7 +37,7 @@ class DataFileWriter {
  public:
   // `plan` outlives the writer. If `arrival_log` is set, each row's arrival number is appended to
   // it as a uint64_t, in the order of the files.
-  DataFileWriter(const WritePlan& plan, TempFile* arrival_log)
+  DataFileWriter(const WritePlan& plan, SpillFile* arrival_log)
       : plan_(plan), arrival_log_(arrival_log) {}
 
   // Adds a stream that is sorted as the plan says. It starts a new blocklet.
@@ -51,7 +51,7 @@ class DataFileWriter {
   void FinishFile();
 
   const WritePlan& plan_;
-  TempFile* const arrival_log_;
+  SpillFile* const arrival_log_;
   std::string name_;  // Of the open file, as is the partition.
   Partition partition_;
   std::unique_ptr<IndexedFileWriter> open_file_;

@@ -81,8 +81,8 @@ size_t PendingRows::BufferedBytes() const {
   return size_bytes;
 }
 
-const std::shared_ptr<TempFile>& PendingRows::SpillFile() {
-  if (!spill_file_) spill_file_ = std::make_shared<TempFile>(plan_->options.temp_prefix);
+const std::shared_ptr<SpillFile>& PendingRows::OpenSpillFile() {
+  if (!spill_file_) spill_file_ = std::make_shared<SpillFile>();
   return spill_file_;
 }
 
@@ -91,7 +91,7 @@ void PendingRows::StartSpill(size_t segment) {
   spill_.abandoned = false;
   // The segment owns the buffer until the spill is collected.
   spill_.done =
-      RunInBackground([this, buffer = segments_[segment].buffer.get(), file = SpillFile()] {
+      RunInBackground([this, buffer = segments_[segment].buffer.get(), file = OpenSpillFile()] {
         spill_.run = std::make_shared<SpilledRun>(*buffer, file, [this] {
           CheckCancel();
           if (spill_.abandoned) throw Error(ErrorCode::kCancelled, "spill was abandoned");
@@ -121,7 +121,7 @@ void PendingRows::SpillBefore(size_t end_segment) {
   for (; first_buffered_ < end_segment; ++first_buffered_) {
     Segment& segment = segments_[first_buffered_];
     if (!segment.buffer) continue;
-    segment = {.run = std::make_shared<SpilledRun>(*segment.buffer, SpillFile(), CheckCancel)};
+    segment = {.run = std::make_shared<SpilledRun>(*segment.buffer, OpenSpillFile(), CheckCancel)};
     if (&segment == &segments_.back()) last_is_open_ = false;
   }
 }
@@ -231,7 +231,7 @@ void PendingRows::WriteUnfiled(bool log_arrivals) {
   CollectSpill(/*wait=*/true);
   RelieveMemoryPressure();
   if (log_arrivals) {
-    filed->arrival_log = SpillFile();
+    filed->arrival_log = OpenSpillFile();
     filed->arrival_log_offset_bytes = spill_file_->size_bytes();
   }
 

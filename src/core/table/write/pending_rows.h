@@ -61,7 +61,7 @@ class PendingRows {
   void CollectSpill(bool wait) noexcept;
   void AbandonSpill() noexcept;
   void SpillBefore(size_t end_segment);
-  const std::shared_ptr<TempFile>& SpillFile();
+  const std::shared_ptr<SpillFile>& OpenSpillFile();
 
   // The first segment that ends after `arrival`.
   size_t SegmentAt(uint64_t arrival) const;
@@ -77,7 +77,7 @@ class PendingRows {
   std::vector<Segment> segments_;
   size_t first_buffered_ = 0;  // Segments before this one are all spilled.
   bool last_is_open_ = false;  // Whether appends go to the last segment.
-  std::shared_ptr<TempFile> spill_file_;
+  std::shared_ptr<SpillFile> spill_file_;
   Spill spill_;
 
   // Consecutive ranges of arrivals, from 0. Each ends between two segments.

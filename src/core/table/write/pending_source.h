@@ -18,7 +18,7 @@ struct FiledRows {
   std::vector<std::shared_ptr<DataFile>> files;
 
   // Where each row's arrival number is, in the order of the files. Null if none were recorded.
-  std::shared_ptr<const TempFile> arrival_log;
+  std::shared_ptr<const SpillFile> arrival_log;
   uint64_t arrival_log_offset_bytes = 0;
 };
 

@@ -4,8 +4,8 @@
 #include <memory>
 #include <vector>
 
+#include "core/store/spill_file.h"
 #include "core/table/write/row_buffer.h"
-#include "core/table/write/temp_file.h"
 
 namespace carbonlake {
 
@@ -20,7 +20,7 @@ class RecordStream {
 
 // Whole records, back to back in a temporary file.
 struct RecordExtent {
-  std::shared_ptr<const TempFile> file;
+  std::shared_ptr<const SpillFile> file;
   uint64_t offset_bytes = 0;
   uint64_t size_bytes = 0;
 };
@@ -47,7 +47,7 @@ std::unique_ptr<RecordStream> Merge(const WritePlan& plan,
 // Appends records to a temporary file, through a buffer.
 class ExtentWriter {
  public:
-  explicit ExtentWriter(std::shared_ptr<TempFile> file)
+  explicit ExtentWriter(std::shared_ptr<SpillFile> file)
       : file_(std::move(file)), offset_bytes_(file_->size_bytes()) {}
 
   void Append(const char* record);
@@ -58,7 +58,7 @@ class ExtentWriter {
  private:
   void Flush();
 
-  const std::shared_ptr<TempFile> file_;
+  const std::shared_ptr<SpillFile> file_;
   const uint64_t offset_bytes_;
   uint64_t size_bytes_ = 0;
   std::string unflushed_;

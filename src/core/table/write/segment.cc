@@ -17,7 +17,7 @@ size_t ReadBytes(size_t num_streams) {
 
 // Merges groups of neighbours into a new temporary file, which leaves fewer streams.
 Streams MergeGroups(const WritePlan& plan, Streams inputs, size_t group_size) {
-  const auto file = std::make_shared<TempFile>(plan.options.temp_prefix);
+  const auto file = std::make_shared<SpillFile>();
   const size_t num_groups = (inputs.size() + group_size - 1) / group_size;
   Streams outputs;
   for (size_t first = 0; first < inputs.size(); first += group_size) {

@@ -11,7 +11,7 @@ constexpr uint64_t kWindowRows = 512;
 
 }  // namespace
 
-SpilledRun::SpilledRun(const RowBuffer& buffer, const std::shared_ptr<TempFile>& file,
+SpilledRun::SpilledRun(const RowBuffer& buffer, const std::shared_ptr<SpillFile>& file,
                        const std::function<void()>& poll)
     : arrivals_(buffer.arrivals()) {
   const uint64_t start_bytes = file->size_bytes();
@@ -23,7 +23,7 @@ SpilledRun::SpilledRun(const RowBuffer& buffer, const std::shared_ptr<TempFile>&
   }
 }
 
-void SpilledRun::Write(const RowBuffer& buffer, const std::shared_ptr<TempFile>& file,
+void SpilledRun::Write(const RowBuffer& buffer, const std::shared_ptr<SpillFile>& file,
                        const std::function<void()>& poll) {
   const std::vector<const char*> records = buffer.SortedRecords(poll);
   std::vector<Location> locations(records.size());

@@ -19,7 +19,7 @@ class SpilledRun {
   };
 
   // Appends to `file`, which a failure leaves as it was. `poll` is called often, and may throw.
-  SpilledRun(const RowBuffer& buffer, const std::shared_ptr<TempFile>& file,
+  SpilledRun(const RowBuffer& buffer, const std::shared_ptr<SpillFile>& file,
              const std::function<void()>& poll);
 
   ArrivalRange arrivals() const { return arrivals_; }
@@ -27,7 +27,7 @@ class SpilledRun {
   const std::vector<Block>& blocks() const { return blocks_; }
 
  private:
-  void Write(const RowBuffer& buffer, const std::shared_ptr<TempFile>& file,
+  void Write(const RowBuffer& buffer, const std::shared_ptr<SpillFile>& file,
              const std::function<void()>& poll);
 
   ArrivalRange arrivals_;

@@ -22,7 +22,6 @@ struct WriteOptions {
   std::shared_ptr<ObjectStore> store;
   std::string location;     // The table's folder.
   std::string file_prefix;  // Starts each data file's name.
-  std::string temp_prefix;  // A local path that starts each temporary file's name.
   std::vector<int> sort_columns;
   SortScope sort_scope = SortScope::kGlobal;
   parquet::Codec codec = parquet::Codec::kZstd;
@@ -69,6 +68,8 @@ inline size_t BlockletBytes() {
 }
 
 inline size_t FileMetadataBytes() { return std::max(MemoryLimit() / 16, size_t{8} << 20); }
+
+inline size_t ValueIndexBytes() { return std::max(MemoryLimit() / 5, size_t{8} << 20); }
 
 // The unit in which rows are allocated, and read back from runs.
 inline size_t RowBlockBytes() {

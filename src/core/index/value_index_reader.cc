@@ -1,0 +1,207 @@
+#include "core/index/value_index_reader.h"
+
+#include <algorithm>
+
+#include "core/base/threads.h"
+#include "core/index/found_rows.h"
+
+namespace carbonlake {
+namespace {
+
+using parquet::ReadCounters;
+using section::Require;
+
+// Each level multiplies the keys by at least fourteen.
+constexpr uint8_t kMaxTreeLevel = 16;
+
+// The keys between two places in the tree, each given as the totals before it.
+struct KeySpan {
+  KeyTotals begin;
+  KeyTotals end;
+};
+
+// One thread's way through a tree. It holds the nodes on its last path, as the next often shares
+// them. Throws kCorrupt.
+class TreeWalker {
+ public:
+  TreeWalker(const FramedSection& section, SectionRange root, uint64_t file_rows,
+             ReadCounters* counters)
+      : section_(section), file_rows_(file_rows), counters_(counters) {
+    std::shared_ptr<const ValueNode> node = ValueNode::Load(section, root, file_rows, counters);
+    Require(node->level() <= kMaxTreeLevel && node->before(node->size()).num_rows == file_rows &&
+            node->before(node->size()).num_keys <= file_rows);
+    path_.resize(node->level());
+    path_.push_back(std::move(node));
+  }
+
+  // The keys that may stand for a value in the intervals. Clears `exact` if one need not.
+  std::vector<KeySpan> Locate(std::span<const KeyInterval> intervals, bool* exact) {
+    std::vector<KeySpan> spans;
+    for (const KeyInterval& interval : intervals) {
+      CheckCancel();
+      KeySpan span{Seek(interval.begin, exact).begin, Seek(interval.end, exact).end};
+      // A cut key can reach into several intervals.
+      if (!spans.empty() && span.begin.num_keys < spans.back().end.num_keys)
+        span.begin = spans.back().end;
+      if (span.begin.num_keys < span.end.num_keys) spans.push_back(span);
+    }
+    return spans;
+  }
+
+  // Calls `visit(leaf, entry)` for the keys from the `begin`-th up to the `end`-th.
+  template <typename Visit>
+  void ForEach(uint64_t begin, uint64_t end, const Visit& visit) {
+    while (begin < end) {
+      CheckCancel();
+      const ValueNode* node = path_.back().get();
+      uint64_t ordinal = begin;
+      while (node->level() > 0) {
+        const size_t entry = node->EntryOf(ordinal);
+        ordinal -= node->before(entry).num_keys;
+        node = Child(*node, entry);
+      }
+      Require(ordinal < node->size());
+      for (; ordinal < node->size() && begin < end; ++ordinal, ++begin) visit(*node, ordinal);
+    }
+  }
+
+  uint64_t num_keys() const { return path_.back()->before(path_.back()->size()).num_keys; }
+
+ private:
+  // Keys before the result stand for lesser values than `key`, and those after it for no lesser.
+  // It is empty, unless a cut key's values may lie on either side.
+  KeySpan Seek(std::string_view key, bool* exact) {
+    const ValueNode* node = path_.back().get();
+    KeyTotals base;
+    while (node->level() > 0) {
+      const size_t entry = std::max<size_t>(node->CountBelow(key), 1) - 1;
+      base = base + node->before(entry);
+      node = Child(*node, entry);
+    }
+    const size_t below = node->CountBelow(key);
+    const bool straddles =
+        below > 0 && node->cut(below - 1) && key.starts_with(node->key(below - 1));
+    if (straddles) *exact = false;
+    return {base + node->before(straddles ? below - 1 : below), base + node->before(below)};
+  }
+
+  const ValueNode* Child(const ValueNode& parent, size_t entry) {
+    const SectionRange range = parent.child(entry);
+    std::shared_ptr<const ValueNode>& child = path_[parent.level() - 1];
+    if (child == nullptr || child->offset_bytes() != range.offset_bytes) {
+      child = ValueNode::Load(section_, range, file_rows_, counters_);
+    }
+    Require(child->level() + 1 == parent.level() && child->key(0) == parent.key(entry) &&
+            child->before(child->size()) == parent.before(entry + 1) - parent.before(entry));
+    return child.get();
+  }
+
+  const FramedSection& section_;
+  const uint64_t file_rows_;
+  ReadCounters* const counters_;
+  std::vector<std::shared_ptr<const ValueNode>> path_;  // By level.
+};
+
+class StoredValueIndex final : public ValueIndex {
+ public:
+  StoredValueIndex(const IndexContainer& container, IndexedColumn column, FramedSection section,
+                   SectionRange root)
+      : container_(container),
+        column_(std::move(column)),
+        section_(std::move(section)),
+        root_(root) {}
+
+  const IndexedColumn& column() const override { return column_; }
+
+  std::optional<IndexEstimate> Estimate(const ValueSet& values,
+                                        ReadCounters* counters) const override {
+    const std::vector<KeyInterval> intervals = ToKeyIntervals(values, column_.type.kind());
+    KeyTotals sum;
+    bool exact = true;
+    const bool sound = container_.Guarded([&] {
+      for (const KeySpan& span : Walk(counters).Locate(intervals, &exact))
+        sum = sum + (span.end - span.begin);
+      Require(sum.num_rows <= container_.first_rows().back());
+    });
+    if (!sound) return std::nullopt;
+    return IndexEstimate{sum.num_rows, sum.num_keys, sum.size_bytes, exact};
+  }
+
+  std::unique_ptr<const Postings> Find(const ValueSet& values,
+                                       ReadCounters* counters) const override {
+    const std::vector<KeyInterval> intervals = ToKeyIntervals(values, column_.type.kind());
+    std::unique_ptr<const Postings> found;
+    container_.Guarded([&] {
+      TreeWalker walker = Walk(counters);
+      std::vector<uint64_t> positions;
+      std::vector<ValueNode::PostingPlace> postings;
+      bool exact = true;
+      for (const KeySpan& span : walker.Locate(intervals, &exact)) {
+        walker.ForEach(
+            span.begin.num_keys, span.end.num_keys, [&](const ValueNode& leaf, size_t entry) {
+              leaf.TakeRows(entry, &positions, &postings);
+              Require(positions.size() + postings.size() <= container_.first_rows().back());
+            });
+      }
+      found = std::make_unique<FoundRows>(container_, section_, exact, std::move(positions),
+                                          std::move(postings));
+    });
+    return found;
+  }
+
+  bool ForEachKey(const KeyVisitor& visit) const override {
+    return container_.Guarded([&] {
+      TreeWalker walker = Walk(nullptr);
+      std::vector<uint64_t> positions;
+      std::vector<uint32_t> rows;
+      walker.ForEach(0, walker.num_keys(), [&](const ValueNode& leaf, size_t entry) {
+        std::vector<ValueNode::PostingPlace> postings;
+        positions.clear();
+        leaf.TakeRows(entry, &positions, &postings);
+        for (const ValueNode::PostingPlace& place : postings) {
+          const FoundRows found(container_, section_, true, {}, {place});
+          Require(found.List(static_cast<int>(place.row_group), &rows, nullptr));
+          for (const uint32_t row : rows)
+            positions.push_back(container_.first_rows()[place.row_group] + row);
+          Require(positions.size() <= container_.first_rows().back());
+        }
+        visit(leaf.key(entry), leaf.cut(entry), positions);
+      });
+    });
+  }
+
+ private:
+  TreeWalker Walk(ReadCounters* counters) const {
+    return {section_, root_, container_.first_rows().back(), counters};
+  }
+
+  const IndexContainer& container_;
+  const IndexedColumn column_;
+  const FramedSection section_;
+  const SectionRange root_;
+};
+
+}  // namespace
+
+std::vector<std::unique_ptr<const ValueIndex>> OpenValueIndexes(const IndexContainer& container,
+                                                                ReadCounters* counters) {
+  const std::string description =
+      container.Read({SectionType::kValueIndexes, 0}, counters).value_or("");
+  std::vector<std::unique_ptr<const ValueIndex>> indexes;
+  for (section::ByteReader in(description); !in.rest().empty();) {
+    IndexedColumn column{std::string(section::TakeBytes(in)), section::TakeType(in)};
+    column.kind = in.Read<uint32_t>() == static_cast<uint32_t>(IndexKind::kKey)
+                      ? IndexKind::kKey
+                      : IndexKind::kInverted;
+    column.num_values = in.Read<uint64_t>();
+    const auto root = in.Read<SectionRange>();
+    std::optional<FramedSection> tree = container.Framed({SectionType::kValueTree, indexes.size()});
+    if (!tree) parquet::ThrowCorrupt("a value index has no tree");
+    column.size_bytes = tree->stored_bytes();
+    indexes.push_back(
+        std::make_unique<StoredValueIndex>(container, std::move(column), std::move(*tree), root));
+  }
+  return indexes;
+}
+
+}  // namespace carbonlake

@@ -1,0 +1,234 @@
+#include "core/index/value_tree.h"
+
+#include <algorithm>
+
+#include "core/base/memory.h"
+
+namespace carbonlake {
+namespace {
+
+using section::AppendVarint;
+using section::ByteReader;
+using section::Require;
+
+// A node ends with the entry that takes it to this size. Leaves are smaller, being parsed for most
+// lookups, where inner nodes soon are all in the cache.
+constexpr size_t kLeafBytes = 2048;
+constexpr size_t kInnerNodeBytes = 4096;
+
+// Only a key with postings in a million row groups would pass this, and no footer holds so many.
+constexpr uint64_t kMaxNodeBytes = (1 << 24) - 1;
+
+// A key's postings are fetched together if they are no larger.
+constexpr uint64_t kMaxJointReadBytes = 16 << 10;
+
+uint8_t CutFlag(bool cut) { return cut ? KeyChain::kCutFlag : 0; }
+
+// Calls `visit(row_group, num_rows, range)` for each posting that an entry lists, and returns the
+// range of them all.
+template <typename Visit>
+SectionRange ForEachPosting(ByteReader in, const Visit& visit) {
+  SectionRange all{in.ReadVarint()};
+  while (!in.rest().empty()) {
+    const uint64_t row_group = in.ReadVarint();
+    const uint64_t num_rows = in.ReadVarint();
+    const uint64_t size_bytes = in.ReadVarint();
+    Require((row_group | num_rows | size_bytes) <= UINT32_MAX);
+    visit(row_group, num_rows, SectionRange{all.offset_bytes + all.size_bytes, size_bytes});
+    all.size_bytes += size_bytes;
+  }
+  return all;
+}
+
+SectionRange RangeOfPostings(ByteReader in) {
+  return ForEachPosting(in, [](uint32_t, uint32_t, SectionRange) {});
+}
+
+}  // namespace
+
+ValueTreeWriter::OpenNode& ValueTreeWriter::StartEntry(size_t level, std::string_view key,
+                                                       uint8_t flags) {
+  if (level == levels_.size()) levels_.emplace_back();
+  if (levels_[level].bytes.size() >= (level == 0 ? kLeafBytes : kInnerNodeBytes)) Close(level);
+  OpenNode& node = levels_[level];
+  if (node.bytes.empty()) {
+    node.bytes.push_back(static_cast<char>(level));
+    node.first_key = key;
+  }
+  if (level == 0) entry_offset_bytes_ = node.bytes.size();
+  node.keys.Append(key, flags, &node.bytes);
+  return node;
+}
+
+void ValueTreeWriter::EndLeafEntry(uint64_t num_rows, uint64_t posting_bytes) {
+  OpenNode& leaf = levels_[0];
+  leaf.totals =
+      leaf.totals + KeyTotals{1, num_rows, leaf.bytes.size() - entry_offset_bytes_ + posting_bytes};
+  ++num_keys_;
+}
+
+void ValueTreeWriter::AddMany(std::string_view key, bool cut, uint64_t num_rows,
+                              uint64_t posting_bytes) {
+  std::string& leaf = StartEntry(0, key, CutFlag(cut) | KeyChain::kManyFlag).bytes;
+  AppendVarint(num_rows, &leaf);
+  AppendVarint(rows_.size(), &leaf);
+  leaf += rows_;
+  EndLeafEntry(num_rows, posting_bytes);
+}
+
+void ValueTreeWriter::AddPositions(std::string_view key, bool cut,
+                                   std::span<const uint64_t> positions) {
+  if (positions.size() == 1) {
+    StartEntry(0, key, CutFlag(cut))
+        .bytes.append(reinterpret_cast<const char*>(positions.data()), position_bytes_);
+    EndLeafEntry(1, 0);
+    return;
+  }
+  rows_.clear();
+  uint64_t next = 0;
+  for (const uint64_t position : positions) {
+    AppendVarint(position - next, &rows_);
+    next = position + 1;
+  }
+  AddMany(key, cut, positions.size(), 0);
+}
+
+void ValueTreeWriter::AddPostings(std::string_view key, bool cut,
+                                  std::span<const Posting> postings) {
+  const uint64_t offset_bytes = contents_.size();
+  rows_.clear();
+  AppendVarint(offset_bytes, &rows_);
+  uint64_t num_rows = 0;
+  for (const Posting& posting : postings) {
+    AppendVarint(posting.row_group, &rows_);
+    AppendVarint(posting.num_rows, &rows_);
+    AppendVarint(posting.bytes.size(), &rows_);
+    contents_ += posting.bytes;
+    num_rows += posting.num_rows;
+  }
+  AddMany(key, cut, num_rows, contents_.size() - offset_bytes);
+}
+
+SectionRange ValueTreeWriter::Write(const OpenNode& node) {
+  contents_ += node.bytes;
+  return {contents_.size() - node.bytes.size(), node.bytes.size()};
+}
+
+void ValueTreeWriter::Close(size_t level) {
+  const OpenNode node = std::exchange(levels_[level], {});
+  const SectionRange range = Write(node);
+  OpenNode& parent = StartEntry(level + 1, node.first_key, 0);
+  for (const uint64_t number : {range.offset_bytes, range.size_bytes, node.totals.num_keys,
+                                node.totals.num_rows, node.totals.size_bytes}) {
+    AppendVarint(number, &parent.bytes);
+  }
+  parent.totals = parent.totals + node.totals;
+}
+
+std::string ValueTreeWriter::Finish(SectionRange* root) {
+  for (size_t level = 0; level + 1 < levels_.size(); ++level) Close(level);
+  *root = Write(levels_.back());
+  return std::move(contents_);
+}
+
+std::shared_ptr<const ValueNode> ValueNode::Load(const FramedSection& section, SectionRange range,
+                                                 uint64_t file_rows,
+                                                 parquet::ReadCounters* counters) {
+  const std::string key = section.CacheKey('n', range.offset_bytes);
+  if (auto cached = cache::Find<const ValueNode>(key)) return cached;
+  Require(range.size_bytes <= kMaxNodeBytes);
+  auto node = std::make_shared<ValueNode>();
+  node->bytes_ = section.Read(range.offset_bytes, range.size_bytes, &node->buffer_, counters);
+  node->offset_bytes_ = range.offset_bytes;
+  node->position_bytes_ = PositionBytes(file_rows);
+  node->Parse();
+  return cache::Insert<const ValueNode>(key, node,
+                                        sizeof(ValueNode) + node->buffer_.capacity_bytes() +
+                                            node->keys_.capacity() +
+                                            node->entries_.capacity() * sizeof(Entry));
+}
+
+void ValueNode::Parse() {
+  ByteReader in(bytes_);
+  level_ = in.Read<uint8_t>();
+  entries_.reserve(kLeafBytes / 4);
+  KeyChain chain;
+  KeyTotals sum;
+  do {
+    // Only the last entry may pass the size, which bounds what the keys can expand to.
+    const size_t start_bytes = bytes_.size() - in.rest().size();
+    Require(start_bytes <= kInnerNodeBytes);
+    const uint8_t flags = chain.Take(in);
+    entries_.push_back({sum, static_cast<uint32_t>(keys_.size()),
+                        static_cast<uint32_t>(bytes_.size() - in.rest().size()), flags});
+    keys_ += chain.key();
+    if (level_ == 0) {
+      sum = sum + SkipRows(flags, in);
+      sum.size_bytes += bytes_.size() - in.rest().size() - start_bytes;
+    } else {
+      in.ReadVarint();
+      in.ReadVarint();
+      const KeyTotals child{in.ReadVarint(), in.ReadVarint(), in.ReadVarint()};
+      Require(child.num_keys > 0 && sum.num_keys + child.num_keys > sum.num_keys);
+      sum = sum + child;
+    }
+  } while (!in.rest().empty());
+  entries_.push_back({sum, static_cast<uint32_t>(keys_.size()), 0, 0});
+}
+
+KeyTotals ValueNode::SkipRows(uint8_t flags, ByteReader& in) const {
+  if ((flags & KeyChain::kManyFlag) == 0) {
+    in.Take(position_bytes_);
+    return {1, 1, 0};
+  }
+  const uint64_t num_rows = in.ReadVarint();
+  const ByteReader rows(in.Take(in.ReadVarint()));
+  return {1, num_rows, num_rows > kMaxRowsInLeaf ? RangeOfPostings(rows).size_bytes : 0};
+}
+
+size_t ValueNode::CountBelow(std::string_view wanted) const {
+  const auto found = std::partition_point(
+      entries_.begin(), entries_.end() - 1,
+      [&](const Entry& entry) { return key(&entry - entries_.data()) < wanted; });
+  return found - entries_.begin();
+}
+
+size_t ValueNode::EntryOf(uint64_t ordinal) const {
+  const auto found =
+      std::partition_point(entries_.begin(), entries_.end() - 1,
+                           [&](const Entry& entry) { return entry.before.num_keys <= ordinal; });
+  return found - entries_.begin() - 1;
+}
+
+SectionRange ValueNode::child(size_t i) const {
+  ByteReader in = Rest(i);
+  return {in.ReadVarint(), in.ReadVarint()};
+}
+
+void ValueNode::TakeRows(size_t i, std::vector<uint64_t>* positions,
+                         std::vector<PostingPlace>* postings) const {
+  ByteReader in = Rest(i);
+  if ((entries_[i].flags & KeyChain::kManyFlag) == 0) {
+    in.Take(position_bytes_)
+        .copy(reinterpret_cast<char*>(&positions->emplace_back()), position_bytes_);
+    return;
+  }
+  const uint64_t num_rows = in.ReadVarint();
+  ByteReader rows(in.Take(in.ReadVarint()));
+  uint64_t found_rows = 0;
+  if (num_rows <= kMaxRowsInLeaf) {
+    for (uint64_t next = 0; !rows.rest().empty(); ++found_rows) {
+      next = positions->emplace_back(next + rows.ReadVarint()) + 1;
+    }
+  } else {
+    const SectionRange all = RangeOfPostings(rows);
+    ForEachPosting(rows, [&](uint32_t row_group, uint32_t count, SectionRange range) {
+      postings->push_back(
+          {row_group, count, range, all.size_bytes <= kMaxJointReadBytes ? all : range});
+      found_rows += count;
+    });
+  }
+  Require(found_rows == num_rows);
+}
+
+}  // namespace carbonlake

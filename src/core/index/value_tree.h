@@ -1,0 +1,156 @@
+// The stored form of a value index: a tree whose leaves list each key's rows.
+#pragma once
+
+#include <bit>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/index/framed_section.h"
+#include "core/index/value_key.h"
+
+namespace carbonlake {
+
+// A key with more rows has a posting for each blocklet, outside its leaf.
+inline constexpr uint64_t kMaxRowsInLeaf = 128;
+
+// The size of a lone row's position, in a file of `num_rows` rows.
+inline size_t PositionBytes(uint64_t num_rows) { return (std::bit_width(num_rows) + 7) / 8; }
+
+// Sums over some consecutive keys.
+struct KeyTotals {
+  uint64_t num_keys = 0;
+  uint64_t num_rows = 0;
+  uint64_t size_bytes = 0;  // Of their entries in leaves, and their postings.
+
+  KeyTotals operator+(const KeyTotals& other) const {
+    return {num_keys + other.num_keys, num_rows + other.num_rows, size_bytes + other.size_bytes};
+  }
+  KeyTotals operator-(const KeyTotals& other) const {
+    return {num_keys - other.num_keys, num_rows - other.num_rows, size_bytes - other.size_bytes};
+  }
+  bool operator==(const KeyTotals& other) const = default;
+};
+
+// A range of a section's contents.
+struct SectionRange {
+  uint64_t offset_bytes = 0;
+  uint64_t size_bytes = 0;
+};
+
+// Builds the contents of a kValueTree section, from the leaves up. Not thread-safe.
+class ValueTreeWriter {
+ public:
+  struct Posting {
+    uint32_t row_group;
+    uint32_t num_rows;
+    std::string_view bytes;
+  };
+
+  ValueTreeWriter(uint64_t num_rows, size_t expected_bytes)
+      : position_bytes_(PositionBytes(num_rows)) {
+    contents_.reserve(expected_bytes);
+  }
+
+  // Keys ascend. One that is `cut` stands for longer values, and starts no other key.
+  // At most kMaxRowsInLeaf ascending positions in the file:
+  void AddPositions(std::string_view key, bool cut, std::span<const uint64_t> positions);
+  // More rows than that, by ascending row group:
+  void AddPostings(std::string_view key, bool cut, std::span<const Posting> postings);
+
+  // Needs at least one key. Returns the contents.
+  std::string Finish(SectionRange* root);
+
+  uint64_t num_keys() const { return num_keys_; }
+
+ private:
+  struct OpenNode {
+    std::string bytes;
+    std::string first_key;
+    KeyChain keys;
+    KeyTotals totals;
+  };
+
+  OpenNode& StartEntry(size_t level, std::string_view key, uint8_t flags);
+  void AddMany(std::string_view key, bool cut, uint64_t num_rows, uint64_t posting_bytes);
+  void EndLeafEntry(uint64_t num_rows, uint64_t posting_bytes);
+  SectionRange Write(const OpenNode& node);
+  void Close(size_t level);
+
+  const size_t position_bytes_;
+  std::string contents_;
+  std::vector<OpenNode> levels_;   // The leaf first.
+  size_t entry_offset_bytes_ = 0;  // Of the leaf's last entry.
+  std::string rows_;               // What that entry says of its rows, if they are many.
+  uint64_t num_keys_ = 0;
+};
+
+// A parsed node. Immutable. Whatever reads bytes throws kCorrupt if they are malformed.
+class ValueNode {
+ public:
+  // Where the rows of a leaf's key in one row group are.
+  struct PostingPlace {
+    uint32_t row_group;
+    uint32_t num_rows;
+    SectionRange range;
+    SectionRange read_range;  // Holds `range`, and the key's other postings if all are small.
+  };
+
+  // Cached.
+  static std::shared_ptr<const ValueNode> Load(const FramedSection& section, SectionRange range,
+                                               uint64_t file_rows, parquet::ReadCounters* counters);
+
+  uint8_t level() const { return level_; }  // 0 for a leaf.
+  uint64_t offset_bytes() const { return offset_bytes_; }
+  size_t size() const { return entries_.size() - 1; }  // At least 1.
+
+  std::string_view key(size_t i) const {
+    return std::string_view(keys_).substr(
+        entries_[i].key_offset_bytes,
+        entries_[i + 1].key_offset_bytes - entries_[i].key_offset_bytes);
+  }
+  bool cut(size_t i) const { return (entries_[i].flags & KeyChain::kCutFlag) != 0; }
+
+  // Over the entries before the i-th, which may be size().
+  const KeyTotals& before(size_t i) const { return entries_[i].before; }
+
+  // The number of entries whose keys are less than `wanted`.
+  size_t CountBelow(std::string_view wanted) const;
+
+  // The entry under which the node's `ordinal`-th key lies.
+  size_t EntryOf(uint64_t ordinal) const;
+
+  // Of an inner node.
+  SectionRange child(size_t i) const;
+
+  // Of a leaf. Appends to one list or the other. Row groups and positions are not checked.
+  void TakeRows(size_t i, std::vector<uint64_t>* positions,
+                std::vector<PostingPlace>* postings) const;
+
+ private:
+  struct Entry {
+    KeyTotals before;
+    uint32_t key_offset_bytes;
+    uint32_t rest_offset_bytes : 24;  // Of what follows the key.
+    uint32_t flags : 8;
+  };
+
+  void Parse();
+  KeyTotals SkipRows(uint8_t flags, section::ByteReader& in) const;
+  section::ByteReader Rest(size_t i) const {
+    return section::ByteReader(bytes_.substr(entries_[i].rest_offset_bytes));
+  }
+
+  Buffer buffer_;
+  std::string_view bytes_;
+  uint64_t offset_bytes_ = 0;
+  size_t position_bytes_ = 0;
+  uint8_t level_ = 0;
+  std::string keys_;
+  std::vector<Entry> entries_;  // And one for the end.
+};
+
+}  // namespace carbonlake
