@@ -56,5 +56,8 @@ typedef bool TU_UpdateIndexes;
 #define SET_IS_CURRENT_XACT_TUPLE(operations, callback) ((void) 0)
 #endif
 
+/* Whether the text of an integer may have underscores, or a prefix such as 0x. */
+#define INTEGER_INPUT_IS_EXTENDED (PG_VERSION_NUM >= 160000)
+
 /* A column's statistics target, or -1 for the default. */
 extern int compat_statistics_target(Oid relid, AttrNumber attnum);
