@@ -37,7 +37,7 @@ bool Type::operator==(const Type& other) const {
 }
 
 Kind Type::kind() const {
-  if (id >= TypeId::kString) return Kind::kBytes;
+  if (id >= TypeId::kString || precision > kMaxDecimalDigits) return Kind::kBytes;
   if (floating()) return Kind::kDouble;
   const bool wide = id == TypeId::kUInt64 || precision > kMaxInt64Digits;
   return wide ? Kind::kInt128 : Kind::kInt64;

@@ -1,54 +1,45 @@
+#include "core/exec/arithmetic.h"
+
 #include <cmath>
-#include <limits>
 
 #include "core/base/error.h"
-#include "core/exec/arithmetic.h"
+#include "core/exec/casts.h"
+#include "core/exec/datetime.h"
+#include "core/exec/decimal.h"
+#include "core/exec/kernels.h"
 
 namespace carbonlake::exec {
 namespace {
 
-// PostgreSQL's timestamps end with the year 294276, and ours, counted from 1970, a little sooner.
-constexpr int64_t kMaxTimestampDays = std::numeric_limits<int64_t>::max() / kMicrosPerDay;
-
-[[noreturn]] void ThrowDivisionByZero() {
-  throw Error(ErrorCode::kDivisionByZero, "division by zero");
-}
-
 // Calls `function(a, b, &result)` for each row without a NULL. False if any call reported overflow.
 template <typename T, typename Function>
-bool Combine(const Vector& a, const Vector& b, Vector* out, Function function) {
+bool Combine(const Vector& a, const Vector& b, KernelCall& call, Function function) {
   const T* __restrict left = a.data<T>();
   const T* __restrict right = b.data<T>();
   const uint32_t size = a.size;
-  T* __restrict results = out->MakeFlat<T>(size);
-  if (a.valid == nullptr && b.valid == nullptr) {
-#pragma GCC unroll 4
-    for (uint32_t i = 0; i < size; ++i) {
-      if (function(left[i], right[i], &results[i])) [[unlikely]]
-        return false;
-    }
-    return true;
-  }
-  uint8_t* valid = out->MakeValid();
+  T* __restrict results = call.out.MakeFlat<T>(size);
+  const uint8_t* valid = call.PropagateNulls();
   for (uint32_t i = 0; i < size; ++i) {
-    valid[i] = a.IsValid(i) && b.IsValid(i);
-    results[i] = 0;
-    if (valid[i] != 0 && function(left[i], right[i], &results[i])) return false;
+    if (valid != nullptr && valid[i] == 0) {
+      results[i] = 0;
+    } else if (function(left[i], right[i], &results[i])) [[unlikely]] {
+      return false;
+    }
   }
   return true;
 }
 
 template <typename T>
-bool IntegerArithmetic(Op op, const Vector& a, const Vector& b, Vector* out) {
+bool IntegerArithmetic(Op op, const Vector& a, const Vector& b, KernelCall& call) {
   switch (op) {
     case Op::kAdd:
-      return Combine<T>(a, b, out, [](T x, T y, T* r) { return __builtin_add_overflow(x, y, r); });
+      return Combine<T>(a, b, call, [](T x, T y, T* r) { return __builtin_add_overflow(x, y, r); });
     case Op::kSubtract:
-      return Combine<T>(a, b, out, [](T x, T y, T* r) { return __builtin_sub_overflow(x, y, r); });
+      return Combine<T>(a, b, call, [](T x, T y, T* r) { return __builtin_sub_overflow(x, y, r); });
     case Op::kMultiply:
-      return Combine<T>(a, b, out, [](T x, T y, T* r) { return __builtin_mul_overflow(x, y, r); });
+      return Combine<T>(a, b, call, [](T x, T y, T* r) { return __builtin_mul_overflow(x, y, r); });
     default:
-      return Combine<T>(a, b, out, [op](T x, T y, T* r) {
+      return Combine<T>(a, b, call, [op](T x, T y, T* r) {
         if (y == 0) ThrowDivisionByZero();
         // The least integer over -1 traps.
         if (y == -1) return __builtin_sub_overflow(T{0}, op == Op::kDivide ? x : T{0}, r);
@@ -58,112 +49,165 @@ bool IntegerArithmetic(Op op, const Vector& a, const Vector& b, Vector* out) {
   }
 }
 
-void CheckIntegers(const Type& type, const Vector& vector) {
-  if (type.id != TypeId::kInt16 && type.id != TypeId::kInt32) return;
-  const int bits = type.id == TypeId::kInt16 ? 16 : 32;
-  const uint64_t* values = vector.data<uint64_t>();
-  uint64_t all = 0;
-  for (uint32_t i = 0; i < vector.size; ++i) all |= values[i] + (uint64_t{1} << (bits - 1));
-  if (all >> bits != 0) ThrowOutOfRange(type);
+void ZeroNulls(KernelCall& call) {
+  const uint8_t* __restrict valid = call.PropagateNulls();
+  if (valid == nullptr) return;
+  auto* __restrict results = call.out.value_buffer.data<int64_t>();
+  for (uint32_t i = 0, size = call.size(); i < size; ++i) results[i] &= -int64_t{valid[i]};
+}
+
+// Runs SIMD code that needs no checks, and is false if the operands proved too large for it.
+bool TrySmallArithmetic(Op op, KernelCall& call) {
+  if (op > Op::kMultiply) return false;
+  const auto run = op == Op::kAdd ? AddSmall : op == Op::kSubtract ? SubtractSmall : MultiplySmall;
+  if (!run(call.arg(0).data<int64_t>(), call.arg(1).data<int64_t>(), call.size(),
+           call.out.MakeFlat<int64_t>(call.size()))) {
+    return false;
+  }
+  ZeroNulls(call);
+  return true;
+}
+
+void WideArithmetic(Op op, const Type& type, KernelCall& call) {
+  MapWide(call, type, [&](uint32_t i) {
+    const Int256 x = WideAt(call.arg(0), i);
+    const Int256 y = WideAt(call.arg(1), i);
+    if (op <= Op::kMultiply) return op == Op::kAdd ? x + y : op == Op::kSubtract ? x - y : x * y;
+    if (y == 0) ThrowDivisionByZero();
+    Int256 remainder;
+    x.Divide(y, &remainder);
+    return remainder;
+  });
 }
 
 // Rounding a double result to float gives the float operation's result, for all four operations.
 template <typename Operation>
-bool FloatArithmetic(Op op, bool single, const Vector& a, const Vector& b, Vector* out,
-                     Operation operation) {
-  return Combine<double>(a, b, out, [=](double x, double y, double* result) {
-    const double r = single ? static_cast<float>(operation(x, y)) : operation(x, y);
-    *result = r;
-    if (std::isnormal(r)) [[likely]]
-      return false;
-    if (op == Op::kDivide && y == 0 && !std::isnan(x)) ThrowDivisionByZero();
-    const bool scaled = op == Op::kMultiply ? y != 0 : op == Op::kDivide && !std::isinf(y);
-    if (r == 0 && x != 0 && scaled) {
-      throw Error(ErrorCode::kNumericOutOfRange, "value out of range: underflow");
-    }
-    return std::isinf(r) && !std::isinf(x) && !std::isinf(y);
-  });
-}
-
-bool FloatArithmetic(Op op, bool single, const Vector& a, const Vector& b, Vector* out) {
-  if (op == Op::kAdd) return FloatArithmetic(op, single, a, b, out, std::plus<>());
-  if (op == Op::kSubtract) return FloatArithmetic(op, single, a, b, out, std::minus<>());
-  if (op == Op::kMultiply) return FloatArithmetic(op, single, a, b, out, std::multiplies<>());
-  return FloatArithmetic(op, single, a, b, out, std::divides<>());
-}
-
-void Rescale(const Type& to, Int128 factor, const Vector& in, Vector* out) {
-  bool overflow = in.kind != Kind::kInt64;
-  const auto multiply = [&]<typename T>(T value) {
-    overflow |= __builtin_mul_overflow(value, factor, &value);
-    return value;
+Kernel FloatKernel(Op op, const Type& type, Operation operation) {
+  return [=, single = type.id == TypeId::kFloat](KernelCall& call) {
+    const auto compute = [&](double x, double y, double* result) {
+      const double r = single ? static_cast<float>(operation(x, y)) : operation(x, y);
+      *result = r;
+      if (std::isnormal(r)) [[likely]]
+        return false;
+      if (op == Op::kDivide && y == 0 && !std::isnan(x)) ThrowDivisionByZero();
+      const bool scaled = op == Op::kMultiply ? y != 0 : op == Op::kDivide && !std::isinf(y);
+      if (r == 0 && x != 0 && scaled) ThrowUnderflow();
+      return std::isinf(r) && !std::isinf(x) && !std::isinf(y);
+    };
+    if (!Combine<double>(call.arg(0), call.arg(1), call, compute)) ThrowOutOfRange(type);
   };
-  if (!overflow) MapValues<int64_t, int64_t>(in, out, multiply);
-  if (overflow && to.kind() == Kind::kInt128) {
-    overflow = false;
-    Vector scratch;
-    MapValues<Int128, Int128>(WithKind(in, Kind::kInt128, &scratch), out, multiply);
+}
+
+Kernel FloatKernel(Op op, const Type& type) {
+  if (op == Op::kAdd) return FloatKernel(op, type, std::plus<>());
+  if (op == Op::kSubtract) return FloatKernel(op, type, std::minus<>());
+  if (op == Op::kMultiply) return FloatKernel(op, type, std::multiplies<>());
+  return FloatKernel(op, type, std::divides<>());
+}
+
+Kernel FloatFunction(Op op) {
+  const auto of = [](auto function) { return ValueKernel<double, double>(function); };
+  if (op == Op::kAbs) return of([](double x) { return std::fabs(x); });
+  if (op == Op::kSign) return of([](double x) { return int{x > 0} - int{x < 0}; });
+  if (op == Op::kRound) return of([](double x) { return std::rint(x); });
+  if (op == Op::kTrunc) return of([](double x) { return std::trunc(x); });
+  if (op == Op::kFloor) return of([](double x) { return std::floor(x); });
+  return of([](double x) { return std::ceil(x); });
+}
+
+Kernel ExactAbs(const Type& type) {
+  return [type](KernelCall& call) {
+    const Vector& in = call.arg(0);
+    const int64_t* values = in.data<int64_t>();
+    if (in.kind == Kind::kInt64 && FindExtent(values, in.size).min != INT64_MIN) {
+      MapRows<int64_t>(call, [=](uint32_t i) { return std::abs(values[i]); });
+    } else {
+      MapWide(call, type, [&](uint32_t i) { return WideAt(in, i).Abs(); });
+    }
+    CheckIntegers(type, call.out);
+  };
+}
+
+// Adding a constant keeps the order of exact numbers, and so does scaling by a positive one.
+bool KeepsOrder(Op op, const ExprPtr& operand) {
+  const auto* constant = std::get_if<Int128>(&operand->value);
+  return constant != nullptr && (op <= Op::kSubtract || (op <= Op::kDivide && *constant > 0));
+}
+
+Expr Arithmetic(Op op, const ExprPtr& a, const ExprPtr& b) {
+  if (a->type.id == TypeId::kDate) return DateArithmetic(op, a, b);
+  const Type type = CommonType(a->type, b->type);
+  if (!type.integer() && (!type.floating() || op == Op::kModulo)) {
+    RefuseExpr(Cat("this arithmetic on ", type.ToString(), " is not supported"));
   }
-  if (overflow) ThrowOutOfRange(to);
+  const std::optional<int64_t> divisor = op >= Op::kDivide ? ConstantInteger(b) : std::nullopt;
+  return {.op = op,
+          .type = type,
+          .args = {a, b},
+          .fallible = divisor.value_or(0) <= 0,
+          .kernel = type.floating() ? FloatKernel(op, type) : ExactKernel(op, type)};
 }
 
 }  // namespace
 
-void ThrowOutOfRange(const Type& type) {
-  const char* message = "value overflows numeric format";
-  if (type.id == TypeId::kInt16) message = "smallint out of range";
-  if (type.id == TypeId::kInt32) message = "integer out of range";
-  if (type.id == TypeId::kInt64) message = "bigint out of range";
-  if (type.floating()) message = "value out of range: overflow";
-  throw Error(ErrorCode::kNumericOutOfRange, message);
+void ThrowUnderflow() {
+  throw Error(ErrorCode::kNumericOutOfRange, "value out of range: underflow");
 }
 
-const Vector& WithKind(const Vector& in, Kind kind, Vector* scratch) {
-  if (in.kind == kind) return in;
-  MapValues<int64_t, Int128>(in, scratch, [](int64_t value) { return value; });
-  return *scratch;
+Kernel ExactKernel(Op op, const Type& type) {
+  // Once a batch was too large for the SIMD code, the next ones are likely to be.
+  return [op, type, small = true](KernelCall& call) mutable {
+    const Vector& a = call.arg(0);
+    const Vector& b = call.arg(1);
+    const Kind kind = std::max(a.kind, b.kind);
+    if (kind == Kind::kInt64) {
+      small = small && TrySmallArithmetic(op, call);
+      if (small || IntegerArithmetic<int64_t>(op, a, b, call)) return CheckIntegers(type, call.out);
+    }
+    if (kind != Kind::kBytes && type.kind() != Kind::kInt64 &&
+        IntegerArithmetic<Int128>(op, WithKind(a, Kind::kInt128, &call.scratch[0]),
+                                  WithKind(b, Kind::kInt128, &call.scratch[1]), call)) {
+      return;
+    }
+    if (type.id != TypeId::kDecimal) ThrowOutOfRange(type);
+    WideArithmetic(op, type, call);
+  };
 }
 
-void Arithmetic(Op op, const Type& type, const Vector& a, const Vector& b, Vector* out) {
-  bool fits = false;
+ExprPtr MakeArithmetic(Op op, const ExprPtr& a, const ExprPtr& b) {
+  const bool commutes = op == Op::kAdd || op == Op::kMultiply;
+  if (commutes && a->op == Op::kConstant && b->op != Op::kConstant && IsExactNumber(a->type)) {
+    return MakeArithmetic(op, b, a);
+  }
+  const bool decimal = a->type.id == TypeId::kDecimal || b->type.id == TypeId::kDecimal;
+  Expr expr = decimal ? DecimalArithmetic(op, a, b) : Arithmetic(op, a, b);
+  // The digits of a quotient of decimals vary with its size.
+  if (KeepsOrder(op, expr.args[1]) && !(decimal && op == Op::kDivide)) expr.disorder = 0;
+  return FinishExpr(std::move(expr));
+}
+
+ExprPtr MakeNumberFunction(Op op, const ExprPtr& input, int64_t digits) {
+  const Type& type = input->type;
   if (type.floating()) {
-    fits = FloatArithmetic(op, type.id == TypeId::kFloat, a, b, out);
-  } else if (a.kind == Kind::kInt64 && b.kind == Kind::kInt64) {
-    fits = IntegerArithmetic<int64_t>(op, a, b, out);
+    return FinishExpr({.op = op, .type = type, .args = {input}, .kernel = FloatFunction(op)});
   }
-  if (!fits && type.kind() == Kind::kInt128) {
-    Vector left;
-    Vector right;
-    fits = IntegerArithmetic<Int128>(op, WithKind(a, Kind::kInt128, &left),
-                                     WithKind(b, Kind::kInt128, &right), out);
+  if (!IsExactNumber(type)) RefuseExpr(Cat(type.ToString(), " is not a number"));
+  if (op == Op::kAbs) {
+    return FinishExpr({.op = op,
+                       .type = type,
+                       .args = {input},
+                       .fallible = type.integer(),
+                       .kernel = ExactAbs(type),
+                       .display_scale = input->display_scale});
   }
-  if (!fits) ThrowOutOfRange(type);
-  CheckIntegers(type, *out);
-}
-
-void Cast(const Type& from, const Type& to, const Vector& in, Vector* out) {
-  if (to.id == TypeId::kFloat) {
-    MapValues<int64_t, double>(in, out, [](int64_t value) { return static_cast<float>(value); });
-  } else if (to.id == TypeId::kDouble && !from.floating()) {
-    // For a decimal both operands are exact, so the quotient is rounded once, as strtod would.
-    const auto divisor = static_cast<double>(PowerOfTen(from.scale));
-    MapValues<int64_t, double>(in, out,
-                               [=](int64_t v) { return static_cast<double>(v) / divisor; });
-  } else if (to.id == TypeId::kDate) {
-    MapValues<int64_t, int64_t>(in, out, [](int64_t v) { return FloorDiv(v, kMicrosPerDay); });
-  } else if (to.id == TypeId::kTimestampNtz) {
-    MapValues<int64_t, int64_t>(in, out, [](int64_t days) {
-      if (days > kMaxTimestampDays || days < -kMaxTimestampDays) {
-        throw Error(ErrorCode::kDatetimeOutOfRange, "date out of range for timestamp");
-      }
-      return days * kMicrosPerDay;
+  if (op != Op::kSign) return MakeRounded(op, input, digits);
+  const auto sign = [](KernelCall& call) {
+    MapRows<int64_t>(call, [&](uint32_t i) {
+      const Int256 value = WideAt(call.arg(0), i);
+      return int{value > 0} - int{value < 0};
     });
-  } else if (to.scale != from.scale) {
-    Rescale(to, PowerOfTen(to.scale - from.scale), in, out);
-  } else {
-    if (to.id < from.id) CheckIntegers(to, in);
-    out->View(in);
-  }
+  };
+  return FinishExpr({.op = op, .type = Type::Decimal(1, 0), .args = {input}, .kernel = sign});
 }
 
 }  // namespace carbonlake::exec

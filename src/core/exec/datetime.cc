@@ -1,112 +1,129 @@
 #include "core/exec/datetime.h"
 
+#include <algorithm>
+
 #include "core/base/calendar.h"
-#include "core/exec/arithmetic.h"
+#include "core/base/error.h"
+#include "core/exec/function.h"
 
 namespace carbonlake::exec {
 namespace {
 
-constexpr int64_t kMicrosPerSecond = 1'000'000;
-constexpr int64_t kMicrosPerMinute = 60 * kMicrosPerSecond;
-constexpr int64_t kMicrosPerHour = 60 * kMicrosPerMinute;
+// PostgreSQL's dates run from Julian day 0 through the year 5874897.
+constexpr int64_t kFirstDay = -2'440'588;
+constexpr int64_t kLastDay = 2'145'042'905;
 
-// Some 180 years.
-constexpr uint64_t kMaxTableDays = 65'536;
-
-// Wraps, for a damaged file's timestamp, rather than overflows.
-int64_t Times(int64_t count, int64_t micros) {
-  return static_cast<int64_t>(static_cast<uint64_t>(count) * static_cast<uint64_t>(micros));
-}
-
-int64_t TruncateDay(TimeUnit unit, int64_t days) {
-  constexpr int kDaysFromMondayToEpoch = 3;
-  if (unit == TimeUnit::kDay) return days;
-  if (unit == TimeUnit::kWeek) {
-    return FloorDiv(days + kDaysFromMondayToEpoch, 7) * 7 - kDaysFromMondayToEpoch;
+int64_t CheckTimestamp(Int128 micros) {
+  if (micros < kFirstDay * kMicrosPerDay || micros > INT64_MAX) {
+    throw Error(ErrorCode::kDatetimeOutOfRange, "timestamp out of range");
   }
-  CivilDate date = CivilFromDays(days);
-  date.day = 1;
-  if (unit == TimeUnit::kQuarter) date.month -= (date.month - 1) % 3;
-  if (unit == TimeUnit::kYear) date.month = 1;
-  return DaysFromCivil(date);
+  return static_cast<int64_t>(micros);
 }
 
-int64_t ExtractFromDay(TimeUnit unit, int64_t days) {
-  const CivilDate date = CivilFromDays(days);
-  if (unit == TimeUnit::kDay) return date.day;
-  if (unit == TimeUnit::kMonth) return date.month;
-  if (unit == TimeUnit::kQuarter) return (date.month + 2) / 3;
-  return date.year > 0 ? date.year : date.year - 1;  // There is no year 0.
+// A day past the end of the new month becomes its last.
+int64_t AddMonths(int64_t time, int64_t months) {
+  const CivilDate date = CivilFromDays(FloorDiv(time, kMicrosPerDay));
+  const auto start_of = [](int64_t month) {
+    return DaysFromCivil({FloorDiv(month, 12), static_cast<int>(FloorMod(month, 12)) + 1, 1});
+  };
+  const int64_t month = date.year * 12 + date.month - 1 + months;
+  int64_t day = start_of(month) + date.day - 1;
+  if (date.day > 28) day = std::min(day, start_of(month + 1) - 1);
+  return CheckTimestamp(Int128{day} * kMicrosPerDay + FloorMod(time, kMicrosPerDay));
 }
 
-// The unit is a constant, so that dividing by it is a multiplication.
-template <int64_t kMicros, int64_t kPerLargerUnit>
-void FixedPart(Op op, const Vector& in, Vector* out) {
-  MapValues<int64_t, int64_t>(in, out, [op](int64_t micros) {
-    const int64_t count = FloorDiv(micros, kMicros);
-    if (op == Op::kTruncate) return Times(count, kMicros);
-    return count - FloorDiv(count, kPerLargerUnit) * kPerLargerUnit;
-  });
+template <typename Function>
+ExprPtr MakeShift(std::string signature, const ExprPtr& input, TypeId type, int64_t disorder,
+                  bool fallible, Function function) {
+  return FinishExpr({.op = Op::kFunction,
+                     .type = Type::Of(type),
+                     .args = {input},
+                     .fallible = fallible,
+                     .kernel = ValueKernel<int64_t, int64_t>(function),
+                     .signature = std::move(signature),
+                     .disorder = disorder});
+}
+
+ExprPtr AddMicros(const ExprPtr& input, int64_t count, int64_t unit_micros) {
+  const Int128 micros = Int128{count} * unit_micros;
+  return MakeShift(Cat("add ", count, '*', unit_micros), input, input->type.id, 0, true,
+                   [micros](int64_t time) { return CheckTimestamp(time + micros); });
 }
 
 }  // namespace
 
-TimePart::TimePart(const Expr& expr)
-    : op_(expr.op), unit_(expr.unit), from_date_(expr.args[0]->type.id == TypeId::kDate) {}
-
-int64_t TimePart::OfDay(int64_t days) const {
-  return op_ == Op::kTruncate ? Times(TruncateDay(unit_, days), kMicrosPerDay)
-                              : ExtractFromDay(unit_, days);
+Expr DateArithmetic(Op op, const ExprPtr& date, const ExprPtr& other) {
+  const bool difference = op == Op::kSubtract && other->type.id == TypeId::kDate;
+  if (op > Op::kSubtract || (!difference && !other->type.integer())) {
+    RefuseExpr("this arithmetic on dates is not supported");
+  }
+  const auto kernel = [difference, add = op == Op::kAdd](KernelCall& call) {
+    const uint64_t* days = call.arg(0).data<uint64_t>();
+    const uint64_t* steps = call.arg(1).data<uint64_t>();
+    MapRows<int64_t>(call, [=](uint32_t i) {
+      const auto day = static_cast<int64_t>(add ? days[i] + steps[i] : days[i] - steps[i]);
+      if (!difference && (day < kFirstDay || day > kLastDay)) {
+        throw Error(ErrorCode::kDatetimeOutOfRange, "date out of range");
+      }
+      return day;
+    });
+  };
+  return {.op = op,
+          .type = Type::Of(difference ? TypeId::kInt32 : TypeId::kDate),
+          .args = {date, other},
+          .fallible = !difference,
+          .kernel = kernel};
 }
 
-bool TimePart::Tabulate(Extent days) {
-  if (table_ != nullptr && days_.Contains(days)) return true;
-  if (table_ != nullptr && days_.With(days).span() < kMaxTableDays) days = days_.With(days);
-  if (days.span() >= kMaxTableDays || rows_seen_ < days.span()) return false;
-  rows_seen_ = 0;
-
-  // The margin spares rows that come in order of time a new table for every batch.
-  const auto margin = static_cast<int64_t>(days.span() / 4);
-  const Extent covered = {days.min - margin, days.max + margin};
-  const auto count = static_cast<uint32_t>(covered.span() + 1);
-  auto table = std::make_shared<Dictionary>();
-  int64_t* results = table->entries.MakeFlat<int64_t>(count + 1);
-  uint8_t* valid = table->entries.MakeValid();
-  for (uint32_t i = 0; i <= count; ++i) {
-    valid[i] = i < count;
-    results[i] = i < count ? OfDay(covered.min + i) : 0;
-  }
-  table_ = std::move(table);
-  days_ = covered;
-  return true;
+ExprPtr MakeMidnight(const ExprPtr& date) {
+  return MakeShift("midnight", date, TypeId::kTimestampNtz, 0, false, [](int64_t days) {
+    return static_cast<int64_t>(
+        std::clamp<Int128>(Int128{days} * kMicrosPerDay, INT64_MIN, INT64_MAX));
+  });
 }
 
-void TimePart::Compute(const Vector& in, Vector* out) {
-  if (unit_ == TimeUnit::kSecond) return FixedPart<kMicrosPerSecond, 60>(op_, in, out);
-  if (unit_ == TimeUnit::kMinute) return FixedPart<kMicrosPerMinute, 60>(op_, in, out);
-  if (unit_ == TimeUnit::kHour) return FixedPart<kMicrosPerHour, 24>(op_, in, out);
+ExprPtr MakeAtZone(const ExprPtr& timestamp, const ZonePtr& zone) {
+  const bool to_local = timestamp->type.id == TypeId::kTimestamp;
+  const TypeId type = to_local ? TypeId::kTimestampNtz : TypeId::kTimestamp;
+  if (zone->spread() == 0 && zone->OffsetAt(0) == 0) {
+    return FinishExpr({.op = Op::kFunction,
+                       .type = Type::Of(type),
+                       .args = {timestamp},
+                       .kernel = [](KernelCall& call) { call.out.View(call.arg(0)); },
+                       .signature = "zone UTC",
+                       .disorder = 0});
+  }
+  if (to_local) {
+    return MakeShift(Cat("zone ", zone->hash()), timestamp, type, zone->spread(), false,
+                     [zone](int64_t time) { return zone->ToLocal(time); });
+  }
+  return MakeShift(Cat("zone ", zone->hash()), timestamp, type, zone->spread(), false,
+                   [zone](int64_t time) { return zone->ToUtc(time); });
+}
 
-  const auto day_of = [this](int64_t v) { return from_date_ ? v : FloorDiv(v, kMicrosPerDay); };
-  const int64_t* values = in.data<int64_t>();
-  const uint32_t size = in.size;
-  const Extent extent = FindExtent(values, size);
-  rows_seen_ += size;
-  if (!Tabulate({day_of(extent.min), day_of(extent.max)})) {
-    return MapValues<int64_t, int64_t>(in, out, [&](int64_t v) { return OfDay(day_of(v)); });
+ExprPtr MakeAddInterval(ExprPtr timestamp, const TimeSpan& interval, const ZonePtr& zone) {
+  // Months, and then days, each move the local time.
+  const bool zoned = timestamp->type.id == TypeId::kTimestamp;
+  const auto flip = [&](const ExprPtr& time) { return zoned ? MakeAtZone(time, zone) : time; };
+  if (const int64_t months = interval.months; months != 0) {
+    timestamp = flip(MakeShift(Cat("add months ", months), flip(timestamp), TypeId::kTimestampNtz,
+                               4 * kMicrosPerDay, true,
+                               [months](int64_t time) { return AddMonths(time, months); }));
   }
-  uint32_t* codes = out->MakeCoded(size, table_);
-  if (from_date_) {
-    const int64_t first = days_.min;
-    for (uint32_t i = 0; i < size; ++i) codes[i] = static_cast<uint32_t>(values[i] - first);
-  } else {
-    const auto first = static_cast<uint64_t>(Times(days_.min, kMicrosPerDay));
-    for (uint32_t i = 0; i < size; ++i) {
-      codes[i] = static_cast<uint32_t>((static_cast<uint64_t>(values[i]) - first) / kMicrosPerDay);
-    }
+  if (interval.days != 0) {
+    timestamp = flip(AddMicros(flip(timestamp), interval.days, kMicrosPerDay));
   }
-  if (in.valid == nullptr) return;
-  const uint32_t null_code = table_->entries.size - 1;
-  for (uint32_t i = 0; i < size; ++i) codes[i] = in.valid[i] != 0 ? codes[i] : null_code;
+  return interval.micros != 0 ? AddMicros(timestamp, interval.micros, 1) : timestamp;
+}
+
+ExprPtr MakeBin(const ExprPtr& timestamp, int64_t stride_micros, int64_t origin_micros) {
+  const int64_t phase = FloorMod(origin_micros, stride_micros);
+  return MakeShift(Cat("bin ", stride_micros, ' ', phase), timestamp, timestamp->type.id, 0, false,
+                   [=](int64_t time) {
+                     const int64_t past = FloorMod(time, stride_micros) - phase;
+                     const Int128 start = Int128{time} - (past < 0 ? past + stride_micros : past);
+                     return static_cast<int64_t>(std::max<Int128>(start, INT64_MIN));
+                   });
 }
 
 }  // namespace carbonlake::exec

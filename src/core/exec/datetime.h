@@ -1,34 +1,40 @@
+// Arithmetic on dates and timestamps.
 #pragma once
 
 #include <memory>
 
-#include "core/base/vector.h"
 #include "core/exec/expr.h"
-#include "core/exec/kernels.h"
+#include "core/exec/time_zone.h"
 
 namespace carbonlake::exec {
 
-// date_trunc or extract. For a unit of a day or more, the answers for the days in use form a
-// dictionary, so the calendar runs once a day and grouping runs on codes. One thread uses it.
-class TimePart {
- public:
-  explicit TimePart(const Expr& expr);
+using ZonePtr = std::shared_ptr<const TimeZone>;
 
-  // `in` is flat. `out` may be coded.
-  void Compute(const Vector& in, Vector* out);
+inline int64_t FloorMod(int64_t value, int64_t divisor) {
+  const int64_t rest = value % divisor;
+  return rest < 0 ? rest + divisor : rest;
+}
 
- private:
-  int64_t OfDay(int64_t days) const;
+// A date plus or minus days, or minus a date. The result needs FinishExpr().
+Expr DateArithmetic(Op op, const ExprPtr& date, const ExprPtr& other);
 
-  // Makes the table cover `days`, unless they are too many or too few rows have paid for it.
-  bool Tabulate(Extent days);
+// The start of a date, for comparing with timestamps: a date beyond them all is no error.
+ExprPtr MakeMidnight(const ExprPtr& date);
 
-  const Op op_;
-  const TimeUnit unit_;
-  const bool from_date_;
-  Extent days_;
-  std::shared_ptr<const Dictionary> table_;  // An entry for each of days_, and then NULL.
-  uint64_t rows_seen_ = 0;                   // Since the table was made.
+// AT TIME ZONE, which turns either kind of timestamp into the other.
+ExprPtr MakeAtZone(const ExprPtr& timestamp, const ZonePtr& zone);
+
+// PostgreSQL's interval.
+struct TimeSpan {
+  int64_t months = 0;
+  int64_t days = 0;
+  int64_t micros = 0;
 };
+
+// `zone` applies to a timestamp with a time zone.
+ExprPtr MakeAddInterval(ExprPtr timestamp, const TimeSpan& interval, const ZonePtr& zone);
+
+// date_bin. The stride is positive.
+ExprPtr MakeBin(const ExprPtr& timestamp, int64_t stride_micros, int64_t origin_micros);
 
 }  // namespace carbonlake::exec

@@ -2,37 +2,14 @@
 #include <algorithm>
 #include <array>
 
-#include "core/base/error.h"
+#include "core/exec/dictionary_memo.h"
 #include "core/exec/evaluator.h"
 #include "core/exec/kernels.h"
 #include "core/exec/selection.h"
+#include "core/exec/vector_column.h"
 
 namespace carbonlake::exec {
 namespace {
-
-// Offers a flat vector as whatever column is asked for.
-class VectorColumn final : public Columns, private ColumnReader {
- public:
-  explicit VectorColumn(const Vector& values) : values_(values) {}
-
-  ColumnReader& reader(int /*column*/) override { return *this; }
-
- private:
-  void Read(const Selection& rows, Vector* out) override {
-    Vector slice;
-    slice.View(values_);
-    slice.size = rows.size;
-    DispatchKind(slice.kind, [&]<typename T>(T) { slice.values = values_.data<T>() + rows.first; });
-    if (slice.valid != nullptr) slice.valid += rows.first;
-    if (rows.offsets != nullptr) {
-      Gather(slice, rows.offsets, rows.size, out);
-    } else {
-      out->View(slice);
-    }
-  }
-
-  const Vector& values_;
-};
 
 // The codes that pass a test.
 struct CodeSet {
@@ -55,42 +32,6 @@ struct CodeSet {
   }
 };
 
-// A result that is computed once for each dictionary, when enough rows have asked for it.
-template <typename Result>
-class Memo {
- public:
-  template <typename Compute>
-  const Result* Get(const Vector& column, Compute compute) {
-    if (!column.coded()) return nullptr;
-    if (column.dictionary->id != dictionary_id_) {
-      dictionary_id_ = column.dictionary->id;
-      rows_seen_ = 0;
-      ready_ = failed_ = false;
-    }
-    rows_seen_ += column.size;
-    if (!ready_ && !failed_ && WorthUsing(*column.dictionary, rows_seen_)) {
-      try {
-        compute(column.dictionary, result_);
-        ready_ = true;
-      } catch (const Error&) {
-        failed_ = true;  // It may be that no row uses the offending entry.
-      }
-    }
-    return ready_ ? &result_ : nullptr;
-  }
-
-  const Result* Peek(uint64_t dictionary_id) const {
-    return ready_ && dictionary_id == dictionary_id_ ? &result_ : nullptr;
-  }
-
- private:
-  uint64_t dictionary_id_ = 0;
-  uint64_t rows_seen_ = 0;
-  bool ready_ = false;
-  bool failed_ = false;
-  Result result_;
-};
-
 template <typename Visit>
 void ForEachBatch(const Vector& entries, Visit visit) {
   VectorColumn column(entries);
@@ -102,7 +43,7 @@ void ForEachBatch(const Vector& entries, Visit visit) {
 class DictionaryEvaluator final : public Evaluator {
  public:
   explicit DictionaryEvaluator(const ExprPtr& expr)
-      : column_(expr->column), kind_(expr->type.kind()), plain_(MakePlainEvaluator(expr, false)) {}
+      : column_(expr->column), kind_(expr->type.kind()), plain_(MakePlainEvaluator(expr)) {}
 
   const Vector& Evaluate(Columns& columns, const Selection& rows) override {
     columns.reader(column_).Read(rows, &input_);
@@ -179,8 +120,8 @@ class DictionaryEvaluator final : public Evaluator {
   Vector input_;
   Vector values_;
   Vector result_;
-  Memo<std::shared_ptr<const Dictionary>> derived_;
-  std::array<Memo<CodeSet>, 2> code_sets_;  // By truth.
+  DictionaryMemo<std::shared_ptr<const Dictionary>> derived_;
+  std::array<DictionaryMemo<CodeSet>, 2> code_sets_;  // By truth.
 };
 
 }  // namespace

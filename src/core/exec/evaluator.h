@@ -1,6 +1,7 @@
 // Computes expressions over batches.
 #pragma once
 
+#include <functional>
 #include <memory>
 
 #include "core/base/vector.h"
@@ -24,7 +25,8 @@ class Evaluator {
 
   virtual ~Evaluator() = default;
 
-  // A value for each row, flat or coded, that lasts until the next call. See arithmetic.h on kinds.
+  // A value for each row, flat or coded, that lasts until the next call. See wide_vector.h on
+  // kinds.
   virtual const Vector& Evaluate(Columns& columns, const Selection& rows) = 0;
 
   // Writes the positions, within `rows`, at which a boolean expression is `truth`, and returns
@@ -36,7 +38,7 @@ class Evaluator {
   virtual bool RejectsBlocklet(Columns& /*columns*/) { return false; }
 
   // Evaluate(), made flat; and then of the kind that the expression's type has.
-  const Vector& EvaluateFlat(Columns& columns, const Selection& rows);
+  virtual const Vector& EvaluateFlat(Columns& columns, const Selection& rows);
   const Vector& EvaluateAs(Kind kind, Columns& columns, const Selection& rows);
 
  private:
@@ -44,9 +46,13 @@ class Evaluator {
   Vector widened_;
 };
 
-// For dictionary_evaluator.cc and evaluator.cc. A plain evaluator computes `expr` row by row; with
-// `hoist`, its operands come from Evaluator::Create().
-std::unique_ptr<Evaluator> MakePlainEvaluator(const ExprPtr& expr, bool hoist);
+using EvaluatorFactory = std::function<std::unique_ptr<Evaluator>(const ExprPtr&)>;
+
+// Computes the root of `expr` row by row, with operands that `factory` makes.
+std::unique_ptr<Evaluator> MakeRootEvaluator(const ExprPtr& expr, const EvaluatorFactory& factory);
+// Computes all of `expr` row by row.
+std::unique_ptr<Evaluator> MakePlainEvaluator(const ExprPtr& expr);
+// For an expression of one column.
 std::unique_ptr<Evaluator> MakeDictionaryEvaluator(const ExprPtr& expr);
 
 // Whether work on each entry of a dictionary is likely to pay, given the rows that have used it.

@@ -2,7 +2,10 @@
 // builder throws kUnsupported for whatever the core cannot compute exactly.
 #pragma once
 
+#include <functional>
 #include <memory>
+#include <optional>
+#include <string>
 #include <vector>
 
 #include "core/base/value.h"
@@ -10,7 +13,7 @@
 
 namespace carbonlake::exec {
 
-// In the order of cl_op.
+// Up to kSplitPart, in the order of cl_op, which describes the operands.
 enum class Op {
   kAnd,
   kOr,
@@ -23,19 +26,39 @@ enum class Op {
   kMultiply,
   kDivide,
   kModulo,
-  kCase,  // Conditions and results in turn, and last the result for all other rows.
+  kCase,
+  kCoalesce,
+  kGreatest,
+  kLeast,
+  kAbs,
+  kSign,
+  kRound,
+  kTrunc,
+  kFloor,
+  kCeil,
+  kMidnight,
+  kLength,
+  kOctetLength,
+  kSubstring,
+  kLeft,
+  kRight,
+  kTrimLeft,
+  kTrimRight,
+  kTrimPadding,
+  kPadLeft,
+  kPadRight,
+  kPosition,
+  kReplace,
+  kConcat,
+  kSplitPart,
   kColumn,
   kConstant,
   kRange,
   kIn,
   kLike,
   kCast,
-  kTruncate,
-  kExtract,
+  kFunction,  // Any other kernel.
 };
-
-// In the order of cl_time_unit.
-enum class TimeUnit { kSecond, kMinute, kHour, kDay, kWeek, kMonth, kQuarter, kYear };
 
 // The values between two ends. A NULL end means no limit.
 struct Range {
@@ -47,6 +70,10 @@ struct Range {
 
 struct Expr;
 using ExprPtr = std::shared_ptr<const Expr>;
+
+// Computes a function for a batch: see function.h. Each thread runs a copy, which may keep state.
+struct KernelCall;
+using Kernel = std::function<void(KernelCall&)>;
 
 struct Expr {
   static constexpr int kNoColumn = -1;
@@ -62,27 +89,40 @@ struct Expr {
   Range range;              // kRange. Ends of integer kinds are inclusive.
   std::vector<Value> list;  // kIn: sorted, without NULLs.
   std::shared_ptr<const LikePattern> pattern;
-  TimeUnit unit = TimeUnit::kDay;
+  Kernel kernel;          // Set if the result is a function of all the operands' values.
+  std::string signature;  // Whatever else decides the result: a function's name and settings.
+
+  // Set if the result does not fall when the first operand rises by this much or more.
+  std::optional<int64_t> disorder;
+  // Set for a decimal of which PostgreSQL shows fewer digits than the type's scale in some rows.
+  ExprPtr display_scale;
+  double size = 1;  // The nodes that a row passes through, with repeats.
+
+  bool predicate() const { return op <= Op::kLess || (op >= Op::kRange && op <= Op::kLike); }
 };
 
 // `column` indexes the query's columns.
 ExprPtr MakeColumn(int column, const Type& type);
 ExprPtr MakeConstant(const Value& value, const Type& type);
 
-// For the operators from kAnd to kCase. Operands are cast to a common type.
+// For the operators of cl_op. Operands are cast to a common type.
 ExprPtr MakeCall(Op op, std::vector<ExprPtr> args);
 
-// The ends and the list are at the input's scale, but need not fit its type.
+// The ends and the list are at the input's scale, but need not fit its type. A test of a function
+// that keeps the order of a column becomes, or is joined by, a test of that column.
 ExprPtr MakeRange(ExprPtr input, Range range);
 ExprPtr MakeIn(ExprPtr input, std::vector<Value> list);
 
 ExprPtr MakeLike(ExprPtr input, std::string_view pattern);
 
-// A decimal `type` must hold every value of the input; with precision 0, the builder picks one.
+// A decimal `type` of precision 0 stands for one that holds the input.
 ExprPtr MakeCast(ExprPtr input, Type type);
 
-// date_trunc of a zoneless timestamp, and extract from that or from a date.
-ExprPtr MakeTimePart(Op op, ExprPtr input, TimeUnit unit);
+// The same node over other operands of the same types, which has no display scale of its own.
+ExprPtr WithArgs(const Expr& expr, std::vector<ExprPtr> args);
+
+// Equal, in any process, only for trees that compute the same values. `name` identifies a column.
+std::string Fingerprint(const Expr& expr, const std::function<std::string(int column)>& name);
 
 // Adds the columns that `expr` reads to `columns`, each once.
 void CollectColumns(const Expr& expr, std::vector<int>* columns);

@@ -97,6 +97,50 @@ Extent FindExtentImpl(const int64_t* values, uint32_t count) {
   return extent;
 }
 
+// `operation` takes a tag and two vectors. The operands must fit `kBits` with their sign.
+template <int kBits, typename Operation>
+HWY_INLINE bool CombineSmall(const int64_t* a, const int64_t* b, uint32_t count, int64_t* out,
+                             Operation operation) {
+  const Tag<int64_t> d;
+  const auto bias = hn::Set(d, int64_t{1} << (kBits - 1));
+  auto seen = hn::Zero(d);
+  const auto step = [&](auto x, auto y, size_t at) HWY_ATTR {
+    seen = hn::Or(seen, hn::Or(hn::Add(x, bias), hn::Add(y, bias)));
+    hn::StoreU(operation(d, x, y), d, out + at);
+  };
+  size_t i = 0;
+  for (; i + hn::Lanes(d) <= count; i += hn::Lanes(d)) {
+    step(hn::LoadU(d, a + i), hn::LoadU(d, b + i), i);
+  }
+  const auto rest = hn::FirstN(d, count - i);
+  step(hn::IfThenElseZero(rest, hn::LoadU(d, a + i)), hn::IfThenElseZero(rest, hn::LoadU(d, b + i)),
+       i);
+  return hn::AllTrue(d, hn::Eq(hn::ShiftRight<kBits>(seen), hn::Zero(d)));
+}
+
+bool AddSmallImpl(const int64_t* a, const int64_t* b, uint32_t count, int64_t* out) {
+  return CombineSmall<63>(a, b, count, out,
+                          [](auto, auto x, auto y) HWY_ATTR { return hn::Add(x, y); });
+}
+
+bool SubtractSmallImpl(const int64_t* a, const int64_t* b, uint32_t count, int64_t* out) {
+  return CombineSmall<63>(a, b, count, out,
+                          [](auto, auto x, auto y) HWY_ATTR { return hn::Sub(x, y); });
+}
+
+bool MultiplySmallImpl(const int64_t* a, const int64_t* b, uint32_t count, int64_t* out) {
+  return CombineSmall<32>(a, b, count, out, [](auto d, auto x, auto y) HWY_ATTR {
+#if HWY_TARGET == HWY_SCALAR
+    const hn::Rebind<int32_t, decltype(d)> halves;
+    const auto half = [&](auto v) { return hn::Set(halves, static_cast<int32_t>(hn::GetLane(v))); };
+    return hn::MulEven(half(x), half(y));
+#else
+    const hn::Repartition<int32_t, decltype(d)> halves;
+    return hn::MulEven(hn::BitCast(halves, x), hn::BitCast(halves, y));
+#endif
+  });
+}
+
 const char* FindSubstringImpl(const char* begin, const char* end, const char* needle, size_t size) {
   if (static_cast<size_t>(end - begin) < size) return nullptr;
   const Tag<uint8_t> d;
@@ -127,6 +171,9 @@ namespace carbonlake::exec {
 HWY_EXPORT(SelectInRange32);
 HWY_EXPORT(SelectInRange64);
 HWY_EXPORT(FindExtentImpl);
+HWY_EXPORT(AddSmallImpl);
+HWY_EXPORT(SubtractSmallImpl);
+HWY_EXPORT(MultiplySmallImpl);
 HWY_EXPORT(FindSubstringImpl);
 
 uint32_t SelectInRange(const uint32_t* values, uint32_t count, uint32_t low, uint32_t span,
@@ -142,6 +189,18 @@ uint32_t SelectInRange(const int64_t* values, uint32_t count, uint64_t low, uint
 
 Extent FindExtent(const int64_t* values, uint32_t count) {
   return HWY_DYNAMIC_DISPATCH(FindExtentImpl)(values, count);
+}
+
+bool AddSmall(const int64_t* a, const int64_t* b, uint32_t count, int64_t* out) {
+  return HWY_DYNAMIC_DISPATCH(AddSmallImpl)(a, b, count, out);
+}
+
+bool SubtractSmall(const int64_t* a, const int64_t* b, uint32_t count, int64_t* out) {
+  return HWY_DYNAMIC_DISPATCH(SubtractSmallImpl)(a, b, count, out);
+}
+
+bool MultiplySmall(const int64_t* a, const int64_t* b, uint32_t count, int64_t* out) {
+  return HWY_DYNAMIC_DISPATCH(MultiplySmallImpl)(a, b, count, out);
 }
 
 const char* FindSubstring(const char* begin, const char* end, std::string_view needle) {

@@ -29,6 +29,12 @@ struct Extent {
 // The least and greatest of at least one value.
 Extent FindExtent(const int64_t* values, uint32_t count);
 
+// Each of these is false, and leaves `out` meaningless, unless all the operands are so small that
+// no result can overflow: under 2^62 for sums, and under 2^31 for products.
+bool AddSmall(const int64_t* a, const int64_t* b, uint32_t count, int64_t* out);
+bool SubtractSmall(const int64_t* a, const int64_t* b, uint32_t count, int64_t* out);
+bool MultiplySmall(const int64_t* a, const int64_t* b, uint32_t count, int64_t* out);
+
 // The first place in [begin, end) that holds `needle`, which is not empty, or null. Reads up to
 // Buffer::kPaddingBytes past the end.
 const char* FindSubstring(const char* begin, const char* end, std::string_view needle);

@@ -52,8 +52,12 @@ typedef struct QueryBuilder
 	Node *case_operand; /* What a CaseTestExpr stands for. */
 	double copies;      /* How often the core will repeat the expression in hand. */
 	double num_nodes;
+	bool sharing;        /* Equal parts of the expression in hand are to be one. */
 	List *shared;        /* For builder_shared_expr(). */
 	const char *refusal; /* For builder_take_refusal(). */
+
+	List *substitutes;     /* From builder_substitute(). */
+	bool only_substitutes; /* No column may be read. */
 } QueryBuilder;
 
 /* builder.c */
@@ -105,6 +109,7 @@ extern const char *builder_take_refusal(QueryBuilder *builder);
 
 /* expr.c. Each of these returns NULL, as for any NULL operand, if the core cannot compute it. */
 
+/* A char(n) comes without its trailing spaces, and only if the node's typmod tells n. */
 extern const cl_expr *builder_expr(QueryBuilder *builder, Node *node);
 
 /* For each clause of a filter, in order. */
@@ -112,6 +117,9 @@ extern const cl_expr *builder_condition(QueryBuilder *builder, Node *clause);
 
 /* As builder_expr(), but the core computes equal expressions once. */
 extern const cl_expr *builder_shared_expr(QueryBuilder *builder, Node *node);
+
+/* From now on, an expression equal to `node` is `expr`. */
+extern void builder_substitute(QueryBuilder *builder, Node *node, const cl_expr *expr);
 
 /* For an expression of which only its being NULL matters: a column of any type will do. */
 extern const cl_expr *builder_nullness(QueryBuilder *builder, Node *node);
@@ -146,10 +154,11 @@ extern bool locate_constant(const cl_type *input, Oid type, Datum datum, cl_valu
 /* The name of one of PostgreSQL's own operators; the empty string for any other. */
 extern const char *builtin_operator_name(Oid opno);
 
+/* collation.c */
+
+/* The name of a collation's locale if the C library provides it, and otherwise the empty string. */
+extern const char *libc_locale_name(Oid collation);
+
 /* Whether the core's equality, and its order, are those of a type under a collation. */
 extern bool equality_is_exact(const cl_expr *expr, Oid collation);
 extern bool order_is_exact(const cl_expr *expr, Oid collation);
-
-extern const cl_expr *builder_comparison(QueryBuilder *builder, const OpExpr *op, const char *name);
-extern const cl_expr *builder_like(QueryBuilder *builder, const OpExpr *op, bool negated);
-extern const cl_expr *builder_in_list(QueryBuilder *builder, const ScalarArrayOpExpr *op);

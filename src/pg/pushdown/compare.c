@@ -1,92 +1,26 @@
-/* Comparisons, IN lists and LIKE. Those with a constant take the forms that the core prunes by. */
+/* Comparisons and IN lists. Those with a constant take the forms that the core prunes by. */
 #include "postgres.h"
 
-#include "access/htup_details.h"
 #include "access/transam.h"
-#include "catalog/pg_collation.h"
-#include "catalog/pg_database.h"
 #include "catalog/pg_type.h"
-#include "mb/pg_wchar.h"
-#include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
-#include "utils/pg_locale.h"
-#include "utils/syscache.h"
+#include "utils/regproc.h"
 
 #include "pg/lake.h"
-#include "pg/pushdown/builder.h"
+#include "pg/pushdown/translate.h"
 
 /* A comparison is the set of orders that pass it. */
 #define LESS 1
 #define EQUAL 2
 #define GREATER 4
 
-/* Before glibc 2.35, some distributions' C.UTF-8 had an order of its own. */
-#if defined(__GLIBC__) && (__GLIBC__ > 2 || __GLIBC_MINOR__ >= 35)
-#define C_UTF8_SORTS_BY_BYTE true
-#else
-#define C_UTF8_SORTS_BY_BYTE false
-#endif
-
-static const cl_type boolean_type = {.id = CL_BOOL};
-
 const char *
 builtin_operator_name(Oid opno)
 {
 	return OidIsValid(opno) && opno < FirstGenbkiObjectId ? get_opname(opno) : "";
-}
-
-bool
-equality_is_exact(const cl_expr *expr, Oid collation)
-{
-	return cl_expr_type(expr).id != CL_STRING ||
-	       (OidIsValid(collation) && get_collation_isdeterministic(collation));
-}
-
-/* The name of a collation's locale if the C library provides it, and otherwise the empty string. */
-static const char *
-libc_locale_name(Oid collation)
-{
-	bool is_default = collation == DEFAULT_COLLATION_OID;
-	int cache = is_default ? DATABASEOID : COLLOID;
-	HeapTuple tuple =
-	    SearchSysCache1(cache, ObjectIdGetDatum(is_default ? MyDatabaseId : collation));
-	const char *result = "";
-	bool is_null;
-	Datum name;
-
-	if (!HeapTupleIsValid(tuple))
-		elog(ERROR, "cache lookup failed for collation %u", collation);
-	name = SysCacheGetAttr(cache, tuple,
-	                       is_default ? Anum_pg_database_datcollate : Anum_pg_collation_collcollate,
-	                       &is_null);
-	if (!is_null &&
-	    (is_default ? ((Form_pg_database) GETSTRUCT(tuple))->datlocprovider
-	                : ((Form_pg_collation) GETSTRUCT(tuple))->collprovider) == COLLPROVIDER_LIBC)
-		result = TextDatumGetCString(name);
-	ReleaseSysCache(tuple);
-	return result;
-}
-
-static bool
-sorts_by_byte(Oid collation)
-{
-	const char *locale = C_UTF8_SORTS_BY_BYTE ? libc_locale_name(collation) : "";
-
-	return lc_collate_is_c(collation) || strcmp(locale, "C.UTF-8") == 0 ||
-	       strcmp(locale, "C.utf8") == 0;
-}
-
-bool
-order_is_exact(const cl_expr *expr, Oid collation)
-{
-	int encoding = GetDatabaseEncoding();
-
-	return cl_expr_type(expr).id != CL_STRING ||
-	       (OidIsValid(collation) && (encoding == PG_UTF8 || encoding == PG_SQL_ASCII) &&
-	        sorts_by_byte(collation));
 }
 
 static int
@@ -104,16 +38,17 @@ passing_orders(const char *name)
 	return 0;
 }
 
-static const cl_expr *
-negate_if(QueryBuilder *builder, bool negate, const cl_expr *expr)
+bool
+is_comparison(const char *name)
 {
-	return negate ? builder_call(builder, CL_OP_NOT, expr, NULL) : expr;
+	return passing_orders(name) != 0;
 }
 
+/* Stands for a test whose constant the planner does not know, and is as fallible as the test. */
 static const cl_expr *
-null_result(QueryBuilder *builder)
+unknown_test(QueryBuilder *builder, const cl_expr *input)
 {
-	return builder_small_constant(builder, boolean_type, 0, true);
+	return builder_call(builder, CL_OP_IS_NULL, input, NULL);
 }
 
 static const cl_expr *
@@ -129,13 +64,10 @@ compare_with_constant(QueryBuilder *builder, const cl_expr *input, int orders, N
 	bool is_null;
 	bool equal;
 
-	if (!can_locate(&type, constant_type))
-		return NULL;
 	if (!builder_evaluate(builder, constant, &datum, &is_null))
-		return builder_call(builder, CL_OP_IS_NULL, input,
-		                    NULL); /* As fallible as the real test. */
+		return unknown_test(builder, input);
 	if (is_null)
-		return null_result(builder);
+		return make_boolean(builder, false, true);
 
 	/* A constant that the input cannot equal lies just above the value found. */
 	orders = negate ? EQUAL : orders;
@@ -162,54 +94,49 @@ compare_expressions(QueryBuilder *builder, const cl_expr *left, int orders, cons
 	        : builder_call(builder, orders == LESS ? CL_OP_LESS : CL_OP_EQUAL, left, right));
 }
 
-const cl_expr *
-builder_comparison(QueryBuilder *builder, const OpExpr *op, const char *name)
+static Oid
+base_type(Node *node)
 {
-	int orders = passing_orders(name);
+	return getBaseType(exprType(node));
+}
+
+/* A constant of any other type of moment can be placed among the values as they are. */
+static const cl_expr *
+prepare_for_constants(QueryBuilder *builder, const cl_expr *input, Oid type)
+{
+	return type == TIMESTAMPTZOID ? promote_moment(builder, input, type) : input;
+}
+
+const cl_expr *
+translate_comparison(QueryBuilder *builder, const OpExpr *op)
+{
+	int orders = passing_orders(builtin_operator_name(op->opno));
 	bool ordered = orders != EQUAL && orders != (LESS | GREATER);
 	Node *left = linitial(op->args);
 	Node *right = llast(op->args);
 	const cl_expr *input;
+	cl_type type;
 
-	if (orders == 0 || list_length(op->args) != 2)
-		return NULL;
-	if (builder_is_constant(builder, left))
+	if (orders == 0)
+		return builder_refuse(builder, "operator %s is not supported", format_operator(op->opno));
+	if (base_type(left) == INTERVALOID)
+		return compare_expressions(builder, translate_seconds(builder, left), orders,
+		                           translate_seconds(builder, right));
+	if (is_scan_constant(builder, left))
 	{
 		left = right;
 		right = linitial(op->args);
 		orders ^= ordered ? LESS | GREATER : 0;
 	}
-	input = builder_expr(builder, left);
-	if (input == NULL || !(ordered ? order_is_exact : equality_is_exact)(input, op->inputcollid))
+	input = prepare_for_constants(builder, translate_expr(builder, left), base_type(right));
+	if (!check_collation(builder, input, op->inputcollid, ordered))
 		return NULL;
-	if (builder_is_constant(builder, right))
+	type = cl_expr_type(input);
+	if (is_scan_constant(builder, right) && can_locate(&type, base_type(right)))
 		return compare_with_constant(builder, input, orders, right);
-	return compare_expressions(builder, input, orders, builder_expr(builder, right));
-}
-
-const cl_expr *
-builder_like(QueryBuilder *builder, const OpExpr *op, bool negated)
-{
-	static const cl_type string_type = {.id = CL_STRING};
-	const cl_expr *input = builder_expr(builder, linitial(op->args));
-	cl_value pattern = {.bytes = {.size = 0, .data = ""}};
-	const cl_expr *result;
-	Datum datum;
-	bool is_null;
-
-	/* In SQL_ASCII an underscore stands for a byte, not a character. */
-	if (input == NULL || cl_expr_type(input).id != CL_STRING ||
-	    GetDatabaseEncoding() == PG_SQL_ASCII || !equality_is_exact(input, op->inputcollid) ||
-	    !builder_is_constant(builder, lsecond(op->args)))
-		return NULL;
-	if (builder_evaluate(builder, lsecond(op->args), &datum, &is_null))
-	{
-		if (is_null)
-			return null_result(builder);
-		locate_constant(&string_type, TEXTOID, datum, &pattern);
-	}
-	lake_check(cl_expr_like(builder->query, input, pattern.bytes, &result));
-	return negate_if(builder, negated, result);
+	return compare_expressions(
+	    builder, promote_moment(builder, input, base_type(right)), orders,
+	    promote_moment(builder, translate_expr(builder, right), base_type(left)));
 }
 
 static const cl_expr *
@@ -226,7 +153,7 @@ match_array(QueryBuilder *builder, const cl_expr *input, Oid element_type, Array
 
 	/* Nothing is in an empty list, not even NULL. */
 	if (count == 0)
-		return builder_small_constant(builder, boolean_type, 0, false);
+		return make_boolean(builder, false, false);
 	while (array_iterate(iterator, &datum, &is_null))
 	{
 		if (!is_null && locate_constant(&type, element_type, datum, &items[num_items].value))
@@ -234,32 +161,36 @@ match_array(QueryBuilder *builder, const cl_expr *input, Oid element_type, Array
 	}
 	lake_check(cl_expr_in(builder->query, input, items, num_items, &result));
 	if (array_contains_nulls(array))
-		result = builder_call(builder, CL_OP_OR, result, null_result(builder));
+		result = builder_call(builder, CL_OP_OR, result, make_boolean(builder, false, true));
 	return result;
 }
 
 const cl_expr *
-builder_in_list(QueryBuilder *builder, const ScalarArrayOpExpr *op)
+translate_in_list(QueryBuilder *builder, const ScalarArrayOpExpr *op)
 {
 	Node *array = lsecond(op->args);
-	Oid element_type = get_base_element_type(exprType(array));
-	const cl_expr *input = builder_expr(builder, linitial(op->args));
+	Oid element_type = getBaseType(get_base_element_type(exprType(array)));
+	const cl_expr *input =
+	    prepare_for_constants(builder, translate_expr(builder, linitial(op->args)), element_type);
 	cl_type type;
 	Datum datum;
 	bool is_null;
 
-	if (input == NULL || strcmp(builtin_operator_name(op->opno), op->useOr ? "=" : "<>") != 0 ||
-	    !equality_is_exact(input, op->inputcollid) || !builder_is_constant(builder, array))
+	if (strcmp(builtin_operator_name(op->opno), op->useOr ? "=" : "<>") != 0)
+		return builder_refuse(builder, "operator %s is not supported with %s",
+		                      format_operator(op->opno), op->useOr ? "ANY" : "ALL");
+	if (!check_collation(builder, input, op->inputcollid, false))
 		return NULL;
+	if (!is_scan_constant(builder, array))
+		return builder_refuse(builder, "a list varies by row");
 	type = cl_expr_type(input);
-	element_type = getBaseType(element_type);
 	if (!can_locate(&type, element_type))
-		return NULL;
+		return builder_refuse(builder, "this list of %s is not supported",
+		                      format_type_be(element_type));
 	if (!builder_evaluate(builder, array, &datum, &is_null))
-		return builder_call(builder, CL_OP_IS_NULL, input,
-		                    NULL); /* As fallible as the real test. */
+		return unknown_test(builder, input);
 	if (is_null)
-		return null_result(builder);
+		return make_boolean(builder, false, true);
 	return negate_if(builder, !op->useOr,
 	                 match_array(builder, input, element_type, DatumGetArrayTypeP(datum)));
 }

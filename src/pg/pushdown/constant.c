@@ -3,18 +3,18 @@
 
 #include "catalog/pg_type.h"
 #include "mb/pg_wchar.h"
+#include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/builtins.h"
 #include "utils/date.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/numeric.h"
 #include "utils/timestamp.h"
 
 #include "pg/compat.h"
 #include "pg/lake.h"
-#include "pg/pushdown/builder.h"
-
-#define MAX_DECIMAL_DIGITS 38
+#include "pg/pushdown/translate.h"
 
 /* Above every value of 38 digits, with room to step past. */
 #define BEYOND_ALL (((int128) 7) << 124)
@@ -40,7 +40,7 @@ can_locate(const cl_type *input, Oid type)
 		case CL_DOUBLE:
 			return type == FLOAT4OID || type == FLOAT8OID;
 		case CL_DECIMAL:
-			return type == NUMERICOID;
+			return type == NUMERICOID && input->precision <= MAX_DECIMAL_DIGITS;
 		case CL_DATE:
 		case CL_TIMESTAMP_NTZ:
 			/* Against a timestamptz each row would need the time zone's rules. */
@@ -48,7 +48,7 @@ can_locate(const cl_type *input, Oid type)
 		case CL_TIMESTAMP:
 			return is_moment(type) || type == TIMESTAMPTZOID;
 		case CL_STRING:
-			return type == TEXTOID || type == VARCHAROID;
+			return type == TEXTOID || type == VARCHAROID || type == BPCHAROID;
 		case CL_BINARY:
 			return type == BYTEAOID;
 		default:
@@ -134,8 +134,11 @@ locate_constant(const cl_type *input, Oid type, Datum datum, cl_value *out)
 			return true;
 		case TEXTOID:
 		case VARCHAROID:
+		case BPCHAROID:
 		case BYTEAOID:
 			out->bytes = locate_bytes(input, datum);
+			if (type == BPCHAROID)
+				out->bytes.size = bpchartruelen((char *) out->bytes.data, (int) out->bytes.size);
 			return true;
 		case BOOLOID:
 			integer = DatumGetBool(datum);
@@ -180,6 +183,25 @@ builder_small_constant(QueryBuilder *builder, cl_type type, int value, bool is_n
 	return make_constant(builder, &type, constant);
 }
 
+const cl_expr *
+make_boolean(QueryBuilder *builder, bool value, bool is_null)
+{
+	return builder_small_constant(builder, (cl_type){.id = CL_BOOL}, value, is_null);
+}
+
+const cl_expr *
+make_integer(QueryBuilder *builder, int value)
+{
+	return builder_small_constant(builder, (cl_type){.id = CL_INT32}, value, false);
+}
+
+const cl_expr *
+make_ascii(QueryBuilder *builder, const char *text)
+{
+	return make_constant(builder, &(cl_type){.id = CL_STRING},
+	                     (cl_value){.bytes = {.size = strlen(text), .data = text}});
+}
+
 /* The narrowest decimal that holds a numeric at its display scale. */
 static bool
 find_decimal_type(const Const *constant, cl_type *type)
@@ -204,6 +226,15 @@ find_decimal_type(const Const *constant, cl_type *type)
 }
 
 static bool
+is_present_moment(const Node *node)
+{
+	Oid function = IsA(node, FuncExpr) ? ((const FuncExpr *) node)->funcid : InvalidOid;
+
+	return IsA(node, SQLValueFunction) || function == F_NOW ||
+	       function == F_TRANSACTION_TIMESTAMP || function == F_STATEMENT_TIMESTAMP;
+}
+
+static bool
 is_storable_moment(const Const *constant, Oid type)
 {
 	if (constant->constisnull)
@@ -223,15 +254,23 @@ builder_constant(QueryBuilder *builder, Node *node)
 	Datum datum;
 	bool is_null;
 
+	/* A literal that a function takes as "any" has no type of its own. */
+	if (base == UNKNOWNOID && IsA(node, Const) && !((Const *) node)->constisnull)
+		return builder_constant(
+		    builder,
+		    (Node *) makeConst(TEXTOID, -1, InvalidOid, -1,
+		                       CStringGetTextDatum(DatumGetCString(((Const *) node)->constvalue)),
+		                       false, false));
+
 	/* Some values of these types have no form in the core, so the planner has to see the value. */
 	if (base == NUMERICOID)
 	{
 		if (!IsA(node, Const) || !find_decimal_type((Const *) node, &type))
 			return NULL;
 	}
-	else if (!lake_exact_type(base, -1, &type))
+	else if (!lake_exact_type(base == BPCHAROID ? TEXTOID : base, -1, &type))
 		return NULL;
-	if ((is_moment(base) || base == TIMESTAMPTZOID) &&
+	if ((is_moment(base) || base == TIMESTAMPTZOID) && !is_present_moment(node) &&
 	    !(IsA(node, Const) && is_storable_moment((Const *) node, base)))
 		return NULL;
 
