@@ -361,34 +361,44 @@ options_extract(List **definitions)
 	return ours;
 }
 
-/* The relation's options as an array of text, which points into `tuple`, or 0. */
-static Datum
-stored_options(HeapTuple tuple, Oid relid)
+List *
+options_stored(Oid relid)
 {
+	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
 	bool is_null;
 	Datum options;
+	List *definitions;
 
 	if (!HeapTupleIsValid(tuple))
 		elog(ERROR, "cache lookup failed for relation %u", relid);
 	options = SysCacheGetAttr(RELOID, tuple, Anum_pg_class_reloptions, &is_null);
-	return is_null ? (Datum) 0 : options;
+	definitions = is_null ? NIL : untransformRelOptions(options);
+	ReleaseSysCache(tuple);
+	return definitions;
 }
 
 void
-options_store(Oid relid, List *definitions)
+options_replace(Oid relid, List *definitions)
 {
 	Relation classes = table_open(RelationRelationId, RowExclusiveLock);
 	HeapTuple tuple = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(relid));
 	int column = Anum_pg_class_reloptions;
-	Datum options =
-	    transformRelOptions(stored_options(tuple, relid), definitions, NULL, NULL, false, false);
+	Datum options = transformRelOptions((Datum) 0, definitions, NULL, NULL, false, false);
 	bool is_null = options == (Datum) 0;
 
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for relation %u", relid);
 	tuple =
 	    heap_modify_tuple_by_cols(tuple, RelationGetDescr(classes), 1, &column, &options, &is_null);
 	CatalogTupleUpdate(classes, &tuple->t_self, tuple);
 	table_close(classes, RowExclusiveLock);
 	CommandCounterIncrement();
+}
+
+void
+options_store(Oid relid, List *definitions)
+{
+	options_replace(relid, list_concat(options_stored(relid), definitions));
 }
 
 NativeOptions
@@ -421,10 +431,6 @@ options_parse(List *definitions, Relation relation, const cl_schema *schema, con
 NativeOptions
 options_read(Relation relation, const cl_schema *schema)
 {
-	Oid relid = RelationGetRelid(relation);
-	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
-	List *definitions = untransformRelOptions(stored_options(tuple, relid));
-
-	ReleaseSysCache(tuple);
-	return options_parse(definitions, relation, schema, source_map_fields(relation, schema));
+	return options_parse(options_stored(RelationGetRelid(relation)), relation, schema,
+	                     source_map_fields(relation, schema));
 }

@@ -18,7 +18,13 @@ extern bool options_is_ours(const DefElem *definition);
 /* Moves our options out of a list of DefElem, and returns them. */
 extern List *options_extract(List **definitions);
 
-/* Adds options to a relation's, and makes the change visible. */
+/* The relation's options, ours and PostgreSQL's, as a list of DefElem. */
+extern List *options_stored(Oid relid);
+
+/* Replaces them, and makes the change visible. */
+extern void options_replace(Oid relid, List *definitions);
+
+/* The same, but adds options that the relation lacks. */
 extern void options_store(Oid relid, List *definitions);
 
 /*

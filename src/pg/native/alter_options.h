@@ -1,0 +1,13 @@
+/* ALTER TABLE ... SET and RESET of a native table's options. */
+#pragma once
+
+#include "nodes/nodes.h"
+
+/* Whether the statement sets or resets options, of whatever relation. */
+extern bool alter_options_wanted(const Node *statement);
+
+/*
+ * If it does so for a native table, locks the table, checks the caller's right and the options, and
+ * stores them. Those subcommands are then removed from the statement.
+ */
+extern void alter_options_take(Node *statement);
