@@ -94,8 +94,7 @@ class ValueEncoder {
     std::string entry_bytes;
     EncodeValues(leaf_, Encoding::kPlain, entries, &entry_bytes);
 
-    // Filters and grouping work once per entry, so repetition is worth some space.
-    const bool repetitive = entries.size() * 4 <= num_values_;
+    const bool repetitive = IsRepetitive(entries.size(), num_values_);
     const double allowed_bytes =
         repetitive ? direct_bytes * 1.5 + static_cast<double>(num_values_) / 4 : direct_bytes;
     const double bytes = EstimateBytes(Encoding::kRleDictionary);

@@ -13,8 +13,11 @@
 namespace carbonlake::parquet {
 namespace {
 
-// A reader must load the whole dictionary to fetch one row.
+// A reader must load the whole dictionary to fetch one row, so it may be large only if it is
+// repetitive. Strings get more room than numbers, being dearer to filter and group without codes.
 constexpr size_t kMaxDictionaryBytes = size_t{4} << 20;
+constexpr size_t kMaxVariedNumberBytes = size_t{128} << 10;
+constexpr size_t kMaxVariedStringBytes = size_t{384} << 10;
 
 // Below this many values, a sample says too little about the rest.
 constexpr size_t kMinSampleValues = 16384;
@@ -156,6 +159,12 @@ bool TooVaried(size_t distinct, size_t seen, size_t total) {
 }
 
 template <typename T>
+bool TooLarge(size_t size_bytes, size_t distinct, size_t total) {
+  if (IsRepetitive(distinct, total)) return size_bytes > kMaxDictionaryBytes;
+  return size_bytes > (KindOf<T>() == Kind::kBytes ? kMaxVariedStringBytes : kMaxVariedNumberBytes);
+}
+
+template <typename T>
 std::optional<WrittenDictionary<T>> BuildByHashing(std::span<const LeafPage> pages, size_t total) {
   WrittenDictionary<T> result;
   auto* codes = result.codes.template Reserve<uint32_t>(total);
@@ -167,7 +176,8 @@ std::optional<WrittenDictionary<T>> BuildByHashing(std::span<const LeafPage> pag
       const std::span<const T> step = rest.first(std::min<size_t>(rest.size(), kBatchRows));
       rest = rest.subspan(step.size());
       for (const T& value : step) codes[seen++] = table.Code(value);
-      if (table.size_bytes() > kMaxDictionaryBytes || TooVaried(table.size(), seen, total)) {
+      if (TooLarge<T>(table.size_bytes(), table.size(), total) ||
+          TooVaried(table.size(), seen, total)) {
         return std::nullopt;
       }
     }
@@ -199,7 +209,8 @@ std::optional<WrittenDictionary<int64_t>> BuildByRange(std::span<const LeafPage>
     }
   }
   const size_t distinct = std::count(ranks.begin(), ranks.end(), 1U);
-  if (TooVaried(distinct, total, total) || distinct * sizeof(int64_t) > kMaxDictionaryBytes) {
+  if (TooVaried(distinct, total, total) ||
+      TooLarge<int64_t>(distinct * sizeof(int64_t), distinct, total)) {
     return std::nullopt;
   }
   result.entries.resize(distinct + 1);

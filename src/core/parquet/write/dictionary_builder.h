@@ -17,6 +17,11 @@ struct WrittenDictionary {
   Buffer codes;  // A uint32_t for each value of each page in turn.
 };
 
+// Filters and grouping work once for each entry, so such a dictionary is worth some space.
+inline bool IsRepetitive(size_t num_entries, size_t num_values) {
+  return num_entries * 4 <= num_values;
+}
+
 // Nothing if the values repeat too little, or the entries would be too large. The pages hold
 // `num_values` values, and at least one.
 template <typename T>
