@@ -45,6 +45,10 @@ class RuleFinder {
 
   void VisitType(const Json& type, const std::string& column, int field) {
     if (type.text == "variant") RefuseUse(table_key_, column, "variantType");
+    if (type.text == "void") {
+      throw Error(ErrorCode::kUnsupported, Cat("cannot write to Delta table \"", table_key_,
+                                               "\": column \"", column, "\" has type void"));
+    }
     for (const Json& child : type["fields"].children) VisitField(child, column + '.', field);
     for (const std::string_view part : {"elementType", "keyType", "valueType", "sqlType"}) {
       if (!type[part].null()) VisitType(type[part], column, field);

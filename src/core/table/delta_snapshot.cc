@@ -1,6 +1,7 @@
 #include "core/table/delta_snapshot.h"
 
 #include <algorithm>
+#include <unordered_map>
 
 #include "core/base/error.h"
 #include "core/base/threads.h"
@@ -218,6 +219,29 @@ std::optional<size_t> DeltaSnapshot::Find(const delta::AddFile& file) const {
   if (found == files.end() || !same(*found)) found = std::find_if(files.begin(), files.end(), same);
   if (found == files.end()) return std::nullopt;
   return found - files.begin();
+}
+
+std::vector<std::optional<size_t>> DeltaSnapshot::MatchFiles(const DeltaSnapshot& other) const {
+  // Both lists have one order, so only the files that are out of step need hashing.
+  std::vector<std::optional<size_t>> matches(size());
+  std::unordered_map<const delta::AddFile*, size_t, delta::ByPath, delta::ByPath> passed;
+  size_t next = 0;
+  for (size_t file = 0; file < size(); ++file) {
+    for (; next < other.size() && !delta::FileOrder(At(file), other.At(next)); ++next) {
+      if (delta::ByPath()(&At(file), &other.At(next))) {
+        matches[file] = next;
+      } else {
+        passed.emplace(&other.At(next), next);
+      }
+    }
+  }
+  for (; next < other.size(); ++next) passed.emplace(&other.At(next), next);
+  for (size_t file = 0; file < size(); ++file) {
+    if (matches[file]) continue;
+    if (const auto found = passed.find(&At(file)); found != passed.end())
+      matches[file] = found->second;
+  }
+  return matches;
 }
 
 std::shared_ptr<const DeltaSnapshot> DeltaSnapshot::Subset(const std::vector<Part>& parts) const {

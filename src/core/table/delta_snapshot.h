@@ -27,9 +27,13 @@ class DeltaSnapshot final : public Snapshot {
   const Location& location() const { return location_; }
   const delta::TableState& state() const { return state_; }
   const Hidden& hidden() const { return hidden_; }
+  const delta::AddFile& At(size_t file) const { return *state_.files->at(file); }
 
   // The index of the file with the same path, whatever its deletion vector.
   std::optional<size_t> Find(const delta::AddFile& file) const;
+
+  // The same in `other`, for each of our files.
+  std::vector<std::optional<size_t>> MatchFiles(const DeltaSnapshot& other) const;
 
   // A file's physical rows, from its footer if the log does not say.
   uint64_t CountRows(size_t file) const;
@@ -54,7 +58,6 @@ class DeltaSnapshot final : public Snapshot {
   std::shared_ptr<const RowMask> Deleted(size_t file, uint64_t num_rows) const override;
 
  private:
-  const delta::AddFile& At(size_t file) const { return *state_.files->at(file); }
   SnapshotSummary Summarize() const;
   uint64_t CountFooterRows(size_t file) const;
   double SampleRowsPerByte(size_t file) const;
