@@ -170,7 +170,13 @@ explain_counters(LakeScanState *state, ExplainState *es)
 		    es);
 	if (total.column_group_rows > 0 || shows_zeros)
 		ExplainPropertyUInteger("Column Group Rows", NULL, total.column_group_rows, es);
+	if (total.files_summarized > 0 || shows_zeros)
+		ExplainPropertyUInteger("Files From Statistics", NULL, total.files_summarized, es);
+	if (total.files_preaggregated > 0 || shows_zeros)
+		ExplainPropertyUInteger("Files From Pre-aggregate", NULL, total.files_preaggregated, es);
 	ExplainPropertyUInteger("Bytes Read", NULL, total.bytes_read, es);
+	if (total.spilled_bytes > 0 || shows_zeros)
+		ExplainPropertyUInteger("Spilled Bytes", NULL, total.spilled_bytes, es);
 }
 
 void
