@@ -9,10 +9,11 @@
 
 #include "pg/lake.h"
 #include "pg/planner/paths.h"
-#include "pg/scan/aggregate_node.h"
+#include "pg/scan/pipeline_node.h"
 #include "pg/scan/row_node.h"
 
 static set_rel_pathlist_hook_type previous_pathlist_hook;
+static set_join_pathlist_hook_type previous_join_hook;
 static create_upper_paths_hook_type previous_upper_paths_hook;
 
 static bool
@@ -60,6 +61,16 @@ replace_scan_paths(PlannerInfo *root, RelOptInfo *rel, Index varno, RangeTblEntr
 }
 
 static void
+offer_join_paths(PlannerInfo *root, RelOptInfo *rel, RelOptInfo *outer, RelOptInfo *inner,
+                 JoinType type, JoinPathExtraData *extra)
+{
+	if (previous_join_hook != NULL)
+		previous_join_hook(root, rel, outer, inner, type, extra);
+	if (lake_enable_pushdown)
+		add_join_paths(root, rel, outer, inner, type, extra);
+}
+
+static void
 offer_aggregate_path(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input,
                      RelOptInfo *output, void *extra)
 {
@@ -97,8 +108,12 @@ planner_init(void)
 {
 	RegisterCustomScanMethods(&row_scan_methods);
 	RegisterCustomScanMethods(&aggregate_scan_methods);
+	RegisterCustomScanMethods(&join_scan_methods);
+	RegisterCustomScanMethods(&build_scan_methods);
 	previous_pathlist_hook = set_rel_pathlist_hook;
 	set_rel_pathlist_hook = replace_scan_paths;
+	previous_join_hook = set_join_pathlist_hook;
+	set_join_pathlist_hook = offer_join_paths;
 	previous_upper_paths_hook = create_upper_paths_hook;
 	create_upper_paths_hook = offer_aggregate_path;
 }

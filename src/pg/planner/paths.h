@@ -20,3 +20,7 @@ extern void split_filter(QueryBuilder *builder, List *restrictions, List **pushe
 /* Adds a path that aggregates `input` in the core, if that can do all of it. */
 extern void add_aggregate_path(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input,
                                RelOptInfo *output, List *having);
+
+/* Adds paths that join two relations in the core, where either has a pipeline. */
+extern void add_join_paths(PlannerInfo *root, RelOptInfo *rel, RelOptInfo *outer, RelOptInfo *inner,
+                           JoinType type, JoinPathExtraData *extra);

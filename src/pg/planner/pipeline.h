@@ -1,0 +1,86 @@
+/*
+ * What the core can do to produce a relation: scan one lake table, and probe build sides with it.
+ *
+ * Pipelines are kept beside the planner's paths. A path pays for making tuples, so the planner may
+ * discard it although its pipeline is the best input for a further join or an aggregate.
+ */
+#pragma once
+
+#include "nodes/pathnodes.h"
+
+#include "pg/pushdown/builder.h"
+
+typedef struct Pipeline Pipeline;
+
+typedef struct PipelineJoin
+{
+	cl_join_kind kind;
+	RelOptInfo *rel; /* The build side. */
+	const Pipeline
+	    *direct;       /* Produces it within the core. If NULL, PostgreSQL runs its own path. */
+	List *key_clauses; /* Equalities, and their two sides. */
+	List *probe_keys;
+	List *build_keys;
+	List *conditions; /* What else a match needs. */
+	List *filters;    /* For the result of an outer or anti join. */
+} PipelineJoin;
+
+/* Immutable once it is remembered. Its lists hold bare expressions. */
+struct Pipeline
+{
+	RelOptInfo *rel;
+	RelOptInfo *table;
+	List *filter; /* For the table's scan. */
+	List *joins;
+
+	/* PostgreSQL runs these on the result, which is as late as possible. */
+	List *residual;
+	List *reasons;
+	Selectivity residual_share;
+
+	/* Columns of a semi join's inner side, which has none, and the outer ones that equal them. */
+	List *lost_vars;
+	List *stand_ins;
+
+	/* The relations whose rows come from PostgreSQL, here or in a direct build side. */
+	Relids hosted;
+	bool needs_fallback; /* See pipeline_may_fail_on(). */
+
+	Cost startup_cost; /* For the build sides. */
+	Cost run_cost;     /* Without making tuples, and without the residual. */
+};
+
+/* What is known of a relation. */
+typedef struct RelPipelines
+{
+	const RelOptInfo *rel;
+	const Pipeline *whole;   /* The cheapest without a residual. */
+	const Pipeline *partial; /* The cheapest with one. */
+	List *notes;             /* Strings on why something above it stays in PostgreSQL. */
+} RelPipelines;
+
+/* Lasts as long as `rel`. For a lake table, it has the pipeline without joins. */
+extern RelPipelines *rel_pipelines(PlannerInfo *root, RelOptInfo *rel);
+
+/* Has EXPLAIN VERBOSE show a phrase wherever the lake tables of `rel` are read. */
+extern void pipeline_note(PlannerInfo *root, RelOptInfo *rel, const char *what, const char *why);
+
+/* A builder that takes the Vars of `relids` for columns, and is past the table's filter. */
+extern QueryBuilder *pipeline_builder(PlannerInfo *root, const Pipeline *pipeline, Relids relids);
+
+/* Replaces the lost Vars in a tree. */
+extern Node *pipeline_substitute(const Pipeline *pipeline, Node *tree);
+
+/*
+ * Whether computing `tree` in the core takes hosted columns that could hold a value which the core
+ * has no form for, such as an infinite date. The plan then needs an ordinary one to fall back on.
+ */
+extern bool pipeline_may_fail_on(const Pipeline *pipeline, Node *tree);
+extern bool pipeline_can_fall_back(PlannerInfo *root, const Pipeline *pipeline);
+
+/* Sorts RestrictInfos into the order in which PostgreSQL would run them. */
+extern List *order_restrictions(PlannerInfo *root, List *restrictions);
+
+/* Vars are the same if they name one column, whichever outer joins may have made it NULL. */
+extern int find_var(const List *exprs, const Var *var);
+extern List *pull_vars(Node *tree);

@@ -1,0 +1,160 @@
+#include "postgres.h"
+
+#include <math.h>
+
+#include "optimizer/cost.h"
+#include "optimizer/optimizer.h"
+#include "parser/parsetree.h"
+
+#include "pg/planner/pipeline_cost.h"
+#include "pg/planner/scan_cost.h"
+
+/*
+ * These are multiples of cpu_operator_cost, for each row. Looking up a key while the table fits the
+ * processor's cache, and adding a key, or a column, to the table:
+ */
+#define PROBE_COST 0.08
+#define BUILD_KEY_COST 0.4
+#define BUILD_COLUMN_COST 0.3
+#define CACHED_ROWS 32768.0
+
+/* Passing a match on, and one key or aggregate. */
+#define MATCH_COST 0.15
+#define AGGREGATE_COST 0.1
+
+/* What the core spends on an operator, as a share of what PostgreSQL does. */
+#define CONDITION_SHARE 0.1
+
+/* A pipeline starts sooner than a row scan, which prepares to make tuples. */
+#define STARTUP_SHARE 0.75
+
+#define ROWS_PER_PAGE 4096.0
+
+int
+max_listed_keys(const RelOptInfo *table)
+{
+	return (int) Min(Max(table->tuples / 256, 2048), 262144);
+}
+
+double
+pipeline_rows(const Pipeline *pipeline)
+{
+	return pipeline->rel->rows / pipeline->residual_share;
+}
+
+static Selectivity
+share_left_by_residual(PlannerInfo *root, const Pipeline *pipeline)
+{
+	Selectivity share = clauselist_selectivity(root, pipeline->residual, 0, JOIN_INNER, NULL);
+
+	/* An estimate never falls below one row, whatever the selectivity. */
+	return Max(share, 1 / Max(pipeline->table->tuples, 1));
+}
+
+static TableLayout
+layout_of(PlannerInfo *root, const RelOptInfo *table)
+{
+	return table_layout(planner_rt_fetch(table->relid, root)->relid);
+}
+
+void
+cost_pipeline_scan(PlannerInfo *root, Pipeline *pipeline)
+{
+	RelOptInfo *table = pipeline->table;
+	TableLayout layout = layout_of(root, table);
+	List *pushed = NIL;
+	ScanCost cost;
+	ListCell *cell;
+
+	foreach (cell, table->baserestrictinfo)
+	{
+		if (!list_member_ptr(pipeline->residual, lfirst_node(RestrictInfo, cell)->clause))
+			pushed = lappend(pushed, lfirst(cell));
+	}
+	pipeline->residual_share = share_left_by_residual(root, pipeline);
+	cost = scan_cost(root, table, &layout, pushed, pipeline_rows(pipeline), 1);
+	pipeline->startup_cost = cost.startup * STARTUP_SHARE;
+	pipeline->run_cost = cost.core;
+}
+
+/* The share of the table's pages that the build side's keys leave to be read. */
+static double
+share_left_by_keys(PlannerInfo *root, const RelOptInfo *table, const PipelineJoin *join,
+                   double matching_share)
+{
+	double pages = Max(table->tuples / ROWS_PER_PAGE, 1);
+	double share = 1;
+	TableLayout layout;
+	ListCell *cell;
+
+	if (join->kind == CL_JOIN_LEFT || join->kind == CL_JOIN_ANTI || join->kind == CL_JOIN_FULL ||
+	    join->rel->rows > max_listed_keys(table))
+		return share;
+	layout = layout_of(root, table);
+	foreach (cell, join->probe_keys)
+	{
+		AttrNumber attnum = scan_column_of(lfirst(cell), table);
+		double places = matching_share * table->tuples;
+
+		if (!layout_finds(&layout, attnum))
+			continue;
+		if (layout.sorted != NIL && linitial_int(layout.sorted) == attnum)
+			places = Min(places, join->rel->rows + matching_share * pages);
+		share = Min(share, 1 - exp(-places / pages));
+	}
+	return share;
+}
+
+static Cost
+cost_build_side(const PipelineJoin *join)
+{
+	int num_keys = list_length(join->build_keys);
+	int num_columns = Max(list_length(join->rel->reltarget->exprs) - num_keys, 0);
+	double per_row = num_keys * BUILD_KEY_COST + num_columns * BUILD_COLUMN_COST;
+
+	if (join->direct != NULL)
+		return join->direct->startup_cost + join->direct->run_cost +
+		       join->rel->rows * per_row * cpu_operator_cost;
+	return join->rel->cheapest_total_path->total_cost +
+	       join->rel->rows * (per_row + num_keys + num_columns) * cpu_operator_cost;
+}
+
+void
+cost_pipeline_join(PlannerInfo *root, const Pipeline *input, Pipeline *pipeline)
+{
+	const PipelineJoin *join = llast(pipeline->joins);
+	double rows_in = pipeline_rows(input);
+	double misses = 1 + log2(Max(join->rel->rows / CACHED_ROWS, 1)) / 4;
+	int num_keys = list_length(join->probe_keys);
+	double rows_out;
+	QualCost tests;
+
+	pipeline->residual_share = list_length(pipeline->residual) == list_length(input->residual)
+	                               ? input->residual_share
+	                               : share_left_by_residual(root, pipeline);
+	rows_out = pipeline_rows(pipeline);
+	cost_qual_eval(&tests, list_concat_copy(join->conditions, join->filters), root);
+	pipeline->startup_cost = input->startup_cost + cost_build_side(join) + tests.startup;
+	pipeline->run_cost =
+	    (input->run_cost + rows_in * (2 * num_keys - 1) * PROBE_COST * misses * cpu_operator_cost) *
+	        share_left_by_keys(root, pipeline->table, join, Min(rows_out / rows_in, 1)) +
+	    rows_out * (MATCH_COST * misses * cpu_operator_cost + tests.per_tuple * CONDITION_SHARE);
+}
+
+Cost
+pipeline_total_cost(PlannerInfo *root, const Pipeline *pipeline)
+{
+	QualCost residual;
+
+	cost_qual_eval(&residual, pipeline->residual, root);
+	return pipeline->startup_cost + pipeline->run_cost + residual.startup +
+	       pipeline_rows(pipeline) * (cpu_tuple_cost + residual.per_tuple);
+}
+
+Cost
+pipeline_aggregate_cost(const Pipeline *pipeline, double num_groups, int num_columns)
+{
+	return pipeline->startup_cost + pipeline->run_cost +
+	       (pipeline_rows(pipeline) * AGGREGATE_COST + num_groups * BUILD_KEY_COST) * num_columns *
+	           cpu_operator_cost;
+}

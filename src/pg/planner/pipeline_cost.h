@@ -1,0 +1,20 @@
+/* Estimates what pipelines cost. */
+#pragma once
+
+#include "pg/planner/pipeline.h"
+
+/* These set the costs and `residual_share` of a pipeline without joins, or with one more. */
+extern void cost_pipeline_scan(PlannerInfo *root, Pipeline *pipeline);
+extern void cost_pipeline_join(PlannerInfo *root, const Pipeline *input, Pipeline *pipeline);
+
+/* The rows that leave the core. */
+extern double pipeline_rows(const Pipeline *pipeline);
+
+/* With making tuples of all rows, and running the residual on them. */
+extern Cost pipeline_total_cost(PlannerInfo *root, const Pipeline *pipeline);
+
+/* With aggregating the rows into `num_groups`, which have `num_columns`. */
+extern Cost pipeline_aggregate_cost(const Pipeline *pipeline, double num_groups, int num_columns);
+
+/* The most keys of a build side that are worth listing to prune the table. */
+extern int max_listed_keys(const RelOptInfo *table);

@@ -1,0 +1,12 @@
+/* Turns pipelines into paths, and those into plans. */
+#pragma once
+
+#include "pg/planner/grouping.h"
+#include "pg/planner/pipeline.h"
+
+/*
+ * A path for the pipeline's rows or, with `grouping`, their groups. `fallback`, if any, has the
+ * same target, and belongs to no list of paths. The caller sets the parent, target, rows and costs.
+ */
+extern CustomPath *make_pipeline_path(const Pipeline *pipeline, const Grouping *grouping,
+                                      Path *fallback);
