@@ -117,7 +117,10 @@ def isolation(pattern: str) -> Tally:
 
 
 def python(pattern: str) -> Tally:
-    return run_with_junit([sys.executable, "-m", "pytest", "-q", "-k", pattern], "--junit-xml=")
+    # A file's tests share their tables, so each file goes to one process.
+    jobs = os.environ.get("JOBS", len(os.sched_getaffinity(0)))
+    options = ["-q", "-k", pattern, f"--numprocesses={jobs}", "--dist=loadfile"]
+    return run_with_junit([sys.executable, "-m", "pytest", *options], "--junit-xml=")
 
 
 def conformance(pattern: str) -> Tally:
