@@ -8,7 +8,7 @@ import re
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
@@ -17,10 +17,11 @@ from typing import Any
 import deltalake
 import duckdb
 
-from bench import engines, load, many_files, queries
+from bench import changes, connections, engines, load, many_files, queries, scaling, tpch, wide
 from bench.answers import WrongAnswer
 from bench.constants import Constants
 from bench.databases import Databases
+from bench.figures import Figures
 from bench.inputs import Inputs
 from bench.options import Options, parse
 from bench.report import print_ratios
@@ -31,6 +32,7 @@ CORES = len(os.sched_getaffinity(0))
 MEMORY_MB = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") >> 20
 SERVER_SETTINGS = {
     "shared_buffers": f"{min(6144, MEMORY_MB // 3)}MB",
+    "shared_preload_libraries": "carbonlake",
     "work_mem": "256MB",
     "maintenance_work_mem": "1GB",
     # Neither checkpoints nor autovacuum should run in the middle of a measurement.
@@ -39,7 +41,7 @@ SERVER_SETTINGS = {
     "autovacuum": "off",
 }
 
-Section = load.Results | queries.Results | many_files.Results
+Section = load.Results | queries.Results | many_files.Results | Figures
 
 
 @contextmanager
@@ -93,11 +95,22 @@ def run_sections(options: Options, cluster: Cluster, work_dir: Path) -> dict[str
     results: dict[str, Section] = {}
     if "load" in options.sections:
         load_heap = bool({"heap", "btree"} & {*options.engines, *options.reload})
-        results["load"] = loads = load.run(databases, inputs, load_heap)
+        results["load"] = loads = load.run(databases, inputs, load_heap, "rows" in options.engines)
         load.show(loads)
     if "queries" in options.sections:
         results["queries"] = timings = run_queries(options, databases, inputs)
         queries.show(timings)
+    tables: dict[str, Callable[[], Figures]] = {
+        "changes": lambda: changes.run(databases, inputs, options.engines, options.seed),
+        "scaling": lambda: scaling.run(databases, inputs, options.seed),
+        "connections": lambda: connections.run(databases),
+        "wide": lambda: wide.run(databases, inputs, options.seed),
+        "tpch": lambda: tpch.run(databases, inputs, work_dir, options.scale),
+    }
+    for name, measure in tables.items():
+        if name in options.sections:
+            results[name] = figures = measure()
+            figures.show()
     if "many-files" in options.sections:
         opening = many_files.run(databases, work_dir, options.files, options.seed)
         results["many-files"] = opening

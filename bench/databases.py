@@ -7,6 +7,7 @@ import json
 import shutil
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 
 from bench import sales
@@ -18,10 +19,17 @@ from harness.session import Session
 
 LOAD_SAMPLE_SECONDS = 0.02
 
+# The databases that hold the sales table as a lake table, and its options in each.
+LAKES = {
+    "lake": sales.INDEX_OPTION,
+    "rows": f"{sales.INDEX_OPTION}, column_groups = '*'",
+    "unindexed": "",
+}
+
 
 @dataclass
 class Load:
-    """What it cost to COPY the CSV file into a table."""
+    """What it cost to fill a table."""
 
     seconds: float
     peak_private_bytes: int
@@ -31,8 +39,19 @@ class Load:
     kept: bool = False
 
 
+def measure_load(session: Session, statement: str) -> Load:
+    progress(f"loading the database {session.database}")
+    with PeakMemory(session.info.backend_pid, LOAD_SAMPLE_SECONDS) as memory:
+        milliseconds, _ = timed(session.execute, statement)
+    return Load(milliseconds / 1000, memory.peak_bytes)
+
+
+def copy_statement(table: str, csv: Path) -> str:
+    return f"COPY {table} FROM {quote(csv)} (FORMAT csv, HEADER)"
+
+
 class Databases:
-    """Creates the databases `heap`, `lake` and `attached` on demand.
+    """Creates databases on demand.
 
     A finished load leaves its figures in the database's comment. A later run reuses the database
     if they are there, and if the options and the extension's SQL are unchanged.
@@ -45,10 +64,15 @@ class Databases:
         self._loads: dict[str, Load] = {}
 
     def heap(self) -> Load:
-        return self._ensure("heap", "", self._load_heap)
+        return self.ensure("heap", "", self._load_heap, extension=False)
 
-    def lake(self) -> Load:
-        return self._ensure("lake", self._lake_options + self._extension_digest(), self._load_lake)
+    def lake(self, name: str = "lake") -> Load:
+        """One of LAKES."""
+        return self.ensure_sales(name, LAKES[name], self._inputs)
+
+    def ensure_sales(self, name: str, options: str, inputs: Inputs) -> Load:
+        options = ", ".join(filter(None, [options, self._lake_options]))
+        return self.ensure(name, options, partial(_load_lake, options, inputs))
 
     def kept_heap(self) -> Load | None:
         """The heap's figures, if they can be had without loading it."""
@@ -84,9 +108,17 @@ class Databases:
             self.cluster.psql(f"DROP DATABASE {name}")
             shutil.rmtree(self.cluster.data_dir / "carbonlake" / oid, ignore_errors=True)
 
-    def _ensure(self, name: str, recipe: str, load: Callable[[], Load]) -> Load:
+    def ensure(
+        self, name: str, recipe: str, fill: Callable[[Session], Load], extension: bool = True
+    ) -> Load:
+        """Create a database and `fill` it, unless it was made from the same recipe before."""
+        recipe += self._extension_digest() if extension else ""
         if name not in self._loads:
-            self._loads[name] = self._recorded(name, recipe) or self._record(name, recipe, load())
+            if (load := self._recorded(name, recipe)) is None:
+                with self.create(name, extension) as session:
+                    load = fill(session)
+                self._record(name, recipe, load)
+            self._loads[name] = load
         return self._loads[name]
 
     def _recorded(self, name: str, recipe: str) -> Load | None:
@@ -97,43 +129,34 @@ class Databases:
         record = json.loads(comment or "{}")
         return Load(**record["load"] | {"kept": True}) if record.get("recipe") == recipe else None
 
-    def _record(self, name: str, recipe: str, load: Load) -> Load:
+    def _record(self, name: str, recipe: str, load: Load) -> None:
         record = json.dumps({"recipe": recipe, "load": asdict(load)})
         self.cluster.psql(f"COMMENT ON DATABASE {name} IS $record${record}$record$")
         # Otherwise the load's dirty pages would be written during what is timed next.
         self.cluster.psql("CHECKPOINT")
-        return load
 
     def _extension_digest(self) -> str:
         folder = Path(self.cluster.psql("SELECT setting FROM pg_config WHERE name = 'SHAREDIR'"))
         scripts = sorted(folder.glob("extension/carbonlake--*.sql"))
         return hashlib.sha256(b"".join(script.read_bytes() for script in scripts)).hexdigest()
 
-    def _copy(self, session: Session) -> Load:
-        statement = f"COPY sales FROM {quote(self._inputs.csv())} (FORMAT csv, HEADER)"
-        progress(f"loading the {session.database} table")
-        with PeakMemory(session.info.backend_pid, LOAD_SAMPLE_SECONDS) as memory:
-            milliseconds, _ = timed(session.execute, statement)
-        return Load(milliseconds / 1000, memory.peak_bytes)
-
-    def _load_heap(self) -> Load:
-        with self.create("heap", extension=False) as session:
-            session.execute(sales.create_sales(lake=False))
-            load = self._copy(session)
-            session.execute("VACUUM (FREEZE) sales")
-            session.execute(sales.create_dimensions(lake=False))
-            session.execute("VACUUM (ANALYZE) sales, stores, customers")
-            load.size_bytes = session.value("SELECT pg_table_size('sales')")
+    def _load_heap(self, session: Session) -> Load:
+        session.execute(sales.create_sales(lake=False))
+        load = measure_load(session, copy_statement("sales", self._inputs.csv()))
+        session.execute("VACUUM (FREEZE) sales")
+        session.execute(sales.create_dimensions(lake=False))
+        session.execute("VACUUM (ANALYZE) sales, stores, customers")
+        load.size_bytes = session.value("SELECT pg_table_size('sales')")
         return load
 
-    def _load_lake(self) -> Load:
-        with self.create("lake") as session:
-            session.execute(sales.create_sales(lake=True, options=self._lake_options))
-            load = self._copy(session)
-            session.execute(sales.create_dimensions(lake=True))
-            session.execute("ANALYZE sales, stores, customers")
-            files = (path for path in session.location("sales").rglob("*") if path.is_file())
-            load.size_bytes = sum(path.stat().st_size for path in files)
-            limit = "SELECT pg_size_bytes(current_setting('carbonlake.memory_limit'))"
-            load.memory_limit_bytes = session.value(limit)
-        return load
+
+def _load_lake(options: str, inputs: Inputs, session: Session) -> Load:
+    session.execute(sales.create_sales(lake=True, options=options))
+    load = measure_load(session, copy_statement("sales", inputs.csv()))
+    session.execute(sales.create_dimensions(lake=True))
+    session.execute("ANALYZE sales, stores, customers")
+    files = (path for path in session.location("sales").rglob("*") if path.is_file())
+    load.size_bytes = sum(path.stat().st_size for path in files)
+    limit = "SELECT pg_size_bytes(current_setting('carbonlake.memory_limit'))"
+    load.memory_limit_bytes = session.value(limit)
+    return load

@@ -7,14 +7,15 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import partial
 
+from bench import sales
 from bench.answers import Row
-from bench.databases import Databases
+from bench.databases import LAKES, Databases
 from bench.inputs import Inputs, quote
 from harness.session import Session
 
 # The first of these that a run includes gives the expected answers.
 PEERS = ("heap", "btree", "duckdb", "duckdb-parquet")
-OURS = ("lake", "attached")
+OURS = ("lake", "rows", "attached")
 
 NO_INDEXES = "-c enable_indexscan=off -c enable_indexonlyscan=off -c enable_bitmapscan=off"
 NO_PUSHDOWN = "-c carbonlake.enable_pushdown=off"
@@ -49,15 +50,6 @@ def duckdb(inputs: Inputs, parquet: bool) -> Iterator[Connection]:
         yield Connection(lambda sql: connection.execute(sql).fetchall())
 
 
-def prewarm_heap(databases: Databases) -> None:
-    """Scans of large tables bypass shared buffers, so they would never warm them."""
-    databases.cluster.psql(
-        "CREATE EXTENSION IF NOT EXISTS pg_prewarm;"
-        "SELECT pg_prewarm(oid) FROM pg_class WHERE relnamespace = 'public'::regnamespace",
-        "heap",
-    )
-
-
 def prepare(name: str, databases: Databases, inputs: Inputs, joins: bool) -> Engine:
     """Load whatever the engine lacks."""
     if name in ("duckdb", "duckdb-parquet"):
@@ -67,10 +59,10 @@ def prepare(name: str, databases: Databases, inputs: Inputs, joins: bool) -> Eng
         databases.heap()
         if name == "btree":
             databases.index_heap()
-        prewarm_heap(databases)
+        databases.cluster.psql(sales.PREWARM, "heap")
         return partial(postgres, databases, "heap", NO_INDEXES if name == "heap" else "")
-    if name == "lake":
-        databases.lake()
+    if name in LAKES:
+        databases.lake(name)
     else:
         databases.attach(dimensions=joins)
     return partial(postgres, databases, name)

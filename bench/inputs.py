@@ -24,16 +24,24 @@ class Inputs:
         self.rows = rows
         self.threads = threads
 
-    def connect(self) -> duckdb.DuckDBPyConnection:
+    def of_size(self, rows: int) -> Inputs:
+        """The inputs for another number of rows, in a folder beside this one."""
+        folder = self.folder.with_name(str(rows))
+        folder.mkdir(exist_ok=True)
+        return Inputs(folder, rows, self.threads)
+
+    def connect(self, database: Path | str = ":memory:") -> duckdb.DuckDBPyConnection:
         """A new DuckDB instance, with nothing cached."""
         spill = str(self.folder / "duckdb.tmp")
-        connection = duckdb.connect(config={"threads": self.threads, "temp_directory": spill})
+        connection = duckdb.connect(
+            database, config={"threads": self.threads, "temp_directory": spill}
+        )
         connection.execute("SET enable_progress_bar = false")
         return connection
 
     def parquet(self) -> Path:
         """One Snappy file in arrival order."""
-        return self._file(
+        return self.file(
             "sales.parquet",
             lambda out: (
                 f"{sales.read_sql('sales.duckdb.sql')}"
@@ -43,14 +51,14 @@ class Inputs:
 
     def csv(self) -> Path:
         """The same rows in the same order, with a header."""
-        return self._file(
+        return self.file(
             "sales.csv",
             lambda out: f"COPY (FROM {quote(self.parquet())}) TO {out} (FORMAT csv, HEADER)",
         )
 
     def duckdb_native(self) -> Path:
         """DuckDB's own storage, sorted on our sort columns, with the dimension tables."""
-        return self._file(
+        return self.file(
             "sales.duckdb",
             lambda out: (
                 f"ATTACH {out} AS native (TYPE duckdb); USE native;"
@@ -62,7 +70,7 @@ class Inputs:
 
     def sorted_parquet(self) -> Path:
         """One zstd file in the order of our sort columns."""
-        return self._file(
+        return self.file(
             "sorted.parquet",
             lambda out: (
                 f"ATTACH {quote(self.duckdb_native())} AS native (READ_ONLY);"
@@ -70,7 +78,8 @@ class Inputs:
             ),
         )
 
-    def _file(self, name: str, script_for: Callable[[str], str]) -> Path:
+    def file(self, name: str, script_for: Callable[[str], str]) -> Path:
+        """`script_for` takes a quoted path, and returns the DuckDB statements that write it."""
         path = self.folder / name
         if path.exists():
             return path

@@ -16,18 +16,27 @@ class Results:
     ratios: list[Ratio]
 
 
-def run(databases: Databases, inputs: Inputs, load_heap: bool) -> Results:
+def run(databases: Databases, inputs: Inputs, load_heap: bool, load_rows: bool) -> Results:
     """Without `load_heap`, the heap's figures come from an earlier run, if there was one."""
     lake = databases.lake()
-    loads, ratios = {"lake": lake}, []
+    plain = databases.lake("unindexed")
+    loads = {"lake": lake, "unindexed": plain}
+    ratios = [
+        Ratio("COPY time: lake / unindexed", lake.seconds / plain.seconds, 1.25),
+        Ratio("size: lake / unindexed", lake.size_bytes / plain.size_bytes, 1.25),
+    ]
+    if load_rows:
+        loads["rows"] = databases.lake("rows")
     if heap := databases.heap() if load_heap else databases.kept_heap():
         loads["heap"] = heap
-        ratios.append(Ratio("COPY time: lake / heap", lake.seconds / heap.seconds, 1.25))
+        ratios.append(Ratio("COPY time: unindexed / heap", plain.seconds / heap.seconds, 1.25))
     if lake.memory_limit_bytes:
         used = lake.peak_private_bytes / lake.memory_limit_bytes
         ratios.append(Ratio("COPY memory: peak / memory_limit", used, 1.25))
     sorted_bytes = inputs.sorted_parquet().stat().st_size
-    ratios.append(Ratio("size: lake / sorted zstd Parquet", lake.size_bytes / sorted_bytes, 1.0))
+    ratios.append(
+        Ratio("size: unindexed / sorted zstd Parquet", plain.size_bytes / sorted_bytes, 1.0)
+    )
     sizes = {
         "DuckDB's sorted zstd Parquet": sorted_bytes,
         "DuckDB's Snappy Parquet": inputs.parquet().stat().st_size,

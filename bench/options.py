@@ -11,14 +11,15 @@ from pathlib import Path
 from bench import sales
 from bench.engines import OURS, PEERS
 
-SECTIONS = ("load", "queries", "many-files")
-MIN_ROWS = 1000
+SECTIONS = ("load", "queries", "changes", "scaling", "connections", "wide", "tpch", "many-files")
+MIN_ROWS = 2000
 
 
 @dataclass(frozen=True)
 class Options:
     rows: int
     files: int
+    scale: float
     sections: list[str]
     engines: list[str]
     queries: list[sales.Query]
@@ -57,6 +58,7 @@ def make_parser(query_names: Sequence[str]) -> argparse.ArgumentParser:
 
     add("--rows", type=int, default=10_000_000, help="rows in the table (%(default)s)")
     add("--files", type=int, default=100_000, help="files in the many-files table (%(default)s)")
+    add("--scale", type=float, default=1, help="TPC-H's scale factor (%(default)s)")
     add_list("--sections", SECTIONS, SECTIONS, f"of {', '.join(SECTIONS)} (all)")
     add_list("--engines", PEERS + OURS, PEERS + OURS, f"of {', '.join(OURS + PEERS)} (all)")
     add_list("--classes", sales.CLASSES, [], f"of {', '.join(sales.CLASSES)} (all)")
@@ -66,7 +68,7 @@ def make_parser(query_names: Sequence[str]) -> argparse.ArgumentParser:
     add("--set", type=setting, action="append", default=[], metavar="NAME=VALUE", help="a setting")
     add("--seed", type=int, default=random.randrange(10**6), help="for the constants (random)")
     add("--work-dir", type=Path, metavar="DIR", help="keep inputs and tables here between runs")
-    add_list("--reload", ("lake", "heap"), [], "of lake, heap: load again even if kept")
+    add("--reload", default="", metavar="A,B", help="databases to load again even if kept")
     add("--json", type=Path, metavar="FILE", help="also write every figure to this file")
     return parser
 
@@ -83,6 +85,7 @@ def parse(argv: Sequence[str]) -> Options:
     return Options(
         rows=given.rows,
         files=given.files,
+        scale=given.scale,
         sections=given.sections,
         engines=given.engines,
         queries=chosen or queries,
@@ -91,6 +94,6 @@ def parse(argv: Sequence[str]) -> Options:
         settings=dict(given.set),
         seed=given.seed,
         work_dir=given.work_dir and given.work_dir.resolve(),
-        reload=given.reload,
+        reload=given.reload.replace(",", " ").split(),
         json=given.json,
     )

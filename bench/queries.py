@@ -20,11 +20,18 @@ QUERY_SAMPLE_SECONDS = 0.002
 # Each of our engines, and the peers that its figures are divided by.
 COMPARISONS = {
     "lake": ("duckdb", "duckdb-parquet", "heap", "btree"),
+    "rows": ("duckdb", "duckdb-parquet", "btree"),
     "attached": ("duckdb-parquet",),
 }
 TARGETS = {
-    ("lake", "duckdb", "scan"): 1.0,
-    ("lake", "duckdb", "olap"): 1.0,
+    ("lake", "duckdb", "scan"): 1 / 2,
+    ("lake", "duckdb", "olap"): 1 / 4,
+    ("lake", "duckdb", "lookup"): 1 / 10,
+    ("lake", "duckdb", "join"): 1.0,
+    ("lake", "duckdb-parquet", "olap"): 1 / 20,
+    ("lake", "duckdb-parquet", "lookup"): 1 / 50,
+    ("rows", "duckdb", "lookup"): 1 / 25,
+    ("rows", "duckdb-parquet", "lookup"): 1 / 150,
     ("attached", "duckdb-parquet", "scan"): 1.0,
     ("attached", "duckdb-parquet", "olap"): 1.0,
 }
@@ -125,13 +132,32 @@ def class_ratios(means: Mapping[str, Mapping[str, float]]) -> list[Ratio]:
     ]
 
 
+def query_ratios(timings: Mapping[str, Mapping[str, Timing]]) -> list[Ratio]:
+    """The targets that a class's warm mean does not show."""
+
+    def rows(query_class: str, peer: str) -> list[tuple[Timing, Timing]]:
+        return [
+            (row["lake"], row[peer])
+            for name, row in timings.items()
+            if name.startswith(query_class) and "lake" in row and peer in row
+        ]
+
+    ratios = []
+    if scans := [ours.warm_ms / peer.warm_ms for ours, peer in rows("scan", "duckdb")]:
+        ratios.append(Ratio("worst scan: lake / duckdb", max(scans), 1.0))
+    if firsts := [ours.first_ms / peer.warm_ms for ours, peer in rows("lookup", "duckdb-parquet")]:
+        mean = statistics.geometric_mean(firsts)
+        ratios.append(Ratio("first lookup: lake / warm duckdb-parquet", mean, 0.25))
+    return ratios
+
+
 def run(engines: Mapping[str, Engine], queries: Sequence[Query], constants: Constants) -> Results:
     with ExitStack() as stack:
         connections = {name: stack.enter_context(engine()) for name, engine in engines.items()}
         timings = {q.name: time_query(q, constants, engines, connections) for q in queries}
         pids = {name: connection.backend_pid for name, connection in connections.items()}
         memory = {name: private_bytes(pid) for name, pid in pids.items() if pid}
-    return Results(timings, memory, class_ratios(class_means(timings)))
+    return Results(timings, memory, class_ratios(class_means(timings)) + query_ratios(timings))
 
 
 def show(results: Results) -> None:

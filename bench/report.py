@@ -44,7 +44,7 @@ def print_ratios(ratios: Sequence[Ratio]) -> None:
     for entry in ratios:
         target = verdict = ""
         if entry.target is not None:
-            target = f"<= {entry.target:.2f}"
+            target = f"<= {entry.target:.3g}"
             verdict = "yes" if entry.ratio <= entry.target else "NO"
-        rows.append([entry.what, f"{entry.ratio:.3f}", target, verdict])
+        rows.append([entry.what, f"{entry.ratio:.3g}", target, verdict])
     print_table("Ratios (less is better)", ["", "ratio", "target", "met"], rows)

@@ -38,7 +38,7 @@ class Table:
         return KEYS[self.name][0]
 
     def lake_options(self) -> str:
-        """Sorted by the primary key, as the heap is, with an index on the first column of each key."""
+        """Sorted by the primary key, as the heap is, with each key's first column indexed."""
         indexed = ", ".join(key.partition(",")[0] for key in KEYS[self.name])
         return f"sort_columns = '{self.primary_key}', index_columns = '{indexed}'"
 
@@ -69,6 +69,7 @@ def generate(folder: Path, scale: float) -> Path:
         made = root / "made"
         made.mkdir()
         with duckdb.connect(made / "tpch.duckdb") as connection:
+            connection.execute("SET enable_progress_bar = false")
             for table in read_tables():
                 files = quote(root / "metastore/made" / table.name / "2*")
                 connection.execute(

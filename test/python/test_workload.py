@@ -36,7 +36,9 @@ def tables(module_db, inputs):
         if schema == "attached":
             module_db.execute(f"SELECT carbonlake.attach('sales', {quote(inputs.parquet())})")
         else:
-            module_db.execute(sales.create_sales(schema == "lake", "blocklet_rows = 8192"))
+            module_db.execute(
+                sales.create_sales(schema == "lake", f"blocklet_rows = 8192, {sales.INDEX_OPTION}")
+            )
             module_db.execute(f"COPY sales FROM {quote(inputs.csv())} (FORMAT csv, HEADER)")
         module_db.execute(sales.create_dimensions(lake=schema != "heap"))
         module_db.execute("ANALYZE sales, stores, customers")
@@ -95,13 +97,24 @@ def test_benchmark_runs_and_reuses_its_work(folder):
         run_module("bench", "--rows=2000", f"--work-dir={folder}", f"--json={report}", *options)
         return json.loads(report.read_text())
 
-    first = bench("--files=200", "--queries=scan-1,olap-1,join-1", "--set=shared_buffers=32MB")
-    assert len(first["queries"]["timings"]["olap-1"]) == 6
-    sections = ("load", "queries", "many-files")
+    # The other sections need programs that take minutes to install.
+    sections = ("load", "queries", "changes", "scaling", "wide", "many-files")
+    first = bench(
+        f"--sections={','.join(sections)}",
+        "--files=200",
+        "--queries=scan-1,olap-1,join-1",
+        "--set=shared_buffers=32MB",
+    )
+    assert len(first["queries"]["timings"]["olap-1"]) == 7
     targets = [r for section in sections for r in first[section]["ratios"] if r["target"]]
-    assert len(targets) == 9
+    assert len(targets) == 23
     loads = bench("--sections=load", "--reload=lake", "--set=shared_buffers=32MB")["load"]["loads"]
-    assert {name: load["kept"] for name, load in loads.items()} == {"lake": False, "heap": True}
+    assert {name: load["kept"] for name, load in loads.items()} == {
+        "lake": False,
+        "unindexed": True,
+        "rows": True,
+        "heap": True,
+    }
 
 
 def test_demo_runs():
