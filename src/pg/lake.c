@@ -40,8 +40,8 @@ static const int sqlstates[] = {
  * Messages may quote bytes from files. Converting those could raise an error of its own, so
  * whatever is not known to be valid in this database becomes a question mark.
  */
-static char *
-printable(const char *message)
+char *
+lake_printable(const char *message)
 {
 	char *copy = pstrdup(message);
 	int size = (int) strlen(copy);
@@ -64,9 +64,10 @@ lake_report(int elevel, cl_status status)
 {
 	const cl_error *error = cl_last_error();
 
-	ereport(elevel, errcode(sqlstates[status]), errmsg_internal("%s", printable(error->message)),
-	        error->detail[0] ? errdetail_internal("%s", printable(error->detail)) : 0,
-	        error->hint[0] ? errhint("%s", printable(error->hint)) : 0);
+	ereport(elevel, errcode(sqlstates[status]),
+	        errmsg_internal("%s", lake_printable(error->message)),
+	        error->detail[0] ? errdetail_internal("%s", lake_printable(error->detail)) : 0,
+	        error->hint[0] ? errhint("%s", lake_printable(error->hint)) : 0);
 }
 
 void
@@ -75,7 +76,7 @@ lake_check(cl_status status)
 	const char *warning;
 
 	while ((warning = cl_next_warning()) != NULL)
-		ereport(WARNING, errmsg_internal("%s", printable(warning)));
+		ereport(WARNING, errmsg_internal("%s", lake_printable(warning)));
 	if (likely(status == CL_OK))
 		return;
 

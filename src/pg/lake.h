@@ -11,6 +11,9 @@ extern bool lake_enable_indexes;
 /* Passes on the core's warnings, and raises its error if `status` is one. */
 extern void lake_check(cl_status status);
 
+/* A copy of the core's text, with a question mark for each byte that may be invalid here. */
+extern char *lake_printable(const char *message);
+
 /* Reports the core's latest error at `elevel`. */
 extern void lake_report(int elevel, cl_status status);
 
