@@ -11,6 +11,7 @@
 #include "carbonlake/change.h"
 #include "carbonlake/deletions.h"
 #include "carbonlake/expr.h"
+#include "carbonlake/inspect.h"
 #include "carbonlake/join.h"
 #include "carbonlake/query.h"
 #include "carbonlake/spill.h"

@@ -14,7 +14,7 @@ Row = tuple[Any, ...]
 Params = Sequence[Any] | Mapping[str, Any] | None
 PlanNode = dict[str, Any]
 
-LAKE_PROVIDERS = ("CarbonlakeScan", "CarbonlakeAggregate")
+LAKE_PROVIDERS = ("CarbonlakeScan", "CarbonlakeAggregate", "CarbonlakeJoin", "CarbonlakeBuild")
 
 
 class Session(psycopg.Connection[Row]):
