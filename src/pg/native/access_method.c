@@ -13,102 +13,15 @@
 #include "pg/compat.h"
 #include "pg/native/changes.h"
 #include "pg/native/guard.h"
+#include "pg/native/rows.h"
 #include "pg/native/scan.h"
 #include "pg/relation.h"
-
-/* ANALYZE puts its sample back in the table's order by the TIDs of its copies. */
-static HeapTuple
-copy_heap_tuple(TupleTableSlot *slot)
-{
-	HeapTuple tuple = TTSOpsVirtual.copy_heap_tuple(slot);
-
-	tuple->t_self = slot->tts_tid;
-	tuple->t_tableOid = slot->tts_tableOid;
-	return tuple;
-}
-
-static const TupleTableSlotOps *
-slot_operations(Relation relation)
-{
-	static TupleTableSlotOps operations;
-
-	if (operations.init == NULL)
-	{
-		operations = TTSOpsVirtual;
-		operations.copy_heap_tuple = copy_heap_tuple;
-	}
-	return &operations;
-}
-
-static bool
-tid_is_valid(TableScanDesc scan, ItemPointer tid)
-{
-	return scan_is_visible(scan->rs_rd, tid, NULL);
-}
-
-/* A row has only one version. */
-static void
-get_latest_tid(TableScanDesc scan, ItemPointer tid)
-{
-}
-
-static bool
-satisfies_snapshot(Relation relation, TupleTableSlot *slot, Snapshot snapshot)
-{
-	return scan_is_visible(relation, &slot->tts_tid, snapshot);
-}
-
-static void
-insert_rows(Relation relation, TupleTableSlot **slots, int num_slots, CommandId command,
-            int options, struct BulkInsertStateData *bulk)
-{
-	pending_insert(changes_open_rows(relation), slots, num_slots, command);
-	for (int i = 0; i < num_slots; i++)
-		slots[i]->tts_tableOid = RelationGetRelid(relation);
-	pgstat_count_heap_insert(relation, num_slots);
-}
-
-static void
-insert_row(Relation relation, TupleTableSlot *slot, CommandId command, int options,
-           struct BulkInsertStateData *bulk)
-{
-	insert_rows(relation, &slot, 1, command, options, bulk);
-}
 
 static void
 finish_bulk_insert(Relation relation, int options)
 {
-	PendingRows *rows = changes_rows(changes_find(RelationGetRelid(relation)));
-
-	if (rows != NULL)
-		pending_end_load(rows, FirstCommandId);
-}
-
-static TM_Result
-delete_row(Relation relation, ItemPointer tid, CommandId command, Snapshot snapshot,
-           Snapshot crosscheck, bool wait, TM_FailureData *failure, bool changing_partition)
-{
-	guard_refuse_change(RelationGetRelid(relation), "DELETE");
-}
-
-static TM_Result
-update_row(Relation relation, ItemPointer tid, TupleTableSlot *slot, CommandId command,
-           Snapshot snapshot, Snapshot crosscheck, bool wait, TM_FailureData *failure,
-           LockTupleMode *mode, TU_UpdateIndexes *update_indexes)
-{
-	guard_refuse_change(RelationGetRelid(relation), "UPDATE");
-}
-
-/* Foreign keys ask only that the row stay, which the lock on the relation ensures. */
-static TM_Result
-lock_row(Relation relation, ItemPointer tid, Snapshot snapshot, TupleTableSlot *slot,
-         CommandId command, LockTupleMode mode, LockWaitPolicy wait, uint8 flags,
-         TM_FailureData *failure)
-{
-	if (mode != LockTupleKeyShare)
-		guard_refuse_row_lock(RelationGetRelid(relation));
-	failure->traversed = false;
-	return scan_fetch(relation, tid, SnapshotAny, slot) ? TM_Ok : TM_Invisible;
+	if (changes_writes(relation) != NULL)
+		writes_end_load(changes_writes(relation), FirstCommandId);
 }
 
 /* CREATE TABLE passes the file that the relation already names, and TRUNCATE a new one. */
@@ -260,7 +173,7 @@ validate_index(Relation relation, Relation index, struct IndexInfo *info, Snapsh
 
 static const TableAmRoutine routine = {
     .type = T_TableAmRoutine,
-    .slot_callbacks = slot_operations,
+    .slot_callbacks = rows_slot_operations,
 
     .scan_begin = scan_begin,
     .scan_end = scan_end,
@@ -274,16 +187,16 @@ static const TableAmRoutine routine = {
     .parallelscan_initialize = begin_parallel_scan,
     .parallelscan_reinitialize = restart_parallel_scan,
 
-    .tuple_fetch_row_version = scan_fetch,
-    .tuple_tid_valid = tid_is_valid,
-    .tuple_get_latest_tid = get_latest_tid,
-    .tuple_satisfies_snapshot = satisfies_snapshot,
-    .tuple_insert = insert_row,
-    .multi_insert = insert_rows,
+    .tuple_fetch_row_version = rows_fetch,
+    .tuple_tid_valid = rows_tid_is_valid,
+    .tuple_get_latest_tid = rows_get_latest_tid,
+    .tuple_satisfies_snapshot = rows_satisfies_snapshot,
+    .tuple_insert = rows_insert,
+    .multi_insert = rows_insert_many,
     .finish_bulk_insert = finish_bulk_insert,
-    .tuple_delete = delete_row,
-    .tuple_update = update_row,
-    .tuple_lock = lock_row,
+    .tuple_delete = rows_delete,
+    .tuple_update = rows_update,
+    .tuple_lock = rows_lock,
 
     .relation_set_new_filelocator = set_new_file,
     .relation_nontransactional_truncate = changes_truncate,

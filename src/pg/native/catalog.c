@@ -146,15 +146,21 @@ begin_table_scan(CatalogScan *scan, Oid relid)
 }
 
 static void
-begin_commit_scan(CatalogScan *scan, const NativeTable *table, int64 first, Snapshot snapshot)
+begin_commit_range_scan(CatalogScan *scan, const NativeTable *table, StrategyNumber strategy,
+                        RegProcedure comparison, int64 version, Snapshot snapshot)
 {
 	ScanKeyData keys[2];
 
 	ScanKeyInit(&keys[0], COMMIT_UUID + 1, BTEqualStrategyNumber, F_UUID_EQ,
 	            PointerGetDatum(&table->uuid));
-	ScanKeyInit(&keys[1], COMMIT_VERSION + 1, BTGreaterEqualStrategyNumber, F_INT8GE,
-	            Int64GetDatum(first));
+	ScanKeyInit(&keys[1], COMMIT_VERSION + 1, strategy, comparison, Int64GetDatum(version));
 	begin_scan(scan, COMMITS, snapshot, lengthof(keys), keys);
+}
+
+static void
+begin_commit_scan(CatalogScan *scan, const NativeTable *table, int64 first, Snapshot snapshot)
+{
+	begin_commit_range_scan(scan, table, BTGreaterEqualStrategyNumber, F_INT8GE, first, snapshot);
 }
 
 static void
@@ -340,9 +346,10 @@ catalog_read_commits(const NativeTable *table, int64 first, int count)
 
 		if (!next_row(&scan, ForwardScanDirection) ||
 		    DatumGetInt64(scan.values[COMMIT_VERSION]) != first + i)
-			ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
-			        errmsg("version " INT64_FORMAT " of lake table \"%s\" is not in the catalog",
-			               first + i, get_rel_name(table->relid)));
+		{
+			commits = NULL;
+			break;
+		}
 		actions = DatumGetByteaPCopy(scan.values[COMMIT_ACTIONS]);
 		commits[i] = (cl_bytes){.size = VARSIZE(actions) - VARHDRSZ, .data = VARDATA(actions)};
 	}
@@ -367,6 +374,15 @@ catalog_insert_commit(const NativeTable *table, const NativeVersion *version, cl
 	memcpy(VARDATA(stored), actions.data, actions.size);
 	insert_row(COMMITS, values);
 	pfree(stored);
+}
+
+void
+catalog_release_commits(const NativeTable *table, int64 before)
+{
+	CatalogScan scan;
+
+	begin_commit_range_scan(&scan, table, BTLessStrategyNumber, F_INT8LT, before, SnapshotSelf);
+	delete_rows(&scan);
 }
 
 PG_FUNCTION_INFO_V1(carbonlake_skip_row);

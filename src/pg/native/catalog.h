@@ -76,9 +76,13 @@ extern NativeVersion catalog_find_version(const NativeTable *table, Snapshot sna
 
 /*
  * Reads the actions of `count` committed versions, from `first` on, into the current memory
- * context. Like catalog_insert_commit(), it needs an active snapshot, for TOAST's sake.
+ * context. NULL if the catalog lacks one, which is then in the log. Like catalog_insert_commit(),
+ * it needs an active snapshot, for TOAST's sake.
  */
 extern cl_bytes *catalog_read_commits(const NativeTable *table, int64 first, int count);
 
 extern void catalog_insert_commit(const NativeTable *table, const NativeVersion *version,
                                   cl_bytes actions);
+
+/* Deletes the versions below `before`, which are published. Older snapshots still find theirs. */
+extern void catalog_release_commits(const NativeTable *table, int64 before);

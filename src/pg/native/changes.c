@@ -1,13 +1,19 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "commands/tablecmds.h"
+#include "storage/lmgr.h"
 #include "utils/hsearch.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
+#include "pg/lake.h"
 #include "pg/native/changes.h"
 #include "pg/native/location.h"
+#include "pg/native/log.h"
+#include "pg/native/options.h"
 #include "pg/native/source.h"
+#include "pg/write/transaction.h"
 
 typedef struct ChangesEntry
 {
@@ -15,20 +21,9 @@ typedef struct ChangesEntry
 	TableChanges changes;
 } ChangesEntry;
 
-static MemoryContext context;
 static HTAB *by_relid;
 static List *tracked;        /* Of TableChanges, oldest first. */
-static TableChanges *latest; /* Saves a lookup for each inserted row. */
-static bool sealed;
-
-MemoryContext
-changes_context(void)
-{
-	if (context == NULL)
-		context = AllocSetContextCreate(TopTransactionContext, "carbonlake changes",
-		                                ALLOCSET_DEFAULT_SIZES);
-	return context;
-}
+static TableChanges *latest; /* Saves a lookup for each row. */
 
 TableChanges *
 changes_find(Oid relid)
@@ -44,14 +39,6 @@ changes_find(Oid relid)
 	return latest;
 }
 
-static void
-check_not_sealed(void)
-{
-	if (unlikely(sealed))
-		ereport(ERROR, errcode(ERRCODE_INVALID_TRANSACTION_STATE),
-		        errmsg("cannot change a lake table while its transaction commits"));
-}
-
 TableChanges *
 changes_track(const NativeTable *table)
 {
@@ -59,15 +46,15 @@ changes_track(const NativeTable *table)
 	MemoryContext previous;
 	ChangesEntry *entry;
 
-	check_not_sealed();
+	transaction_check_open();
 	if (changes != NULL)
 		return changes;
 
-	previous = MemoryContextSwitchTo(changes_context());
+	previous = MemoryContextSwitchTo(writes_context());
 	if (by_relid == NULL)
 	{
 		HASHCTL control = {
-		    .keysize = sizeof(Oid), .entrysize = sizeof(ChangesEntry), .hcxt = context};
+		    .keysize = sizeof(Oid), .entrysize = sizeof(ChangesEntry), .hcxt = writes_context()};
 
 		by_relid =
 		    hash_create("carbonlake changes", 16, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
@@ -79,121 +66,121 @@ changes_track(const NativeTable *table)
 	return &entry->changes;
 }
 
-/* The commit checks again. Checking now spares the user a load that cannot be committed. */
-static TableChanges *
-begin_write(Relation relation)
+TableChanges *
+changes_open(Relation relation)
 {
 	TableChanges *changes = changes_find(RelationGetRelid(relation));
 
-	check_not_sealed();
-	if (changes == NULL)
+	if (unlikely(changes == NULL))
 	{
-		MemoryContext previous = MemoryContextSwitchTo(changes_context());
+		MemoryContext previous = MemoryContextSwitchTo(writes_context());
 
 		changes = changes_track(source_table(relation));
 		MemoryContextSwitchTo(previous);
 	}
-	location_check_writable(changes->table);
 	return changes;
 }
 
-static void
-push_epoch(TableChanges *changes, bool truncated)
+TableWrites *
+changes_writes(Relation relation)
 {
-	Epoch *epoch = MemoryContextAlloc(context, sizeof(Epoch));
+	const TableChanges *changes = changes_find(RelationGetRelid(relation));
 
-	*epoch = (Epoch){.previous = changes->epoch,
-	                 .subtransaction = GetCurrentSubTransactionId(),
-	                 .truncated = truncated};
-	changes->epoch = epoch;
+	return changes != NULL ? changes->writes : NULL;
 }
 
-/* Drops the epochs that began in `subtransaction` or its children. */
+/* An adopted table's own metadata comes before the options. */
 static void
-pop_epochs(TableChanges *changes, SubTransactionId subtransaction)
+follow_rules(const cl_snapshot *newest, cl_write_options *options)
 {
-	while (changes->epoch != NULL && changes->epoch->subtransaction >= subtransaction)
+	cl_write_rules rules;
+	int *fields;
+
+	lake_check(cl_snapshot_write_rules(newest, false, &rules));
+	fields = palloc(rules.num_partition_fields * sizeof(int));
+	for (int i = 0; i < rules.num_partition_fields; i++)
+		fields[i] = rules.partition_fields[i];
+	options->partition_columns = (cl_field_list){rules.num_partition_fields, fields};
+	options->deletion_vectors = options->deletion_vectors && !rules.vectors_declined;
+}
+
+static void
+create_writes(Relation relation, TableChanges *changes)
+{
+	MemoryContext previous = MemoryContextSwitchTo(writes_context());
+	const cl_snapshot *newest = log_open_newest(changes->table);
+	const cl_schema *schema = source_schema(relation, newest);
+	cl_write_options options = options_read(relation, schema).write;
+
+	options.location = changes->table->path;
+	if (newest != NULL)
+		follow_rules(newest, &options);
+	changes->use_vectors = options.deletion_vectors;
+	changes->writes = writes_create(schema, &options);
+	MemoryContextSwitchTo(previous);
+}
+
+/* The commit checks again. Checking now spares the user a load that cannot be committed. */
+TableWrites *
+changes_open_for_insert(Relation relation)
+{
+	TableChanges *changes = changes_open(relation);
+
+	if (unlikely(changes->writes == NULL))
 	{
-		Epoch *epoch = changes->epoch;
-
-		changes->epoch = epoch->previous;
-		if (epoch->rows != NULL)
-			pending_free(epoch->rows);
-		pfree(epoch);
+		location_check_writable(changes->table);
+		create_writes(relation, changes);
 	}
+	return changes->writes;
 }
 
-PendingRows *
-changes_open_rows(Relation relation)
+TableWrites *
+changes_open_for_delete(Relation relation)
 {
-	TableChanges *changes = changes_find(RelationGetRelid(relation));
-	PendingRows *rows = changes_rows(changes);
+	TableWrites *writes = changes_open_for_insert(relation);
+	TableChanges *changes = changes_open(relation);
 
-	if (likely(rows != NULL && !sealed))
-		return rows;
+	if (unlikely(!changes->may_remove))
+	{
+		const cl_snapshot *newest = log_open_newest(changes->table);
+		cl_write_rules rules;
 
-	changes = begin_write(relation);
-	if (changes->epoch == NULL)
-		push_epoch(changes, false);
-	changes->epoch->rows = pending_create(relation, changes->table, context);
-	return changes->epoch->rows;
+		if (newest != NULL)
+			lake_check(cl_snapshot_write_rules(newest, true, &rules));
+		changes->may_remove = true;
+	}
+	return writes;
 }
 
-PendingRows *
-changes_rows(const TableChanges *changes)
+RowCodec *
+changes_codec(Relation relation)
 {
-	return changes != NULL && changes->epoch != NULL ? changes->epoch->rows : NULL;
-}
+	TableChanges *changes = changes_open(relation);
 
-bool
-changes_truncated(const TableChanges *changes)
-{
-	return changes != NULL && changes->epoch != NULL && changes->epoch->truncated;
+	if (unlikely(changes->codec == NULL))
+	{
+		MemoryContext previous = MemoryContextSwitchTo(writes_context());
+		const cl_schema *schema = source_schema(relation, log_open_newest(changes->table));
+
+		changes->codec =
+		    codec_create(RelationGetDescr(relation), schema, source_map_fields(relation, schema));
+		MemoryContextSwitchTo(previous);
+	}
+	return changes->codec;
 }
 
 void
 changes_truncate(Relation relation)
 {
-	TableChanges *changes = begin_write(relation);
-
-	/* No rollback can bring these back without undoing them too. */
-	pop_epochs(changes, GetCurrentSubTransactionId());
-	push_epoch(changes, true);
-}
-
-static bool
-has_new_contents(const TableChanges *changes)
-{
-	const PendingRows *rows = changes_rows(changes);
-
-	return changes_truncated(changes) || (rows != NULL && pending_count(rows) > 0);
-}
-
-bool
-changes_hide_rows(void)
-{
-	ListCell *cell;
-
-	foreach (cell, tracked)
-	{
-		if (has_new_contents(lfirst(cell)))
-			return true;
-	}
-	return false;
+	writes_replace(changes_open_for_delete(relation), NULL);
 }
 
 void
-changes_end_loads(CommandId first_command)
+native_restore(Relation relation, const cl_snapshot *restored)
 {
-	ListCell *cell;
-
-	foreach (cell, tracked)
-	{
-		PendingRows *rows = changes_rows(lfirst(cell));
-
-		if (rows != NULL)
-			pending_end_load(rows, first_command);
-	}
+	CheckTableNotInUse(relation, "restore");
+	LockRelationOid(RelationGetRelid(relation), ExclusiveLock);
+	writes_replace(changes_open_for_delete(relation), restored);
 }
 
 static int
@@ -216,17 +203,11 @@ changes_list(void)
 		TableChanges *changes = lfirst(cell);
 
 		if (changes->created != InvalidSubTransactionId ||
-		    changes->dropped != InvalidSubTransactionId || has_new_contents(changes))
+		    changes->dropped != InvalidSubTransactionId || !writes_are_empty(changes->writes))
 			changed = lappend(changed, changes);
 	}
 	list_sort(changed, compare_relids);
 	return changed;
-}
-
-void
-changes_seal(void)
-{
-	sealed = true;
 }
 
 /* Goes from the newest table to the oldest, which may have made the directories above the rest. */
@@ -237,9 +218,9 @@ changes_roll_back(SubTransactionId aborted)
 	{
 		TableChanges *changes = list_nth(tracked, i);
 
-		pop_epochs(changes, aborted);
-		if (changes_rows(changes) != NULL)
-			pending_roll_back(changes_rows(changes), aborted);
+		/* The lock may have gone with the subtransaction. */
+		bms_free(changes->writer.unchanged_slots);
+		changes->writer = (WriterState){0};
 		if (changes->dropped >= aborted)
 			changes->dropped = InvalidSubTransactionId;
 		if (changes->created >= aborted)
@@ -257,10 +238,8 @@ remove_dropped_tables(void)
 	{
 		TableChanges *changes = list_nth(tracked, i);
 
-		if (changes->dropped == InvalidSubTransactionId)
-			continue;
-		pop_epochs(changes, TopSubTransactionId);
-		location_remove(changes->table, changes->made_directories);
+		if (changes->dropped != InvalidSubTransactionId)
+			location_remove(changes->table, changes->made_directories);
 	}
 }
 
@@ -272,11 +251,7 @@ changes_end(bool committed)
 	else
 		changes_roll_back(TopSubTransactionId);
 
-	if (context != NULL)
-		MemoryContextDelete(context);
-	context = NULL;
 	by_relid = NULL;
 	tracked = NIL;
 	latest = NULL;
-	sealed = false;
 }

@@ -1,22 +1,28 @@
 /* What the current transaction has done to each native table. commit.c turns it into commits. */
 #pragma once
 
-#include "pg/native/catalog.h"
-#include "pg/native/pending.h"
+#include "nodes/bitmapset.h"
 
-/* The time from the first write, or from a TRUNCATE, until the next TRUNCATE. */
-typedef struct Epoch
+#include "pg/native/catalog.h"
+#include "pg/write/codec.h"
+#include "pg/write/writes.h"
+
+/* For queue.c. All zero unless the transaction holds the table's writer lock. */
+typedef struct WriterState
 {
-	struct Epoch *previous; /* Comes back if `subtransaction` aborts. */
-	SubTransactionId subtransaction;
-	bool truncated;    /* The committed files are gone. */
-	PendingRows *rows; /* NULL until the first insert. */
-} Epoch;
+	bool locked;
+	int64 newest;               /* No row has been deleted since this version. */
+	Bitmapset *unchanged_slots; /* Of TIDs from older versions, whose files are the same in it. */
+} WriterState;
 
 typedef struct TableChanges
 {
 	const NativeTable *table;
-	Epoch *epoch; /* The newest, or NULL. */
+	TableWrites *writes; /* NULL until the first write. */
+	bool use_vectors;    /* Set with `writes`. */
+	bool may_remove;     /* The table's features have been found to allow deletions. */
+	RowCodec *codec;     /* NULL until changes_codec(). */
+	WriterState writer;
 
 	/* The subtransactions that did so, or InvalidSubTransactionId. */
 	SubTransactionId created;
@@ -24,41 +30,39 @@ typedef struct TableChanges
 
 	/* For a table that this transaction created. */
 	const cl_schema *schema;
+	cl_field_list partition_columns;
 	List *made_directories;
 } TableChanges;
-
-/* Lasts until the transaction ends. */
-extern MemoryContext changes_context(void);
 
 /* NULL if the transaction has not touched the table. */
 extern TableChanges *changes_find(Oid relid);
 
-/* Starts tracking a table, whose entry must be in changes_context(), if that is not yet done. */
+/* Starts tracking a table, whose entry must be in writes_context(), if that is not yet done. */
 extern TableChanges *changes_track(const NativeTable *table);
+extern TableChanges *changes_open(Relation relation);
 
-/* Where the table's new rows go. The first call checks that the table may be written. */
-extern PendingRows *changes_open_rows(Relation relation);
+/* NULL if the transaction has not written to the table. */
+extern TableWrites *changes_writes(Relation relation);
 
-/* These take NULL for an untouched table. The rows are NULL if there are none. */
-extern PendingRows *changes_rows(const TableChanges *changes);
-extern bool changes_truncated(const TableChanges *changes);
+/* The first call of each checks that rows may be added to the table, or removed from it. */
+extern TableWrites *changes_open_for_insert(Relation relation);
+extern TableWrites *changes_open_for_delete(Relation relation);
+
+extern RowCodec *changes_codec(Relation relation);
 
 extern void changes_truncate(Relation relation);
 
-/* Whether some table's contents differ from what another process would read. */
-extern bool changes_hide_rows(void);
-
-/* Calls pending_end_load() for every table. */
-extern void changes_end_loads(CommandId first_command);
+/*
+ * Gives the table the rows of one of its versions, in place of all others, as this transaction's
+ * commit. Waits for all other writers, but not for readers. Checks no privilege.
+ */
+extern void native_restore(Relation relation, const cl_snapshot *restored);
 
 /* The tables that are created, dropped or written, in OID order. */
 extern List *changes_list(void);
 
-/* Makes any further write an error, since the commit would miss it. */
-extern void changes_seal(void);
-
-/* Undoes a subtransaction's work, and removes its files. Cannot fail. */
+/* Undoes a subtransaction's CREATE and DROP, and removes their folders. Cannot fail. */
 extern void changes_roll_back(SubTransactionId aborted);
 
-/* Ends the transaction, and removes the files that it leaves unused. Cannot fail. */
+/* Ends the transaction, and removes the folders that it leaves unused. Cannot fail. */
 extern void changes_end(bool committed);

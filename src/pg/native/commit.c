@@ -6,30 +6,30 @@
 #include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "storage/predicate.h"
+#include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
-#include "utils/timestamp.h"
 
 #include "pg/lake.h"
 #include "pg/native/commit.h"
 #include "pg/native/guard.h"
 #include "pg/native/location.h"
 #include "pg/native/log.h"
-#include "pg/native/tid.h"
-#include "pg/types/types.h"
+#include "pg/write/transaction.h"
 
 #define NUM_OWNER_PROPERTIES 3
+
+/* The catalog keeps this many versions, from which lost files of the log are made again. */
+#define CATALOG_VERSIONS 200
 
 /* One table's part of the commit. */
 typedef struct TableCommit
 {
 	const TableChanges *changes;
-	const cl_data_file *files;
-	int num_files;
-	NativeVersion version;
-	cl_bytes actions;
+	cl_change *change;
+	cl_change_result result;
 } TableCommit;
 
-/* Of TableCommit, in changes_context(), from the pre-commit to the end of the transaction. */
+/* Of TableCommit, in writes_context(), from the pre-commit to the end of the transaction. */
 static List *commits;
 
 static const char *const *
@@ -46,66 +46,49 @@ owner_properties(const NativeOwner *owner)
 	return properties;
 }
 
-static const char *
-operation_name(const TableCommit *commit)
+static void
+describe_creation(const TableChanges *changes, cl_change_request *request)
 {
-	if (commit->changes->created != InvalidSubTransactionId)
-		return commit->num_files > 0 ? "CREATE TABLE AS SELECT" : "CREATE TABLE";
-	return commit->num_files > 0 ? "WRITE" : "TRUNCATE";
+	const NativeTable *table = changes->table;
+
+	request->location = table->path;
+	request->table_uuid = table->uuid_text;
+	request->schema = changes->schema;
+	request->num_partition_fields = changes->partition_columns.count;
+	request->partition_fields = changes->partition_columns.fields;
+	request->ownership = CL_OWNERSHIP_MANAGE;
+	if (request->num_files > 0)
+		request->operation = "CREATE TABLE AS SELECT";
+	if (is_absolute_path(table->location))
+	{
+		request->num_properties = NUM_OWNER_PROPERTIES;
+		request->properties = owner_properties(&table->owner);
+	}
 }
 
-/* The text of the version after `base`, in the current memory context. */
-static cl_bytes
-format_actions(const TableCommit *commit, const cl_snapshot *base)
+/* The result lasts as long as the current memory context. */
+static cl_change *
+prepare_change(const TableChanges *changes, cl_change_request *request)
 {
-	const NativeTable *table = commit->changes->table;
 	const char *user = GetUserNameFromId(GetUserId(), true);
-	cl_commit request = {
-	    .table_uuid = table->uuid_text,
-	    .operation = operation_name(commit),
-	    .user_name = lake_to_utf8(user ? user : ""),
-	    .now_millis = (GetCurrentTimestamp() + EPOCH_SHIFT_MICROS) / 1000,
-	    .remove_all = base != NULL && changes_truncated(commit->changes),
-	    .num_files = commit->num_files,
-	    .files = commit->files,
-	};
-	cl_bytes text;
+	cl_change **change = LAKE_OWNER(cl_change, CurrentMemoryContext);
 
-	if (base == NULL)
-	{
-		request.schema = commit->changes->schema;
-		if (is_absolute_path(table->location))
-		{
-			request.num_properties = NUM_OWNER_PROPERTIES;
-			request.properties = owner_properties(&table->owner);
-		}
-	}
-	lake_check(cl_commit_format(base, &request, &text));
-	text.data = memcpy(palloc(text.size), text.data, text.size);
-	return text;
+	request->isolation = CL_ISOLATION_FILES;
+	request->transaction_id = U64FromFullTransactionId(GetTopFullTransactionId());
+	request->user_name = lake_to_utf8(user ? user : "");
+	if (request->base == NULL)
+		describe_creation(changes, request);
+	lake_check(cl_change_prepare(request, change));
+	return *change;
 }
 
 void
 commit_check_creation(const TableChanges *changes)
 {
-	TableCommit commit = {.changes = changes};
+	cl_change_request request = {0};
+	cl_change_result result;
 
-	(void) format_actions(&commit, NULL);
-}
-
-static NativeVersion
-next_version(const TableCommit *commit, NativeVersion base)
-{
-	NativeVersion next = changes_truncated(commit->changes) ? (NativeVersion){0} : base;
-
-	next.version = base.version + 1;
-	next.num_files += commit->num_files;
-	for (int i = 0; i < commit->num_files; i++)
-	{
-		next.num_rows += (int64) commit->files[i].num_rows;
-		next.size_bytes += (int64) commit->files[i].size_bytes;
-	}
-	return next;
+	lake_check(cl_change_format(prepare_change(changes, &request), NULL, &result));
 }
 
 /*
@@ -125,35 +108,49 @@ check_serializable(Oid relid)
 }
 
 /*
- * Inserts the table's next version. Appends cannot conflict, and TRUNCATE has locked other writers
- * out, so it always fits on the newest one.
+ * Inserts the table's next version. Appends cannot conflict, and whoever removes rows has locked
+ * out the others who would, so it fits on the newest one.
  */
 static void
 insert_version(TableCommit *commit)
 {
 	const NativeTable *table = commit->changes->table;
-	NativeVersion base;
+	const cl_change_result *result = &commit->result;
+	int64 newest;
 
 	/* Not the relation's lock, so only other commits wait. It is held until we have published. */
 	LockDatabaseObject(RelationRelationId, table->relid, 0, ExclusiveLock);
 
-	base = catalog_find_version(table, SnapshotSelf, NULL);
+	newest = catalog_find_version(table, SnapshotSelf, NULL).version;
 	location_check_writable(table);
-	log_check_ends_with(table, base.version);
-	commit->version = next_version(commit, base);
-	commit->actions = format_actions(commit, log_open_snapshot(table, base.version));
-	catalog_insert_commit(table, &commit->version, commit->actions);
+	log_check_ends_with(table, newest);
+	lake_check(cl_change_format(commit->change, log_open_snapshot(table, newest), &commit->result));
+	catalog_insert_commit(
+	    table,
+	    &(NativeVersion){result->version, result->num_rows, result->num_files, result->size_bytes},
+	    result->actions);
 	check_serializable(table->relid);
+	if (result->checkpoint_due)
+		catalog_release_commits(table, result->version - CATALOG_VERSIONS);
+
+	if (result->enabled_vectors)
+		ereport(NOTICE,
+		        errmsg("lake table \"%s\" now needs the Delta reader feature \"deletionVectors\"",
+		               get_rel_name(table->relid)),
+		        errhint("Older engines cannot read it. Tables with deletion_vectors = off need no "
+		                "feature."));
 }
 
 static TableCommit *
 write_files(const TableChanges *changes)
 {
 	TableCommit *commit = palloc0(sizeof(TableCommit));
+	cl_change_request request = {.base = log_open_newest(changes->table)};
 
 	commit->changes = changes;
-	if (changes_rows(changes) != NULL)
-		pending_finish(changes_rows(changes), &commit->files, &commit->num_files);
+	if (changes->writes != NULL)
+		writes_finish(changes->writes, changes->use_vectors, &request);
+	commit->change = prepare_change(changes, &request);
 	return commit;
 }
 
@@ -164,10 +161,10 @@ prepare_commits(void)
 	MemoryContext previous;
 	ListCell *cell;
 
-	changes_seal();
+	guard_check_dropped_columns();
 	if (changed == NIL)
 		return;
-	previous = MemoryContextSwitchTo(changes_context());
+	previous = MemoryContextSwitchTo(writes_context());
 	PushActiveSnapshot(GetTransactionSnapshot());
 
 	/* The slow work comes before any lock, and the locks come in OID order. */
@@ -197,10 +194,25 @@ publish_commits(void)
 	{
 		const TableCommit *commit = lfirst(cell);
 
-		if (changes_rows(commit->changes) != NULL)
-			pending_keep_files(changes_rows(commit->changes));
-		log_publish_committed(commit->changes->table, commit->version.version, commit->actions);
+		if (commit->changes->writes != NULL)
+			writes_keep_files(commit->changes->writes);
+		cl_change_keep_files(commit->change);
+		log_publish_committed(commit->changes->table, &commit->result);
 	}
+}
+
+static bool
+has_changes(void)
+{
+	guard_check_dropped_columns();
+	return changes_list() != NIL;
+}
+
+static void
+roll_back(SubTransactionId aborted)
+{
+	changes_roll_back(aborted);
+	guard_roll_back(aborted);
 }
 
 static void
@@ -208,55 +220,17 @@ end_transaction(bool committed)
 {
 	commits = NIL;
 	changes_end(committed);
-	tid_end_transaction();
 	guard_roll_back(TopSubTransactionId);
-}
-
-static void
-on_transaction_event(XactEvent event, void *argument)
-{
-	switch (event)
-	{
-		case XACT_EVENT_PRE_COMMIT:
-			guard_check_dropped_columns();
-			prepare_commits();
-			break;
-		case XACT_EVENT_PRE_PREPARE:
-			guard_check_dropped_columns();
-
-			/* It would keep the commit lock, and nothing would publish it. */
-			if (changes_list() != NIL)
-				ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				        errmsg("cannot PREPARE a transaction that has changed a lake table"));
-			break;
-		case XACT_EVENT_COMMIT:
-			publish_commits();
-			end_transaction(true);
-			break;
-		case XACT_EVENT_ABORT:
-		case XACT_EVENT_PREPARE:
-		case XACT_EVENT_PARALLEL_COMMIT:
-		case XACT_EVENT_PARALLEL_ABORT:
-			end_transaction(false);
-			break;
-		case XACT_EVENT_PARALLEL_PRE_COMMIT:
-			break;
-	}
-}
-
-static void
-on_subtransaction_event(SubXactEvent event, SubTransactionId subtransaction,
-                        SubTransactionId parent, void *argument)
-{
-	if (event != SUBXACT_EVENT_ABORT_SUB)
-		return;
-	changes_roll_back(subtransaction);
-	guard_roll_back(subtransaction);
 }
 
 void
 commit_init(void)
 {
-	RegisterXactCallback(on_transaction_event, NULL);
-	RegisterSubXactCallback(on_subtransaction_event, NULL);
+	static const CommitSteps steps = {.commit = prepare_commits,
+	                                  .has_changes = has_changes,
+	                                  .committed = publish_commits,
+	                                  .roll_back = roll_back,
+	                                  .end = end_transaction};
+
+	transaction_add_steps(&steps);
 }

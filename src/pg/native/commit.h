@@ -3,7 +3,7 @@
 
 #include "pg/native/changes.h"
 
-/* Registers the transaction callbacks. */
+/* Registers the steps of the commit. */
 extern void commit_init(void);
 
 /* Raises now the error that the commit would raise for a new table's schema. */

@@ -12,12 +12,13 @@
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
-#include "pg/native/changes.h"
+#include "pg/native/catalog.h"
 #include "pg/native/ddl.h"
 #include "pg/native/guard.h"
 #include "pg/native/lifecycle.h"
 #include "pg/native/options.h"
 #include "pg/relation.h"
+#include "pg/write/transaction.h"
 
 /*
  * PostgreSQL rejects options that a heap lacks. So ours are taken out of the statement, and wait
@@ -124,7 +125,7 @@ process_utility(PlannedStmt *plan, const char *text, bool read_only_tree,
 
 	/* A COPY that inserts row by row, as it does under triggers, tells the table nothing. */
 	if (is_copy)
-		changes_end_loads(first_command);
+		transaction_end_loads(first_command);
 }
 
 /*
@@ -138,7 +139,7 @@ end_first_statement(Portal portal)
 	{
 		/* An error marks the portal as failed, which one that is done must not become. */
 		portal->status = PORTAL_ACTIVE;
-		changes_end_loads(FirstCommandId);
+		transaction_end_loads(FirstCommandId);
 		portal->status = PORTAL_DONE;
 	}
 	next_portal_cleanup(portal);

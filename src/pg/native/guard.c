@@ -9,9 +9,7 @@
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
-#include "optimizer/prep.h"
 #include "parser/parse_type.h"
-#include "parser/parsetree.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
@@ -46,19 +44,6 @@ guard_refuse(Oid relid, const char *what, const char *hint)
 }
 
 void
-guard_refuse_change(Oid relid, const char *command)
-{
-	guard_refuse(relid, command,
-	             "Copy the rows that you want into a new table, or TRUNCATE and load them again.");
-}
-
-void
-guard_refuse_row_lock(Oid relid)
-{
-	guard_refuse(relid, "locking rows", "Use LOCK TABLE, or name the other tables after OF.");
-}
-
-void
 guard_refuse_sample(Oid relid)
 {
 	guard_refuse(relid, "TABLESAMPLE", "Filter with a condition such as random() < 0.01.");
@@ -76,27 +61,6 @@ guard_refuse_rewrite(Oid relid)
 {
 	guard_refuse(relid, "rewriting the table",
 	             "VACUUM FULL, CLUSTER and some forms of ALTER TABLE rewrite it. " COPY_HINT);
-}
-
-void
-guard_check_query(PlannerInfo *root, Index range_index, Oid relid)
-{
-	const PlanRowMark *mark = get_plan_rowmark(root->rowMarks, range_index);
-	CmdType command = root->parse->commandType;
-
-	if (bms_is_member((int) range_index, root->all_result_relids))
-	{
-		if (command == CMD_UPDATE)
-			guard_refuse_change(relid, "UPDATE");
-		if (command == CMD_DELETE)
-			guard_refuse_change(relid, "DELETE");
-		if (command == CMD_MERGE)
-			guard_refuse_change(relid, "MERGE");
-	}
-	if (mark != NULL && mark->strength > LCS_FORKEYSHARE)
-		guard_refuse_row_lock(relid);
-	if (planner_rt_fetch(range_index, root)->tablesample != NULL)
-		guard_refuse_sample(relid);
 }
 
 /* Appends the native tables that store a type, however deep in arrays, domains and composites. */

@@ -10,14 +10,9 @@
 /* Raises "`what` is not supported on lake table ...". The hint may be NULL. */
 extern void guard_refuse(Oid relid, const char *what, const char *hint) pg_attribute_noreturn();
 
-extern void guard_refuse_change(Oid relid, const char *command) pg_attribute_noreturn();
-extern void guard_refuse_row_lock(Oid relid) pg_attribute_noreturn();
 extern void guard_refuse_sample(Oid relid) pg_attribute_noreturn();
 extern void guard_refuse_index(Oid relid) pg_attribute_noreturn();
 extern void guard_refuse_rewrite(Oid relid) pg_attribute_noreturn();
-
-/* Checks the use that a query makes of a native table. */
-extern void guard_check_query(PlannerInfo *root, Index range_index, Oid relid);
 
 /* Checks a utility statement before it runs. */
 extern void guard_check_statement(Node *statement);

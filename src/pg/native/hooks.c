@@ -3,16 +3,18 @@
 
 #include "executor/executor.h"
 #include "optimizer/plancat.h"
+#include "parser/parsetree.h"
 
 #include "pg/native/changes.h"
 #include "pg/native/commit.h"
 #include "pg/native/ddl.h"
 #include "pg/native/guard.h"
-#include "pg/relation.h"
+#include "pg/native/queue.h"
+#include "pg/write/bulk_delete.h"
+#include "pg/write/transaction.h"
 
 static get_relation_info_hook_type next_relation_info;
 static ExecutorStart_hook_type next_executor_start;
-static ExecutorFinish_hook_type next_executor_finish;
 
 /* A parent's own rows are planned as one of its children, unless they are pruned. */
 static void
@@ -20,35 +22,27 @@ relation_info(PlannerInfo *root, Oid relid, bool is_parent, RelOptInfo *rel)
 {
 	if (next_relation_info != NULL)
 		next_relation_info(root, relid, is_parent, rel);
-	if (!is_parent && catalog_is_native(relid))
-		guard_check_query(root, rel->relid, relid);
+	if (is_parent || !catalog_is_native(relid))
+		return;
+	if (planner_rt_fetch(rel->relid, root)->tablesample != NULL)
+		guard_refuse_sample(relid);
+	queue_join(root, rel, relid);
 }
 
-/*
- * Workers cannot see pending changes, and any function that they call might read the table. The
- * plan may be cached, so the flag is cleared in a copy.
- */
 static void
 executor_start(QueryDesc *query, int flags)
 {
-	if (query->plannedstmt->parallelModeNeeded && changes_hide_rows())
-	{
-		PlannedStmt *serial = palloc(sizeof(PlannedStmt));
-
-		*serial = *query->plannedstmt;
-		serial->parallelModeNeeded = false;
-		query->plannedstmt = serial;
-	}
+	if (!(flags & EXEC_FLAG_EXPLAIN_ONLY))
+		queue_renew_snapshot(query);
 	next_executor_start(query, flags);
 }
 
-/* statement_timeout does not cover the commit, so a large INSERT sorts its rows now. */
-static void
-executor_finish(QueryDesc *query)
+static TableWrites *
+open_for_bulk_delete(Relation relation, Snapshot snapshot)
 {
-	next_executor_finish(query);
-	if (query->operation != CMD_SELECT || query->plannedstmt->hasModifyingCTE)
-		changes_end_loads(query->estate->es_output_cid);
+	if (!native_is_table(relation) || !queue_claim_table(relation, snapshot))
+		return NULL;
+	return changes_open_for_delete(relation);
 }
 
 void
@@ -58,8 +52,8 @@ native_init(void)
 	get_relation_info_hook = relation_info;
 	next_executor_start = ExecutorStart_hook ? ExecutorStart_hook : standard_ExecutorStart;
 	ExecutorStart_hook = executor_start;
-	next_executor_finish = ExecutorFinish_hook ? ExecutorFinish_hook : standard_ExecutorFinish;
-	ExecutorFinish_hook = executor_finish;
+	transaction_init();
+	bulk_delete_add_kind(open_for_bulk_delete);
 	ddl_init();
 	commit_init();
 }

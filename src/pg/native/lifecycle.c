@@ -37,6 +37,7 @@ register_table(Relation relation)
 
 	changes->created = GetCurrentSubTransactionId();
 	changes->schema = schema;
+	changes->partition_columns = options.write.partition_columns;
 	location_create(table, options.location, &changes->made_directories);
 	location_check_writable(table);
 	commit_check_creation(changes);
@@ -67,7 +68,7 @@ lifecycle_create(Relation relation, List *options)
 		        errmsg("lake table \"%s\" must have at least one column",
 		               RelationGetRelationName(relation)));
 
-	previous = MemoryContextSwitchTo(changes_context());
+	previous = MemoryContextSwitchTo(writes_context());
 	register_table(relation);
 	MemoryContextSwitchTo(previous);
 }
@@ -75,7 +76,7 @@ lifecycle_create(Relation relation, List *options)
 void
 lifecycle_drop(Oid relid)
 {
-	MemoryContext previous = MemoryContextSwitchTo(changes_context());
+	MemoryContext previous = MemoryContextSwitchTo(writes_context());
 	const NativeTable *table = catalog_find_table(relid);
 
 	MemoryContextSwitchTo(previous);

@@ -366,14 +366,3 @@ location_check_writable(const NativeTable *table)
 		                "carbonlake.default_location."));
 	location_check_exists(table);
 }
-
-char *
-location_temp_prefix(void)
-{
-	static uint64 count;
-	char *folder = psprintf("%s/base/%s", DataDir, PG_TEMP_FILES_DIR);
-
-	make_directories(folder, NULL);
-	return psprintf("%s/%s%d.carbonlake" UINT64_FORMAT ".", folder, PG_TEMP_FILE_PREFIX, MyProcPid,
-	                count++);
-}

@@ -26,6 +26,3 @@ extern bool location_is_owned(const NativeTable *table);
 extern void location_check_not_cloned(const NativeTable *table);
 extern void location_check_exists(const NativeTable *table);
 extern void location_check_writable(const NativeTable *table);
-
-/* A new prefix for temporary files, of the kind that a server restart removes. */
-extern char *location_temp_prefix(void);

@@ -3,6 +3,7 @@
 #include "utils/hsearch.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
+#include "utils/snapmgr.h"
 
 #include "pg/lake.h"
 #include "pg/native/location.h"
@@ -10,6 +11,9 @@
 
 /* Bounds the text that a replay holds at once. */
 #define COMMITS_PER_STEP 256
+
+/* A snapshot that is more commits than this from any in the cache starts from a checkpoint. */
+#define MAX_REPLAYED_COMMITS 32
 
 /* The newest version of a table that this backend knows to be published. */
 typedef struct Published
@@ -20,29 +24,76 @@ typedef struct Published
 
 static HTAB *published_versions;
 
-/* Replaces `snapshot` with the one that is `count` versions later. */
-static void
+/* Replaces `snapshot` with the one `count` versions later. False if the catalog lacks one. */
+static bool
 advance(const NativeTable *table, cl_snapshot **snapshot, int64 first, int count)
 {
 	MemoryContext step =
 	    AllocSetContextCreate(CurrentMemoryContext, "carbonlake replay", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext previous = MemoryContextSwitchTo(step);
-	cl_snapshot **next = LAKE_OWNER(cl_snapshot, step);
-	cl_snapshot *base = *snapshot;
+	const cl_bytes *commits = catalog_read_commits(table, first, count);
 
-	lake_check(cl_snapshot_advance(table->uuid_text, table->path, base,
-	                               catalog_read_commits(table, first, count), count, next));
-	*snapshot = *next;
-	*next = base;
+	if (commits != NULL)
+	{
+		cl_snapshot **next = LAKE_OWNER(cl_snapshot, step);
+		cl_snapshot *base = *snapshot;
+
+		lake_check(cl_snapshot_advance(table->uuid_text, table->path, base, commits, count, next));
+		*snapshot = *next;
+		*next = base;
+	}
 	MemoryContextSwitchTo(previous);
 	MemoryContextDelete(step);
+	return commits != NULL;
 }
 
+static bool
+replay_catalog(const NativeTable *table, cl_snapshot **snapshot, int64 from, int64 version)
+{
+	for (int64 next = from + 1; next <= version; next += COMMITS_PER_STEP)
+	{
+		if (!advance(table, snapshot, next, (int) Min(version - next + 1, COMMITS_PER_STEP)))
+			return false;
+	}
+	return true;
+}
+
+/* Replaces `snapshot` with a version in the log. If it cannot, raises an error only if `must`. */
+static bool
+open_published(const NativeTable *table, int64 version, cl_snapshot **snapshot, bool must)
+{
+	cl_snapshot *opened;
+	cl_status status = cl_snapshot_open(table->path, version, &opened);
+
+	if (must)
+		lake_check(status);
+	if (status != CL_OK)
+		return false;
+	if (pg_strcasecmp(cl_snapshot_table_id(opened), table->uuid_text) == 0)
+	{
+		cl_snapshot_free(*snapshot);
+		*snapshot = opened;
+		return true;
+	}
+	cl_snapshot_free(opened);
+	if (must)
+		ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
+		        errmsg("the folder of lake table \"%s\" holds another table",
+		               get_rel_name(table->relid)),
+		        errhint("Restore \"%s\" from a backup.", lake_from_utf8(table->path)));
+	return false;
+}
+
+/*
+ * Only the catalog is sure to have the newest version, and only the log the oldest. Where both have
+ * one, the log's checkpoints are the shorter way, and the catalog stands in for a damaged log.
+ */
 cl_snapshot *
 log_open_snapshot(const NativeTable *table, int64 version)
 {
 	cl_snapshot_info cached = {.version = NO_VERSION};
 	cl_snapshot **snapshot;
+	int64 from;
 
 	if (version == NO_VERSION)
 		return NULL;
@@ -50,9 +101,27 @@ log_open_snapshot(const NativeTable *table, int64 version)
 	lake_check(cl_snapshot_cached(table->uuid_text, table->path, version, snapshot));
 	if (*snapshot != NULL)
 		lake_check(cl_snapshot_describe(*snapshot, &cached));
-	for (int64 next = cached.version + 1; next <= version; next += COMMITS_PER_STEP)
-		advance(table, snapshot, next, (int) Min(version - next + 1, COMMITS_PER_STEP));
+	from = cached.version;
+	if (version - from > MAX_REPLAYED_COMMITS &&
+	    open_published(table, version - 1, snapshot, false))
+		from = version - 1;
+	if (replay_catalog(table, snapshot, from, version))
+		return *snapshot;
+
+	if (catalog_read_commits(table, version, 1) != NULL)
+	{
+		(void) open_published(table, version - 1, snapshot, true);
+		if (advance(table, snapshot, version, 1))
+			return *snapshot;
+	}
+	(void) open_published(table, version, snapshot, true);
 	return *snapshot;
+}
+
+cl_snapshot *
+log_open_newest(const NativeTable *table)
+{
+	return log_open_snapshot(table, catalog_find_version(table, SnapshotSelf, NULL).version);
 }
 
 static Published *
@@ -77,7 +146,15 @@ find_published(const NativeTable *table)
 static cl_status
 publish(const NativeTable *table, int64 version)
 {
-	return cl_log_publish(table->path, version, *catalog_read_commits(table, version, 1));
+	const cl_bytes *actions = catalog_read_commits(table, version, 1);
+
+	if (actions == NULL)
+		ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
+		        errmsg("version " INT64_FORMAT " of lake table \"%s\" is in neither its log nor "
+		               "the catalog",
+		               version, get_rel_name(table->relid)),
+		        errhint("Restore \"%s/_delta_log\" from a backup.", lake_from_utf8(table->path)));
+	return cl_log_publish(table->path, version, *actions);
 }
 
 /*
@@ -167,10 +244,13 @@ log_check_ends_with(const NativeTable *table, int64 newest)
 }
 
 void
-log_publish_committed(const NativeTable *table, int64 version, cl_bytes actions)
+log_publish_committed(const NativeTable *table, const cl_change_result *commit)
 {
-	cl_status status = cl_log_publish(table->path, version, actions);
+	cl_status status = cl_log_publish(table->path, commit->version, commit->actions);
 
 	if (status != CL_OK)
-		warn_unpublished(version, status);
+		warn_unpublished(commit->version, status);
+	else if (commit->checkpoint_due &&
+	         (status = cl_log_checkpoint(table->path, commit->version)) != CL_OK)
+		lake_report(WARNING, status);
 }

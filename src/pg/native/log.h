@@ -6,10 +6,14 @@
  */
 #pragma once
 
+#include "carbonlake/change.h"
 #include "pg/native/catalog.h"
 
 /* Opens a committed version, for the life of the current memory context. NULL for NO_VERSION. */
 extern cl_snapshot *log_open_snapshot(const NativeTable *table, int64 version);
+
+/* The same for the newest version, whatever the transaction's snapshot. */
+extern cl_snapshot *log_open_newest(const NativeTable *table);
 
 /*
  * Finishes the publication of the versions up to `version`, which is committed, if this server may.
@@ -20,5 +24,6 @@ extern void log_catch_up(const NativeTable *table, int64 version);
 /* Raises an error unless the log ends, or can be made to end, with our version `newest`. */
 extern void log_check_ends_with(const NativeTable *table, int64 newest);
 
-/* Publishes the version that this transaction has just committed. Only warns. */
-extern void log_publish_committed(const NativeTable *table, int64 version, cl_bytes actions);
+/* Publishes the version that this transaction has just committed, and its checkpoint. Only warns.
+ */
+extern void log_publish_committed(const NativeTable *table, const cl_change_result *commit);

@@ -99,7 +99,8 @@ scan_begin(Relation relation, Snapshot snapshot, int num_keys, struct ScanKeyDat
 	scan->base.rs_flags = flags;
 	scan->context =
 	    AllocSetContextCreate(CurrentMemoryContext, "carbonlake scan", ALLOCSET_DEFAULT_SIZES);
-	open_rows(scan);
+	if (!(flags & SO_TYPE_TIDSCAN))
+		open_rows(scan);
 	return &scan->base;
 }
 
@@ -120,7 +121,8 @@ scan_restart(TableScanDesc base, struct ScanKeyData *keys, bool set_params, bool
              bool allow_sync, bool allow_pagemode)
 {
 	close_rows((NativeScan *) base);
-	open_rows((NativeScan *) base);
+	if (!(base->rs_flags & SO_TYPE_TIDSCAN))
+		open_rows((NativeScan *) base);
 }
 
 bool

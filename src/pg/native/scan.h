@@ -22,6 +22,3 @@ extern bool scan_analyze_next_row(TableScanDesc base, TransactionId oldest_xmin,
  * their blocks, so the compressed size would give lake tables too little of it.
  */
 extern BlockNumber scan_virtual_blocks(Relation relation, double rows);
-
-extern bool scan_fetch(Relation relation, ItemPointer tid, Snapshot snapshot, TupleTableSlot *slot);
-extern bool scan_is_visible(Relation relation, ItemPointer tid, Snapshot snapshot);

@@ -10,17 +10,10 @@
 #include "pg/native/location.h"
 #include "pg/native/log.h"
 #include "pg/native/source.h"
-#include "pg/native/tid.h"
 #include "pg/types/types.h"
 
 /* A guess at the encoded size of a pending value. */
 #define PENDING_VALUE_BYTES 4
-
-typedef struct NativeSource
-{
-	LakeSource base;
-	TidMaker tids;
-} NativeSource;
 
 NativeTable *
 source_table(Relation relation)
@@ -36,13 +29,11 @@ source_table(Relation relation)
 }
 
 const cl_schema *
-source_newest_schema(Relation relation, const NativeTable *table)
+source_schema(Relation relation, const cl_snapshot *snapshot)
 {
-	int64 newest = catalog_find_version(table, SnapshotSelf, NULL).version;
-
-	if (newest == NO_VERSION)
-		return lake_schema_from_tupdesc(RelationGetDescr(relation));
-	return cl_snapshot_schema(log_open_snapshot(table, newest));
+	if (snapshot != NULL)
+		return cl_snapshot_schema(snapshot);
+	return lake_schema_from_tupdesc(CreateTupleDescCopyConstr(RelationGetDescr(relation)));
 }
 
 int *
@@ -69,29 +60,19 @@ source_map_fields(Relation relation, const cl_schema *schema)
 	return fields;
 }
 
-static void
-row_tid(LakeSource *source, int64 row_id, ItemPointer tid)
-{
-	tid_from_row_id(&((NativeSource *) source)->tids, row_id, tid);
-}
-
 LakeSource *
-source_open_version(Relation relation, const NativeTable *table, int64 version)
+native_open_version(Relation relation, int64 version)
 {
-	NativeSource *source = palloc0(sizeof(NativeSource));
-	cl_snapshot *snapshot = log_open_snapshot(table, version);
-	const cl_schema *schema =
-	    snapshot ? cl_snapshot_schema(snapshot) : source_newest_schema(relation, table);
+	LakeSource *source = palloc0(sizeof(LakeSource));
+	const cl_snapshot *snapshot = log_open_snapshot(source_table(relation), version);
 	cl_source **core = LAKE_OWNER(cl_source, CurrentMemoryContext);
 
-	lake_check(cl_source_create(snapshot, schema, core));
-	source->base.source = *core;
-	source->base.schema = schema;
-	source->base.fields = source_map_fields(relation, schema);
-	source->base.row_tid = row_tid;
-	source->tids =
-	    (TidMaker){.relid = table->relid, .version = version, .snapshot = snapshot, .slot = -1};
-	return &source->base;
+	source->schema = source_schema(relation, snapshot);
+	source->fields = source_map_fields(relation, source->schema);
+	lake_check(cl_source_create(snapshot, source->schema, core));
+	source->source = *core;
+	source->snapshot = snapshot;
+	return source;
 }
 
 static int64
@@ -106,16 +87,17 @@ visible_version(Relation relation, const NativeTable *table, Snapshot snapshot)
 LakeSource *
 native_open_source(Relation relation, Snapshot snapshot)
 {
-	const TableChanges *changes = changes_find(RelationGetRelid(relation));
 	const NativeTable *table = source_table(relation);
 	int64 version = visible_version(relation, table, snapshot);
+	cl_snapshot *committed;
+	const cl_schema *schema;
 	LakeSource *source;
 
 	log_catch_up(table, version);
-	source =
-	    source_open_version(relation, table, changes_truncated(changes) ? NO_VERSION : version);
-	if (changes_rows(changes) != NULL)
-		pending_add_to_source(changes_rows(changes), snapshot, source->source);
+	committed = log_open_snapshot(table, version);
+	schema = source_schema(relation, committed != NULL ? committed : log_open_newest(table));
+	source = writes_open_source(changes_writes(relation), relation, committed, schema, snapshot);
+	source->fields = source_map_fields(relation, schema);
 	pgstat_count_heap_scan(relation);
 	return source;
 }
@@ -124,23 +106,22 @@ native_open_source(Relation relation, Snapshot snapshot)
 LakeSize
 native_size(Relation relation)
 {
-	const TableChanges *changes = changes_find(RelationGetRelid(relation));
 	const NativeTable *table = catalog_find_table(RelationGetRelid(relation));
-	LakeSize size = {0};
+	WriteCounts counts = writes_count(changes_writes(relation));
+	double pending_rows = (double) counts.inserted;
+	cl_snapshot_info committed = {0};
 
-	if (table != NULL && !changes_truncated(changes))
+	if (counts.restored != NULL)
+		lake_check(cl_snapshot_describe(counts.restored, &committed));
+	else if (table != NULL && !counts.replaced)
 	{
 		NativeVersion newest = catalog_find_version(table, SnapshotSelf, NULL);
 
-		size.rows = (double) newest.num_rows;
-		size.size_bytes = (double) newest.size_bytes;
+		committed.num_rows = newest.num_rows;
+		committed.size_bytes = newest.size_bytes;
 	}
-	if (changes_rows(changes) != NULL)
-	{
-		double rows = (double) pending_count(changes_rows(changes));
-
-		size.rows += rows;
-		size.size_bytes += rows * RelationGetNumberOfAttributes(relation) * PENDING_VALUE_BYTES;
-	}
-	return size;
+	return (LakeSize){.rows = (double) Max(committed.num_rows - counts.deleted, 0) + pending_rows,
+	                  .size_bytes = (double) committed.size_bytes +
+	                                pending_rows * RelationGetNumberOfAttributes(relation) *
+	                                    PENDING_VALUE_BYTES};
 }

@@ -20,5 +20,8 @@ extern void transaction_init(void);
 /* Raises an error once the commit has begun, since it would miss any further change. */
 extern void transaction_check_open(void);
 
-/* Sorts pending rows into files now, if the commands from `first_command` on were a bulk load. */
+/* Calls writes_end_load() for every table. */
 extern void transaction_end_loads(CommandId first_command);
+
+/* Whether some table's contents differ from what another process would read. */
+extern bool transaction_hides_rows(void);

@@ -9,10 +9,10 @@
 #pragma once
 
 #include "storage/itemptr.h"
-#include "utils/snapshot.h"
 
 #include "carbonlake/change.h"
 #include "pg/relation.h"
+#include "pg/write/command.h"
 
 typedef struct TableWrites TableWrites;
 
@@ -29,13 +29,6 @@ extern TableWrites *writes_create(const cl_schema *schema, const cl_write_option
 extern void writes_insert(TableWrites *writes, const cl_value *row, CommandId command,
                           ItemPointer tid);
 
-typedef enum DeletionKind
-{
-	DELETION_PLAIN,
-	DELETION_UPDATE, /* The caller inserts the row's new version. */
-	DELETION_MOVE    /* An UPDATE takes the row to another partition. */
-} DeletionKind;
-
 /*
  * Deletes a row whose TID a scan of `relation`, or writes_insert(), made. Returns InvalidCommandId,
  * or else does nothing and returns the command that has deleted the row already. If that is an
@@ -47,6 +40,19 @@ extern CommandId writes_delete(TableWrites *writes, Relation relation, ItemPoint
 /* The result of writes_delete(), and its error, without the deletion. `writes` may be NULL. */
 extern CommandId writes_find_deletion(TableWrites *writes, Relation relation, ItemPointer tid,
                                       CommandId command, DeletionKind kind);
+
+/*
+ * Deletes every row of file `index` of a source that writes_open_source() made, without reading it.
+ * Returns how many were left to delete.
+ */
+extern int64 writes_delete_file(TableWrites *writes, LakeSource *source, int64 index,
+                                CommandId command);
+
+/*
+ * Moves a TID to the newest version of its row. Follows only the updates that were made while a
+ * cursor was open, as nothing else can hold an old TID. `writes` may be NULL.
+ */
+extern void writes_follow_updates(TableWrites *writes, ItemPointer tid);
 
 /*
  * Replaces all rows, pending ones included, with those of `restored`, or with none if that is
@@ -75,6 +81,9 @@ extern const cl_value *writes_fetch(TableWrites *writes, Relation relation, Item
 extern bool writes_is_visible(TableWrites *writes, Relation relation, ItemPointer tid,
                               Snapshot snapshot);
 
+/* Sorts pending rows into files now, if the commands from `first_command` on were a bulk load. */
+extern void writes_end_load(TableWrites *writes, CommandId first_command);
+
 typedef struct WriteCounts
 {
 	int64 inserted; /* Pending rows that are not deleted. */
@@ -91,11 +100,14 @@ extern bool writes_are_empty(const TableWrites *writes);
 
 /*
  * For the commit. Writes and syncs the data files, and sets the request's `remove_all`, `restored`,
- * `deletions`, `files` and `num_updated_rows`. The caller has set `base`. Without `use_vectors`,
- * the other rows of each file that loses some are written again. Nothing may follow but
- * writes_keep_files().
+ * `deletions`, `files` and `num_updated_rows`, and its `operation` after a MERGE. The caller has
+ * set `base`. Without `use_vectors`, the other rows of each file that loses some are written again.
+ * Nothing may follow but writes_keep_files().
  */
 extern void writes_finish(TableWrites *writes, bool use_vectors, cl_change_request *request);
 
 /* Leaves the files in place, because their commit has happened or may have. Cannot fail. */
 extern void writes_keep_files(TableWrites *writes);
+
+/* Raises the serialization failure for a row that another transaction may have changed. */
+extern void writes_report_conflict(Relation relation) pg_attribute_noreturn();

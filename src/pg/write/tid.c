@@ -6,11 +6,10 @@
 #include "utils/memutils.h"
 
 #include "pg/lake.h"
-#include "pg/native/tid.h"
+#include "pg/write/tid.h"
 
 /* The core's row ids, as core/exec/source.h lays them out. */
 #define ROW_ID_PENDING (INT64CONST(1) << 62)
-#define ROW_ID_POSITION_BITS 36
 
 #define TID_PENDING (UINT64CONST(1) << 46)
 #define TID_OFFSET_BITS 15
@@ -19,9 +18,20 @@
 
 #define LOW_BITS(value, bits) ((value) & ((INT64CONST(1) << (bits)) - 1))
 
+/* A snapshot that slots name their rows by. */
+struct TidOrigin
+{
+	MemoryContext context; /* Holds this, and the handle. */
+	cl_snapshot *snapshot;
+	int64 version;
+	uint64 id;
+	int num_slots;
+};
+
 typedef struct SlotKey
 {
 	Oid relid;
+	uint32 epoch;
 	int64 first_position;
 	const char *path;
 } SlotKey;
@@ -31,14 +41,18 @@ typedef struct Slot
 	SlotKey key;
 	int number;
 
-	/* Where it was first seen. A file's index differs from version to version. */
-	int64 version;
+	/* The newest version that it was seen in. A file's index differs from version to version. */
+	TidOrigin *origin;
 	int64 first_row_id;
+	bool several_versions;
 } Slot;
 
 /* Both are in TopTransactionContext. */
 static HTAB *slots_by_file;
 static List *slots;
+
+/* Tells a maker that its origin may be gone. */
+static uint64 origins_released;
 
 static void
 encode(uint64 id, ItemPointer tid)
@@ -71,7 +85,7 @@ compare_slot_keys(const void *left, const void *right, Size size)
 	const SlotKey *a = left;
 	const SlotKey *b = right;
 
-	return a->relid != b->relid || a->first_position != b->first_position ||
+	return a->relid != b->relid || a->epoch != b->epoch || a->first_position != b->first_position ||
 	       strcmp(a->path, b->path) != 0;
 }
 
@@ -89,16 +103,53 @@ add_slot(SlotKey key)
 	key.path = pstrdup(key.path);
 	slots = lappend(slots, NULL);
 	slot = hash_search(slots_by_file, &key, HASH_ENTER, NULL);
-	slot->number = list_length(slots) - 1;
+	*slot = (Slot){.key = key, .number = list_length(slots) - 1};
 	llast(slots) = slot;
 	MemoryContextSwitchTo(previous);
 	return slot;
 }
 
-static int
-find_slot(const TidMaker *maker, int64 first_row_id)
+/* The maker's snapshot may not last, so slots share a handle of their own. */
+static TidOrigin *
+maker_origin(TidMaker *maker)
 {
-	SlotKey key = {maker->relid, LOW_BITS(first_row_id, ROW_ID_POSITION_BITS)};
+	static uint64 next_id;
+	MemoryContext context;
+	cl_snapshot **copy;
+	TidOrigin *origin;
+
+	if (maker->origin != NULL && maker->origins_released == origins_released)
+		return maker->origin;
+	context =
+	    AllocSetContextCreate(TopTransactionContext, "carbonlake origin", ALLOCSET_SMALL_SIZES);
+	copy = LAKE_OWNER(cl_snapshot, context);
+	lake_check(cl_snapshot_copy(maker->snapshot, copy));
+	origin = MemoryContextAlloc(context, sizeof(TidOrigin));
+	*origin = (TidOrigin){context, *copy, maker->version, ++next_id};
+	maker->origin = origin;
+	maker->origins_released = origins_released;
+	return origin;
+}
+
+static void
+move_slot(Slot *slot, TidMaker *maker, int64 first_row_id)
+{
+	TidOrigin *left = slot->origin;
+
+	slot->origin = maker_origin(maker);
+	slot->origin->num_slots++;
+	slot->first_row_id = first_row_id;
+	if (left != NULL && --left->num_slots == 0)
+	{
+		MemoryContextDelete(left->context);
+		maker->origins_released = ++origins_released;
+	}
+}
+
+static int
+find_slot(TidMaker *maker, int64 first_row_id)
+{
+	SlotKey key = {maker->relid, maker->epoch, LOW_BITS(first_row_id, ROW_ID_POSITION_BITS)};
 	int64 num_rows;
 	Slot *slot;
 
@@ -117,11 +168,11 @@ find_slot(const TidMaker *maker, int64 first_row_id)
 	                            &num_rows));
 	slot = hash_search(slots_by_file, &key, HASH_FIND, NULL);
 	if (slot == NULL)
-	{
 		slot = add_slot(key);
-		slot->version = maker->version;
-		slot->first_row_id = first_row_id;
-	}
+	if (slot->origin != NULL && slot->origin->version != maker->version)
+		slot->several_versions = true;
+	if (slot->origin == NULL || slot->origin->version < maker->version)
+		move_slot(slot, maker, first_row_id);
 	return slot->number;
 }
 
@@ -161,7 +212,7 @@ tid_to_arrival(ItemPointer tid, uint64 *arrival)
 }
 
 bool
-tid_to_row_id(Oid relid, ItemPointer tid, int64 *version, int64 *row_id)
+tid_to_row(Oid relid, ItemPointer tid, CommittedRow *row)
 {
 	const Slot *slot;
 	uint64 id;
@@ -169,10 +220,15 @@ tid_to_row_id(Oid relid, ItemPointer tid, int64 *version, int64 *row_id)
 	if (!decode(tid, &id) || (id >> SLOT_POSITION_BITS) >= (uint64) list_length(slots))
 		return false;
 	slot = list_nth(slots, (int) (id >> SLOT_POSITION_BITS));
-	if (slot == NULL || slot->key.relid != relid)
+	if (slot == NULL || slot->origin == NULL || slot->key.relid != relid)
 		return false;
-	*version = slot->version;
-	*row_id = slot->first_row_id + (int64) LOW_BITS(id, SLOT_POSITION_BITS);
+	*row = (CommittedRow){.snapshot = slot->origin->snapshot,
+	                      .snapshot_id = slot->origin->id,
+	                      .version = slot->origin->version,
+	                      .row_id = slot->first_row_id + (int64) LOW_BITS(id, SLOT_POSITION_BITS),
+	                      .slot = slot->number,
+	                      .epoch = slot->key.epoch,
+	                      .may_be_dead = slot->several_versions};
 	return true;
 }
 

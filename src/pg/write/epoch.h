@@ -1,0 +1,41 @@
+/* The inside of TableWrites, for this folder only. */
+#pragma once
+
+#include "utils/hsearch.h"
+
+#include "pg/write/layers.h"
+#include "pg/write/pending.h"
+#include "pg/write/writes.h"
+
+/* The time from the first write, or from a replacement of all rows, until the next replacement. */
+typedef struct Epoch
+{
+	MemoryContext context;  /* Holds this, and all that it points to but `previous`. */
+	struct Epoch *previous; /* Comes back if `subtransaction` aborts. */
+	SubTransactionId subtransaction;
+	uint32 id;             /* Zero unless the committed files are replaced, ... */
+	cl_snapshot *restored; /* ... by these, or by none. */
+
+	PendingRows *rows; /* NULL until the first insertion. */
+	DeletionLayers *deletions;
+
+	CommandId last_command;
+	SubTransactionId merged;  /* The first that ran a MERGE, or InvalidSubTransactionId. */
+	ItemPointerData updating; /* If valid, the next insertion is this row's new version. */
+	bool cursor_is_open;      /* As of the start of `last_command`. */
+	HTAB *new_versions;       /* Of NewVersion, or NULL. */
+} Epoch;
+
+struct TableWrites
+{
+	const cl_schema *schema;
+	cl_write_options options;
+	Epoch *epoch; /* The newest, or NULL. */
+};
+
+/* Undoes the work of a subtransaction, or of the transaction, and removes its files. Cannot fail.
+ */
+extern void writes_roll_back(TableWrites *writes, SubTransactionId aborted);
+
+/* `writes` may be NULL. */
+extern Deleter writes_find_deleter(TableWrites *writes, Relation relation, ItemPointer tid);
