@@ -15,6 +15,7 @@
 #include "utils/rel.h"
 
 #include "pg/native/alter_options.h"
+#include "pg/native/log.h"
 #include "pg/native/options.h"
 #include "pg/native/source.h"
 
@@ -75,7 +76,7 @@ same_fields(cl_field_list a, cl_field_list b)
 static void
 check_options(Relation relation, List *options)
 {
-	const cl_schema *schema = source_newest_schema(relation, source_table(relation));
+	const cl_schema *schema = source_schema(relation, log_open_newest(source_table(relation)));
 	const NativeOptions before = options_read(relation, schema);
 	const NativeOptions after =
 	    options_parse(options, relation, schema, source_map_fields(relation, schema));

@@ -12,7 +12,12 @@
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
+<<<<<<< ours
 #include "pg/native/catalog.h"
+    =======
+#include "pg/native/alter_options.h"
+#include "pg/native/changes.h"
+    >>>>>>> theirs
 #include "pg/native/ddl.h"
 #include "pg/native/guard.h"
 #include "pg/native/lifecycle.h"
@@ -20,11 +25,11 @@
 #include "pg/relation.h"
 #include "pg/write/transaction.h"
 
-/*
- * PostgreSQL rejects options that a heap lacks. So ours are taken out of the statement, and wait
- * here until the table exists.
- */
-typedef struct HeldOptions
+    /*
+     * PostgreSQL rejects options that a heap lacks. So ours are taken out of the statement, and
+     * wait here until the table exists.
+     */
+    typedef struct HeldOptions
 {
 	const char *table_name;
 	List *options;
@@ -94,6 +99,7 @@ take_options(Node *statement)
 
 	if (options != NULL)
 		taken.options = options_extract(options);
+	alter_options_take(statement);
 	return taken;
 }
 
@@ -107,7 +113,8 @@ process_utility(PlannedStmt *plan, const char *text, bool read_only_tree,
 	const bool is_copy = IsA(plan->utilityStmt, CopyStmt);
 	const char *table_name;
 	const bool copy_tree =
-	    read_only_tree && creation_options(plan->utilityStmt, &table_name) != NULL;
+	    read_only_tree && (creation_options(plan->utilityStmt, &table_name) != NULL ||
+	                       alter_options_wanted(plan->utilityStmt));
 	PlannedStmt *const own_plan = copy_tree ? copyObject(plan) : plan;
 
 	guard_check_statement(own_plan->utilityStmt);

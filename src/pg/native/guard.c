@@ -132,24 +132,6 @@ check_column_change(Oid relid, const char *what)
 		refuse_column_change(linitial_oid(tables), relid, what);
 }
 
-static void
-check_alter_table(const AlterTableStmt *statement)
-{
-	ListCell *cell;
-
-	foreach (cell, statement->cmds)
-	{
-		AlterTableType type = lfirst_node(AlterTableCmd, cell)->subtype;
-		Oid relid;
-
-		if (type != AT_SetRelOptions && type != AT_ResetRelOptions && type != AT_ReplaceRelOptions)
-			continue;
-		relid = RangeVarGetRelid(statement->relation, NoLock, true);
-		if (catalog_is_native(relid))
-			guard_refuse(relid, "changing options", COPY_HINT);
-	}
-}
-
 /* Data files hold an enum's labels. */
 static void
 check_alter_enum(const AlterEnumStmt *statement)
@@ -178,9 +160,7 @@ check_create_rule(const RuleStmt *statement)
 void
 guard_check_statement(Node *statement)
 {
-	if (IsA(statement, AlterTableStmt))
-		check_alter_table((AlterTableStmt *) statement);
-	else if (IsA(statement, AlterEnumStmt))
+	if (IsA(statement, AlterEnumStmt))
 		check_alter_enum((AlterEnumStmt *) statement);
 	else if (IsA(statement, RuleStmt))
 		check_create_rule((RuleStmt *) statement);
