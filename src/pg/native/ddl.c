@@ -12,12 +12,8 @@
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
-<<<<<<< ours
-#include "pg/native/catalog.h"
-    =======
 #include "pg/native/alter_options.h"
-#include "pg/native/changes.h"
-    >>>>>>> theirs
+#include "pg/native/catalog.h"
 #include "pg/native/ddl.h"
 #include "pg/native/guard.h"
 #include "pg/native/lifecycle.h"
@@ -25,11 +21,11 @@
 #include "pg/relation.h"
 #include "pg/write/transaction.h"
 
-    /*
-     * PostgreSQL rejects options that a heap lacks. So ours are taken out of the statement, and
-     * wait here until the table exists.
-     */
-    typedef struct HeldOptions
+/*
+ * PostgreSQL rejects options that a heap lacks. So ours are taken out of the statement, and
+ * wait here until the table exists.
+ */
+typedef struct HeldOptions
 {
 	const char *table_name;
 	List *options;
