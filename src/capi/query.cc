@@ -1,6 +1,7 @@
 #include "carbonlake/query.h"
 
 #include "capi/query.h"
+#include "core/exec/join_query.h"
 #include "core/exec/row_query.h"
 
 using namespace carbonlake;
@@ -59,6 +60,10 @@ cl_status cl_query_start(cl_query* query, const cl_source* source, bool count_pa
     query->input.scan.source = source->source;
     query->input.scan.count_pages = count_pages;
     const bool aggregates = !query->aggregate.keys.empty() || !query->aggregate.aggregates.empty();
+    if (!aggregates && !query->input.joins.empty()) {
+      query->running = MakeJoinQuery(std::move(query->input));
+      return;
+    }
     query->running = aggregates
                          ? MakeAggregateQuery(std::move(query->input), std::move(query->aggregate))
                          : MakeRowQuery(std::move(query->input.scan));

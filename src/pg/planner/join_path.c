@@ -89,16 +89,49 @@ find_obstacle(const PlannerJoin *join)
 	                                        : "it needs a system column, or a subquery's value";
 }
 
+static Path *
+make_fallback(const PlannerJoin *join, const Pipeline *pipeline)
+{
+	const PipelineJoin *last = llast(pipeline->joins);
+	Path *outer = join->outer->cheapest_total_path;
+	Path *inner = join->inner->cheapest_total_path;
+	JoinCostWorkspace workspace;
+	List *keys = NIL;
+	ListCell *cell;
+
+	foreach (cell, join->extra->restrictlist)
+	{
+		RestrictInfo *info = lfirst_node(RestrictInfo, cell);
+
+		if (list_member_ptr(last->key_clauses, info->clause))
+			keys = lappend(keys, info);
+	}
+	initial_cost_hashjoin(join->root, &workspace, join->type, keys, outer, inner, join->extra,
+	                      false);
+	return (Path *) create_hashjoin_path(join->root, join->rel, join->type, &workspace, join->extra,
+	                                     outer, inner, false, join->extra->restrictlist, NULL,
+	                                     keys);
+}
+
 static void
 offer_pipeline(const PlannerJoin *join, const Pipeline *pipeline)
 {
 	RelPipelines *known = rel_pipelines(join->root, join->rel);
 	const Pipeline **best = pipeline->residual == NIL ? &known->whole : &known->partial;
 	Cost total_cost = pipeline_total_cost(join->root, pipeline);
+	CustomPath *path;
 
 	if (*best != NULL && pipeline_total_cost(join->root, *best) <= total_cost)
 		return;
 	*best = pipeline;
+	path = make_pipeline_path(pipeline, NULL,
+	                          pipeline->needs_fallback ? make_fallback(join, pipeline) : NULL);
+	path->path.parent = join->rel;
+	path->path.pathtarget = join->rel->reltarget;
+	path->path.rows = join->rel->rows;
+	path->path.startup_cost = pipeline->startup_cost;
+	path->path.total_cost = total_cost;
+	add_path(join->rel, &path->path);
 }
 
 /* Whether a residual may run after a further join, on other rows than it would have. */
