@@ -19,7 +19,6 @@ typedef struct cl_field_list {
 typedef struct cl_write_options {
   const char* location;    /* The table's folder, absolute. */
   const char* file_prefix; /* Starts each data file's name; carries the full transaction id. */
-  const char* temp_prefix; /* An absolute path that starts each temporary file's name. */
   int num_sort_columns;
   const int* sort_columns; /* Indexes of scalar fields. */
   cl_sort_scope sort_scope;
