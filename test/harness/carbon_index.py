@@ -12,6 +12,8 @@ from pathlib import Path
 import pyarrow.parquet
 
 SORT_COLUMNS, BLOCKLET_KEYS, PAGE_KEYS, CHECKSUMS = 1, 2, 3, 4
+VALUE_INDEXES, VALUE_TREE, COLUMN_GROUPS, GROUP_DICTIONARY, GROUP_ROWS = 5, 6, 7, 8, 9
+FRAME_CONTENT_BYTES = 1024
 
 KeyValue = int | float | bytes | None
 Key = tuple[KeyValue, ...]
@@ -36,7 +38,7 @@ class Cursor:
 
     def take(self, size: int) -> bytes:
         self.position += size
-        _require(self.position <= len(self.data), "a length")
+        require(self.position <= len(self.data), "a length")
         return self.data[self.position - size : self.position]
 
     def u32(self) -> int:
@@ -44,6 +46,17 @@ class Cursor:
 
     def u64(self) -> int:
         return int.from_bytes(self.take(8), "little")
+
+    def varint(self) -> int:
+        value = shift = 0
+        while (byte := self.take(1)[0]) >= 0x80:
+            value |= (byte & 0x7F) << shift
+            shift += 7
+        return value | byte << shift
+
+    def column(self) -> tuple[str, str]:
+        """A physical name and a Delta type."""
+        return self.sized().decode(), self.sized().decode()
 
     def sized(self) -> bytes:
         return self.take(self.u32())
@@ -54,31 +67,38 @@ class CarbonIndex:
 
     def __init__(self, path: Path) -> None:
         self.file = path.read_bytes()
-        pointer = pyarrow.parquet.read_metadata(path).metadata[b"carbonlake.index"]
+        metadata = pyarrow.parquet.read_metadata(path)
+        self.blocklet_rows = [
+            metadata.row_group(i).num_rows for i in range(metadata.num_row_groups)
+        ]
+        pointer = metadata.metadata[b"carbonlake.index"]
         self.offset, size = map(int, pointer.split(b","))
         footer_offset = len(self.file) - 8 - Cursor(self.file[-8:]).u32()
-        _require(self.offset + size <= footer_offset, "the location")
+        require(self.offset + size <= footer_offset, "the location")
         index = self.file[self.offset : self.offset + size]
 
         header = Cursor(index)
-        _require(header.take(8) == b"CARBONIX" and header.u32() == 1, "the magic or version")
+        require(header.take(8) == b"CARBONIX" and header.u32() == 1, "the magic or version")
         crc, footer_hash, count = header.u32(), header.u64(), header.u64()
-        _require(crc == zlib.crc32(index[16 : 32 + 32 * count]), "the header's CRC")
-        _require(footer_hash == _xxh3(self.file[footer_offset:-8]), "the footer's hash")
+        require(crc == zlib.crc32(index[16 : 32 + 32 * count]), "the header's CRC")
+        require(footer_hash == _xxh3(self.file[footer_offset:-8]), "the footer's hash")
 
         self.sections: dict[tuple[int, int], bytes] = {}
-        for kind, number, start, length, crc, _ in struct.iter_unpack(
+        self.extents: dict[tuple[int, int], range] = {}  # In the file.
+        for kind, number, start, length, crc, flags in struct.iter_unpack(
             "<IIQQII", header.take(32 * count)
         ):
-            self.sections[kind, number] = index[start : start + length]
-            _require(crc == zlib.crc32(self.sections[kind, number]), "a section's CRC")
-        _require(list(self.sections) == sorted(self.sections), "the directory's order")
+            stored = self.file[start : start + length]
+            require(crc == (0 if flags & 1 else zlib.crc32(stored)), "a section's CRC")
+            self.sections[kind, number] = _unframe(stored) if flags & 1 else stored
+            self.extents[kind, number] = range(start, start + length)
+        require(list(self.sections) == sorted(self.sections), "the directory's order")
 
         self.sort_columns: list[tuple[str, str]] = []
         columns = Cursor(self.sections.get((SORT_COLUMNS, 0), bytes(4)))
         self.sorted_across_blocklets = bool(columns.u32() & 1)
         while columns:
-            self.sort_columns.append((columns.sized().decode(), columns.sized().decode()))
+            self.sort_columns.append(columns.column())
 
     def key_ranges(self, kind: int, number: int = 0) -> list[KeyRange]:
         """The ranges of a BLOCKLET_KEYS or PAGE_KEYS section."""
@@ -103,20 +123,39 @@ class CarbonIndex:
         values: list[KeyValue] = []
         while cursor:
             mark = cursor.take(1)
-            _require(mark in (b"\1", b"\2"), "a key")
+            require(mark in (b"\1", b"\2"), "a key")
             delta_type = self.sort_columns[len(values)][1]
-            values.append(_take_value(cursor, delta_type) if mark == b"\1" else None)
+            values.append(take_key_value(cursor, delta_type) if mark == b"\1" else None)
         return tuple(values)
 
 
-def _take_value(cursor: Cursor, delta_type: str) -> KeyValue:
+def frame(contents: bytes) -> bytes:
+    """The stored form of a framed section."""
+    parts = [
+        contents[i : i + FRAME_CONTENT_BYTES] for i in range(0, len(contents), FRAME_CONTENT_BYTES)
+    ]
+    return b"".join(part + struct.pack("<I", zlib.crc32(part, i)) for i, part in enumerate(parts))
+
+
+def _unframe(stored: bytes) -> bytes:
+    step = FRAME_CONTENT_BYTES + 4
+    contents = b"".join(stored[i : i + step][:-4] for i in range(0, len(stored), step))
+    require(frame(contents) == stored, "a frame's CRC")
+    return contents
+
+
+def is_wide(delta_type: str) -> bool:
+    """Whether the type's numbers take 16 bytes."""
+    return delta_type.startswith("decimal(") and int(delta_type[8:].split(",")[0]) > 18
+
+
+def take_key_value(cursor: Cursor, delta_type: str) -> KeyValue:
     if delta_type in ("string", "binary"):
         text = b""
         while (byte := cursor.take(1)) != b"\0" or cursor.take(1) == b"\xff":
             text += byte
         return text
-    wide = delta_type.startswith("decimal(") and int(delta_type[8:].split(",")[0]) > 18
-    size = 16 if wide else 8
+    size = 16 if is_wide(delta_type) else 8
     top_bit = 1 << (8 * size - 1)
     bits = int.from_bytes(cursor.take(size), "big")
     if delta_type not in ("float", "double"):
@@ -132,6 +171,6 @@ def _xxh3(data: bytes) -> int:
     return int(function(data, len(data)))
 
 
-def _require(condition: bool, what: str) -> None:
+def require(condition: bool, what: str) -> None:
     if not condition:
         raise ValueError(f"{what} is wrong in the Carbon index")
