@@ -59,8 +59,14 @@ typedef struct cl_interval {
   int64_t micros;
 } cl_interval;
 
-cl_status cl_expr_add_interval(cl_query* query, const cl_expr* timestamp, cl_interval interval,
-                               const cl_time_zone* zone, const cl_expr** out);
+/* `count` is NULL, or an integer to multiply the interval by. */
+cl_status cl_expr_add_interval(cl_query* query, const cl_expr* timestamp, bool subtract,
+                               cl_interval interval, const cl_expr* count, const cl_time_zone* zone,
+                               const cl_expr** out);
+
+/* to_char, which refuses all but the usual patterns. */
+cl_status cl_expr_format_time(cl_query* query, const cl_expr* timestamp, cl_bytes pattern,
+                              const cl_time_zone* zone, const cl_expr** out);
 
 /* date_bin. The stride is positive. */
 cl_status cl_expr_bin(cl_query* query, const cl_expr* timestamp, int64_t stride_micros,

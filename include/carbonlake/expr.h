@@ -72,6 +72,10 @@ cl_status cl_expr_like(cl_query* query, const cl_expr* input, cl_bytes pattern,
 cl_status cl_expr_cast(cl_query* query, const cl_expr* input, const cl_type* type,
                        const cl_expr** out);
 
+/* `extended` allows underscores, and the prefixes 0x, 0o and 0b. */
+cl_status cl_expr_parse_integer(cl_query* query, const cl_expr* text, const cl_type* type,
+                                bool extended, const cl_expr** out);
+
 /*
  * Writes text, which need not be valid UTF-8, in one case. Returns the size of the whole result,
  * even if that exceeds `capacity`, or -1 on failure. Called on any thread.

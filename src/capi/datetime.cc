@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "capi/query.h"
+#include "core/exec/time_format.h"
 #include "core/exec/time_part.h"
 
 using namespace carbonlake;
@@ -50,11 +51,20 @@ cl_status cl_expr_at_zone(cl_query* query, const cl_expr* timestamp, const cl_ti
   return AddExpr(query, out, [&] { return MakeAtZone(timestamp->expr, zone->zone); });
 }
 
-cl_status cl_expr_add_interval(cl_query* query, const cl_expr* timestamp, cl_interval interval,
-                               const cl_time_zone* zone, const cl_expr** out) {
+cl_status cl_expr_add_interval(cl_query* query, const cl_expr* timestamp, bool subtract,
+                               cl_interval interval, const cl_expr* count, const cl_time_zone* zone,
+                               const cl_expr** out) {
   return AddExpr(query, out, [&] {
-    return MakeAddInterval(timestamp->expr, {interval.months, interval.days, interval.micros},
-                           ImportZone(zone));
+    return MakeAddInterval(timestamp->expr, subtract,
+                           {interval.months, interval.days, interval.micros},
+                           count != nullptr ? count->expr : nullptr, ImportZone(zone));
+  });
+}
+
+cl_status cl_expr_format_time(cl_query* query, const cl_expr* timestamp, cl_bytes pattern,
+                              const cl_time_zone* zone, const cl_expr** out) {
+  return AddExpr(query, out, [&] {
+    return MakeFormatTime(timestamp->expr, {pattern.data, pattern.size}, ImportZone(zone));
   });
 }
 

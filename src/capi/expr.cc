@@ -3,6 +3,7 @@
 #include "capi/query.h"
 #include "core/base/error.h"
 #include "core/exec/decimal.h"
+#include "core/exec/integer_input.h"
 #include "core/exec/text.h"
 
 using namespace carbonlake;
@@ -78,6 +79,12 @@ cl_status cl_expr_like(cl_query* query, const cl_expr* input, cl_bytes pattern,
 cl_status cl_expr_cast(cl_query* query, const cl_expr* input, const cl_type* type,
                        const cl_expr** out) {
   return AddExpr(query, out, [&] { return MakeCast(input->expr, capi::ImportType(*type)); });
+}
+
+cl_status cl_expr_parse_integer(cl_query* query, const cl_expr* text, const cl_type* type,
+                                bool extended, const cl_expr** out) {
+  return AddExpr(query, out,
+                 [&] { return MakeParseInteger(text->expr, capi::ImportType(*type), extended); });
 }
 
 cl_status cl_expr_change_case(cl_query* query, const cl_expr* input,

@@ -53,6 +53,7 @@ ZONES += ["America/Sao_Paulo", "America/St_Johns"]
 DAY_UNITS = ["day", "week", "month", "quarter", "year", "decade", "century", "millennium"]
 CLOCK_UNITS = ["hour", "minute", "second", "milliseconds", "microseconds"]
 DAY_FIELDS = [*DAY_UNITS, "dow", "isodow", "doy", "isoyear", "epoch"]
+FORMATS = ["YYYY-MM", "YYYYMMDD HH24:MI:SS", 'IYYY"-W"IW-ID', "Day, FMMonth FMDD", "Dy Mon Q/DDD"]
 INTERVALS = ["1 day", "-1 month", "90 minutes", "1 year 2 days 00:00:00.5", "-7 days", "0"]
 
 
@@ -71,6 +72,7 @@ class Expressions(random.Random):
             "{condition}::int",
             "({date} - {=date})",
             "length({text})",
+            "(' ' || {integer})::int",
             "octet_length({text})",
             "char_length({char(4)})",
             "position({=text} IN {text})",
@@ -120,6 +122,8 @@ class Expressions(random.Random):
             "{char(4)}::text",
             "{text}::varchar(2)::text",
             "{condition}::text",
+            "to_char({timestamp}, '{format}')",
+            "to_char({timestamptz}, '{format}')",
         ],
         "char(4)": ["{text}::char(4)"],
         "date": [
@@ -135,6 +139,7 @@ class Expressions(random.Random):
             "date_bin('7 hours', {timestamp}, '2001-02-03 04:05')",
             "({timestamptz} AT TIME ZONE '{zone}')",
             "{date}::timestamp",
+            "({timestamp} {+-} small * interval '{interval}')",
             "{timestamptz}::timestamp",
         ],
         "timestamptz": [
@@ -145,6 +150,7 @@ class Expressions(random.Random):
             "date_bin('1 day', {timestamptz}, '2030-01-01')",
             "({timestamp} AT TIME ZONE '{zone}')",
             "{timestamp}::timestamptz",
+            "({timestamptz} {+-} interval '{interval}' * small)",
         ],
     }
     # For any kind, which stands where the @ does.
@@ -168,6 +174,7 @@ class Expressions(random.Random):
         "field": DAY_FIELDS + CLOCK_UNITS,
         "span_field": ["epoch", "day", "hour", "minute"],
         "pattern": PATTERNS,
+        "format": FORMATS,
         "not": ["", "NOT"],
         "op": ["=", "<>", "<", "<=", ">", ">="],
     }

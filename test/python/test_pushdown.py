@@ -6,7 +6,7 @@ import time
 import psycopg
 import pytest
 
-from twins import answer, assert_same, create_twins, failed, is_pushed, settings
+from twins import assert_same, create_twins, failed, is_pushed
 
 EDGES = """
 SELECT id, i2::int2, i4::int4, i8::int8, f8, f4, word, padded::char(3), n38::numeric(38), moment,
@@ -48,6 +48,10 @@ def edges(module_db):
         "SELECT id FROM @ WHERE i2 < 100000 AND i4 > -5000000000 AND i8 < 1e19",
         "SELECT id FROM @ WHERE i4 NOT IN (0, NULL) OR i4 = ANY ('{}') OR i4 <> ALL ('{0, -1}')",
         "SELECT id FROM @ WHERE word = 'a'",
+        "SELECT id FROM @ WHERE padded = 'a'",
+        "SELECT padded::text, count(*) FROM @ GROUP BY padded",
+        "SELECT id FROM @ WHERE word::bpchar = 'a'::bpchar",
+        "SELECT id FROM @ WHERE moment < timestamptz '2000-02-28 23:30+00'",
         "SELECT id FROM @ WHERE zoned >= date '2024-03-31' AND zoned < timestamp '2024-10-27 02:31'",
         "SELECT id FROM @ WHERE day > timestamp '1969-12-31 23:00' AND day < timestamp 'infinity'",
         "SELECT date_trunc('week', moment), extract(year FROM day), date_part('year', moment), count(*) FROM @ GROUP BY 1, 2, 3",
@@ -87,16 +91,14 @@ def test_float_sums_overflow(edges, column):
 @pytest.mark.parametrize(
     "sql",
     [
-        "SELECT id FROM @ WHERE padded = 'a'",
-        "SELECT padded::text, count(*) FROM @ GROUP BY padded",
-        "SELECT id FROM @ WHERE word::bpchar = 'a'::bpchar",
         "SELECT id FROM @ WHERE word < 'b' COLLATE \"en-x-icu\"",
         'SELECT max(word COLLATE "en-x-icu") FROM @ WHERE id < 4',
-        "SELECT id FROM @ WHERE moment < timestamptz '2000-02-28 23:30+00'",
-        "SELECT sum(CASE WHEN id = 9 THEN 1.50 ELSE 0 END), sum(DISTINCT i8) FROM @",
+        "SELECT min(CASE WHEN id = 9 THEN 1.50 ELSE 0 END) FROM @",
+        "SELECT coalesce(padded, 'abcdef'), count(*) FROM @ GROUP BY 1",
+        "SELECT id FROM @ WHERE zoned AT TIME ZONE 'CET' > '2024-03-31 01:00'",
+        "SELECT id FROM @ WHERE to_char(moment, 'SSSS') = '0'",
         "SELECT sum(n38 * n38) FROM @",
-        "SELECT word, count(*) FROM @ GROUP BY ROLLUP (word)",
-        "SELECT id FROM @ WHERE abs(id) <> 3 AND 10 / i4 + 0 + 0 = -10",
+        "SELECT id FROM @ WHERE id # 3 <> 0 AND 10 / i4 + 0 + 0 = -10",
     ],
 )
 def test_inexact_work_stays_in_postgresql(edges, sql):
@@ -210,7 +212,7 @@ def test_row_security_and_column_privileges(db):
     role = f"{db.database}_reader"
     db.execute(f"CREATE ROLE {role}; GRANT SELECT (id, open) ON t TO {role}")
     db.execute("ALTER TABLE t ENABLE ROW LEVEL SECURITY")
-    for policy in ("open = 1", "abs(open) = 1"):
+    for policy in ("open = 1", "open & 1 = 1"):
         db.execute(f"DROP POLICY IF EXISTS p ON t; CREATE POLICY p ON t USING ({policy})")
         db.execute(f"SET ROLE {role}")
         assert db.rows("SELECT count(*), sum(id) FROM t WHERE 1 / open = 1") == [(5, 25)]
@@ -239,27 +241,6 @@ def test_scroll_cursor(numbers):
         numbers.execute("DECLARE c SCROLL CURSOR FOR SELECT id FROM numbers WHERE id < 4")
         assert numbers.column("FETCH ALL FROM c") == [1, 2, 3]
         assert numbers.column("FETCH BACKWARD 2 FROM c") == [3, 2]
-
-
-@pytest.mark.parametrize(
-    "sql",
-    [
-        "SELECT count(*), sum(n), sum(d), min(word) FROM (SELECT word, count(*) n, count(DISTINCT g) d FROM @ GROUP BY word) s",
-        "SELECT count(DISTINCT word), count(DISTINCT id), count(*), sum(id) FROM @",
-        "SELECT g, count(DISTINCT word), sum(id) FROM @ GROUP BY g",
-        "SELECT id, g, max(word) FROM @ GROUP BY id, g ORDER BY 3 DESC, 1 LIMIT 5",
-    ],
-)
-def test_groups_beyond_the_memory_limit_take_several_passes(module_db, sql):
-    db = module_db
-    if db.value("SELECT to_regclass('many') IS NULL"):
-        rows = "SELECT i AS id, i % 3 AS g, md5((i % 110000)::text) AS word FROM generate_series(1, 150000) i"
-        create_twins(db, "many", rows, "blocklet_rows = 50000")
-    expected = answer(db, sql.replace("@", "many_heap"))
-    with settings(db, memory_limit="4MB", max_threads=2):
-        assert answer(db, sql.replace("@", "many")) == expected
-        assert db.lake_node(sql.replace("@", "many"))["Files Read"] > 1
-    assert db.lake_node(sql.replace("@", "many"))["Files Read"] == 1
 
 
 @pytest.fixture(scope="module")

@@ -63,9 +63,9 @@ ExprPtr ChosenScale(const Expr& choice, const std::vector<ExprPtr>& given) {
 ExprPtr MakeChoice(Op op, std::vector<ExprPtr> args) {
   if (args.size() == 1) return args[0];
   if (op >= Op::kGreatest && args.size() > 2) {
-    ExprPtr result = args[0];
-    for (size_t i = 1; i < args.size(); ++i) result = MakeChoice(op, {result, args[i]});
-    return result;
+    const auto middle = args.begin() + std::ssize(args) / 2;
+    return MakeChoice(
+        op, {MakeChoice(op, {args.begin(), middle}), MakeChoice(op, {middle, args.end()})});
   }
   std::optional<Type> type;
   bool scale_varies = false;

@@ -44,10 +44,33 @@ ExprPtr MakeShift(std::string signature, const ExprPtr& input, TypeId type, int6
                      .disorder = disorder});
 }
 
-ExprPtr AddMicros(const ExprPtr& input, int64_t count, int64_t unit_micros) {
-  const Int128 micros = Int128{count} * unit_micros;
-  return MakeShift(Cat("add ", count, '*', unit_micros), input, input->type.id, 0, true,
-                   [micros](int64_t time) { return CheckTimestamp(time + micros); });
+// Months, and then days, each move the local time.
+int64_t AddInterval(int64_t time, const TimeSpan& interval, int sign, const TimeZone* zone) {
+  const auto move_local = [&](auto move) {
+    time = zone != nullptr ? zone->ToUtc(move(zone->ToLocal(time))) : move(time);
+  };
+  if (interval.months != 0) {
+    move_local([&](int64_t local) { return AddMonths(local, sign * interval.months); });
+  }
+  if (interval.days != 0) {
+    move_local([&](int64_t local) {
+      return CheckTimestamp(local + Int128{sign} * interval.days * kMicrosPerDay);
+    });
+  }
+  return CheckTimestamp(time + Int128{sign} * interval.micros);
+}
+
+// PostgreSQL multiplies in floating point.
+TimeSpan Multiply(const TimeSpan& interval, int64_t count) {
+  const auto times = [&](int64_t field, double limit) {
+    const double product = static_cast<double>(field) * static_cast<double>(count);
+    if (product < -limit || product >= limit) {
+      throw Error(ErrorCode::kDatetimeOutOfRange, "interval out of range");
+    }
+    return static_cast<int64_t>(product);
+  };
+  return {times(interval.months, 0x1p31), times(interval.days, 0x1p31),
+          times(interval.micros, 0x1p63)};
 }
 
 }  // namespace
@@ -101,19 +124,31 @@ ExprPtr MakeAtZone(const ExprPtr& timestamp, const ZonePtr& zone) {
                    [zone](int64_t time) { return zone->ToUtc(time); });
 }
 
-ExprPtr MakeAddInterval(ExprPtr timestamp, const TimeSpan& interval, const ZonePtr& zone) {
-  // Months, and then days, each move the local time.
-  const bool zoned = timestamp->type.id == TypeId::kTimestamp;
-  const auto flip = [&](const ExprPtr& time) { return zoned ? MakeAtZone(time, zone) : time; };
-  if (const int64_t months = interval.months; months != 0) {
-    timestamp = flip(MakeShift(Cat("add months ", months), flip(timestamp), TypeId::kTimestampNtz,
-                               4 * kMicrosPerDay, true,
-                               [months](int64_t time) { return AddMonths(time, months); }));
+ExprPtr MakeAddInterval(const ExprPtr& timestamp, bool subtract, const TimeSpan& interval,
+                        const ExprPtr& count, const ZonePtr& zone) {
+  const int sign = subtract ? -1 : 1;
+  std::string signature = Cat("add ", sign, ' ', interval.months, ' ', interval.days, ' ',
+                              interval.micros, ' ', zone != nullptr ? zone->hash() : 0);
+  if (count == nullptr) {
+    // The 28th to the 31st may all become one day, and there are four changes of offset.
+    const int64_t disorder =
+        (interval.months != 0 ? 4 * kMicrosPerDay : 0) + (zone != nullptr ? 4 * zone->spread() : 0);
+    return MakeShift(std::move(signature), timestamp, timestamp->type.id, disorder, true,
+                     [=](int64_t time) { return AddInterval(time, interval, sign, zone.get()); });
   }
-  if (interval.days != 0) {
-    timestamp = flip(AddMicros(flip(timestamp), interval.days, kMicrosPerDay));
-  }
-  return interval.micros != 0 ? AddMicros(timestamp, interval.micros, 1) : timestamp;
+  const auto add = [=](KernelCall& call) {
+    const int64_t* times = call.arg(0).data<int64_t>();
+    const int64_t* counts = call.arg(1).data<int64_t>();
+    MapRows<int64_t>(call, [&](uint32_t i) {
+      return AddInterval(times[i], Multiply(interval, counts[i]), sign, zone.get());
+    });
+  };
+  return FinishExpr({.op = Op::kFunction,
+                     .type = timestamp->type,
+                     .args = {timestamp, count},
+                     .fallible = true,
+                     .kernel = add,
+                     .signature = std::move(signature)});
 }
 
 ExprPtr MakeBin(const ExprPtr& timestamp, int64_t stride_micros, int64_t origin_micros) {

@@ -31,8 +31,10 @@ struct TimeSpan {
   int64_t micros = 0;
 };
 
-// `zone` applies to a timestamp with a time zone.
-ExprPtr MakeAddInterval(ExprPtr timestamp, const TimeSpan& interval, const ZonePtr& zone);
+// Adds `interval`, or subtracts it. `count` is null, or an integer to multiply the interval by.
+// `zone` is null for a timestamp without a time zone.
+ExprPtr MakeAddInterval(const ExprPtr& timestamp, bool subtract, const TimeSpan& interval,
+                        const ExprPtr& count, const ZonePtr& zone);
 
 // date_bin. The stride is positive.
 ExprPtr MakeBin(const ExprPtr& timestamp, int64_t stride_micros, int64_t origin_micros);

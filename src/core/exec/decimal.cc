@@ -129,7 +129,7 @@ void FillWith(KernelCall& call, int64_t value) {
 }
 
 ExprPtr MakeHalf(const ExprPtr& number, bool high) {
-  const Type type = Type::Decimal(kMaxDecimalDigits, 0);
+  const Type type = Type::Decimal(kMaxDecimalDigits, high ? 0 : number->type.scale);
   const auto half = [high](KernelCall& call) {
     const Vector& in = call.arg(0);
     if (in.kind == Kind::kInt64) return high ? FillWith(call, 0) : call.out.View(in);

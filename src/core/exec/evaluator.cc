@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <optional>
 #include <span>
 
 #include "core/exec/dictionary_memo.h"
@@ -276,7 +277,8 @@ class PredicateEvaluator final : public Evaluator {
       case Op::kRange:
         return SelectRange(in, expr_->range, truth, positions);
       case Op::kIn:
-        return SelectIn(in, expr_->list, truth, positions);
+        if (!set_) set_.emplace(expr_->list);
+        return SelectIn(in, *set_, truth, positions);
       case Op::kLike:
         return SelectLike(in, *expr_->pattern, truth, positions);
       default:
@@ -318,6 +320,7 @@ class PredicateEvaluator final : public Evaluator {
   const ExprPtr expr_;
   const Operands args_;
   Vector result_;
+  std::optional<ValueSet> set_;
   Vector widened_operand_;  // At most one needs it.
   Undecided undecided_;
   Positions found_;

@@ -69,9 +69,21 @@ ExprPtr TestedInput(ExprPtr input) {
 ExprPtr WithColumnTest(ExprPtr test, const Range& range) {
   const std::optional<Preimage> source = FindPreimage(test->args[0], range);
   if (!source) return test;
-  ExprPtr column_test = MakeRange(source->column, source->range);
-  if (source->exact && test->op == Op::kRange && !test->fallible) return column_test;
-  return MakePredicate(Op::kAnd, {std::move(column_test), std::move(test)});
+  const Range& passing = source->range;
+  if (!test->fallible) {
+    ExprPtr column_test = MakeRange(source->column, passing);
+    if (source->exact && test->op == Op::kRange) return column_test;
+    return MakePredicate(Op::kAnd, {std::move(column_test), std::move(test)});
+  }
+  // The values on which the function fails must still reach it.
+  std::vector<ExprPtr> tests;
+  const auto rule_out = [&](Range values) {
+    tests.push_back(MakePredicate(Op::kNot, {MakeRange(source->column, std::move(values))}));
+  };
+  if (!IsNull(passing.low)) rule_out({source->domain.low, passing.low, true, false});
+  if (!IsNull(passing.high)) rule_out({passing.high, source->domain.high, false, true});
+  tests.push_back(std::move(test));
+  return MakePredicate(Op::kAnd, std::move(tests));
 }
 
 }  // namespace

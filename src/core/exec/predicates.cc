@@ -1,6 +1,7 @@
 #include "core/exec/predicates.h"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 
 #include "core/exec/kernels.h"
@@ -30,9 +31,6 @@ auto Unbox(const Value& value) {
   }
 }
 
-template <typename T>
-using Unboxed = decltype(Unbox<T>(Value()));
-
 uint32_t SelectInt64Range(const Vector& in, const Range& range, bool truth, uint32_t* positions) {
   constexpr Int128 kMin = std::numeric_limits<int64_t>::min();
   constexpr Int128 kMax = std::numeric_limits<int64_t>::max();
@@ -44,6 +42,25 @@ uint32_t SelectInt64Range(const Vector& in, const Range& range, bool truth, uint
   const auto span = static_cast<uint64_t>(high - low);
   return SelectInRange(in.data<int64_t>(), in.size, static_cast<uint64_t>(truth ? low : high + 1),
                        truth ? span : ~span - 1, positions);
+}
+
+bool IsFiniteOrAbsent(const Value& end) {
+  return IsNull(end) || std::isfinite(std::get<double>(end));
+}
+
+// Without branches. NaN passes "not less than" and fails "at most", as the greatest value should.
+uint32_t SelectFiniteRange(const Vector& in, const Range& range, bool truth, uint32_t* positions) {
+  const auto closed = [](const Value& end, bool inclusive, double outward) {
+    if (IsNull(end)) return outward;
+    return inclusive ? std::get<double>(end) : std::nextafter(std::get<double>(end), -outward);
+  };
+  const double low = closed(range.low, range.low_inclusive, -HUGE_VAL);
+  const double high = closed(range.high, range.high_inclusive, HUGE_VAL);
+  const int unbounded = IsNull(range.high) ? 1 : 0;
+  const double* values = in.data<double>();
+  return SelectWhere(in.size, positions, [=](uint32_t i) {
+    return (int{!(values[i] < low)} & (int{values[i] <= high} | unbounded)) == int{truth};
+  });
 }
 
 template <typename T>
@@ -64,26 +81,46 @@ uint32_t SelectAnyRange(const Vector& in, const Range& range, bool truth, uint32
   });
 }
 
+// The first row from `row` on that ends after `at`. Strides find it without reading most views.
+uint32_t RowHolding(const std::string_view* strings, uint32_t row, uint32_t size, const char* at) {
+  constexpr uint32_t kStride = 8;
+  while (row + kStride < size && strings[row + kStride].data() <= at) row += kStride;
+  while (strings[row].data() + strings[row].size() <= at) ++row;
+  return row;
+}
+
 // Searches all the strings as one, which is far quicker than starting afresh on each.
-uint32_t SelectLikeAdjacent(const Vector& in, const LikePattern& pattern, uint32_t* positions) {
+uint32_t SelectLikeAdjacent(const Vector& in, const LikePattern& pattern, bool truth,
+                            uint32_t* positions) {
   const auto* strings = in.data<std::string_view>();
   const auto end_of = [&](uint32_t row) { return strings[row].data() + strings[row].size(); };
   const std::string& literal = pattern.longest_literal();
   uint32_t found = 0;
+  uint32_t unreported = 0;
+  const auto report_misses = [&](uint32_t end) {
+    for (; !truth && unreported < end; ++unreported) positions[found++] = unreported;
+    unreported = end + 1;
+  };
   for (uint32_t row = 0; row < in.size; ++row) {
     const char* hit = FindSubstring(strings[row].data(), end_of(in.size - 1), literal);
     if (hit == nullptr) break;
-    while (end_of(row) <= hit) ++row;
+    row = RowHolding(strings, row, in.size, hit);
     // A hit that runs into the next string was the row's first, so the row has no whole one.
     if (hit + literal.size() > end_of(row)) continue;
-    if (pattern.only_contains() || pattern.Matches(strings[row])) positions[found++] = row;
+    if (!pattern.only_contains() && !pattern.Matches(strings[row])) continue;
+    report_misses(row);
+    if (truth) positions[found++] = row;
   }
+  report_misses(in.size);
   return found;
 }
 
 }  // namespace
 
 uint32_t SelectRange(const Vector& in, const Range& range, bool truth, uint32_t* positions) {
+  if (in.kind == Kind::kDouble && IsFiniteOrAbsent(range.low) && IsFiniteOrAbsent(range.high)) {
+    return DropNulls(in, positions, SelectFiniteRange(in, range, truth, positions));
+  }
   const uint32_t count = DispatchKind(in.kind, [&]<typename T>(T) {
     if constexpr (KindOf<T>() == Kind::kInt64) {
       return SelectInt64Range(in, range, truth, positions);
@@ -94,17 +131,8 @@ uint32_t SelectRange(const Vector& in, const Range& range, bool truth, uint32_t*
   return DropNulls(in, positions, count);
 }
 
-uint32_t SelectIn(const Vector& in, const std::vector<Value>& list, bool truth,
-                  uint32_t* positions) {
-  const uint32_t count = DispatchKind(in.kind, [&]<typename T>(T) {
-    return SelectWhere(in.size, positions, [&](uint32_t i) {
-      const Unboxed<T> value = in.data<T>()[i];
-      const auto at = std::partition_point(
-          list.begin(), list.end(), [&](const Value& item) { return Less(Unbox<T>(item), value); });
-      return (at != list.end() && Equal(Unbox<T>(*at), value)) == truth;
-    });
-  });
-  return DropNulls(in, positions, count);
+uint32_t SelectIn(const Vector& in, const ValueSet& set, bool truth, uint32_t* positions) {
+  return DropNulls(in, positions, set.Select(in, truth, positions));
 }
 
 uint32_t SelectLike(const Vector& in, const LikePattern& pattern, bool truth, uint32_t* positions) {
@@ -117,11 +145,12 @@ uint32_t SelectLike(const Vector& in, const LikePattern& pattern, bool truth, ui
   uint32_t count = 0;
   if (pattern.only_prefix()) {
     count = select([&](std::string_view text) { return text.starts_with(literal); });
-  } else if (in.adjacent && truth && !literal.empty() && pattern.prefix().empty()) {
-    count = SelectLikeAdjacent(in, pattern, positions);
-  } else if (pattern.only_contains()) {
+  } else if (in.adjacent && !literal.empty() && pattern.prefix().empty()) {
+    count = SelectLikeAdjacent(in, pattern, truth, positions);
+  } else if (!literal.empty() && pattern.prefix().empty()) {
     count = select([&](std::string_view text) {
-      return FindSubstring(text.data(), text.data() + text.size(), literal) != nullptr;
+      return FindSubstring(text.data(), text.data() + text.size(), literal) != nullptr &&
+             (pattern.only_contains() || pattern.Matches(text));
     });
   } else {
     count = select([&](std::string_view text) { return pattern.Matches(text); });
@@ -134,9 +163,12 @@ uint32_t SelectComparison(Op op, const Vector& a, const Vector& b, bool truth,
   const uint32_t count = DispatchKind(a.kind, [&]<typename T>(T) {
     const T* left = a.data<T>();
     const T* right = b.data<T>();
-    return SelectWhere(a.size, positions, [&](uint32_t i) {
-      return (op == Op::kEqual ? Equal(left[i], right[i]) : Less(left[i], right[i])) == truth;
-    });
+    const auto select = [&](auto test) {
+      return SelectWhere(a.size, positions,
+                         [=](auto i) { return test(left[i], right[i]) == truth; });
+    };
+    return op == Op::kEqual ? select([](T x, T y) { return Equal(x, y); })
+                            : select([](T x, T y) { return Less(x, y); });
   });
   return DropNulls(b, positions, DropNulls(a, positions, count));
 }

@@ -4,14 +4,13 @@
 
 #include "core/base/vector.h"
 #include "core/exec/expr.h"
+#include "core/exec/value_set.h"
 
 namespace carbonlake::exec {
 
 uint32_t SelectRange(const Vector& in, const Range& range, bool truth, uint32_t* positions);
 
-// `list` is sorted.
-uint32_t SelectIn(const Vector& in, const std::vector<Value>& list, bool truth,
-                  uint32_t* positions);
+uint32_t SelectIn(const Vector& in, const ValueSet& set, bool truth, uint32_t* positions);
 
 uint32_t SelectLike(const Vector& in, const LikePattern& pattern, bool truth, uint32_t* positions);
 

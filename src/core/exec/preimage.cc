@@ -17,28 +17,40 @@ bool IsSearchable(const Expr& expr) {
          expr.args[0]->type.precision <= kMaxSearchedDigits;
 }
 
-// Runs the function itself on single values, so that no inverse can disagree with it.
+// The greatest value of a type of either integer kind.
+Int128 GreatestOf(const Type& type) {
+  if (type.id == TypeId::kDecimal) return PowerOfTen(type.precision) - 1;
+  if (type.id == TypeId::kInt16) return INT16_MAX;
+  return type.id == TypeId::kInt32 || type.id == TypeId::kDate ? INT32_MAX : INT64_MAX;
+}
+
+// Runs a function of one column on single values, so that no inverse can disagree with it.
 class InverseSearch {
  public:
-  explicit InverseSearch(const Expr& function) : input_(function.args[0]->type) {
-    std::vector<ExprPtr> args = function.args;
-    args[0] = MakeColumn(0, input_);
-    evaluator_ = MakePlainEvaluator(WithArgs(function, std::move(args)));
-    max_ = input_.id == TypeId::kDecimal ? PowerOfTen(input_.precision) - 1 : INT64_MAX;
-    if (input_.id == TypeId::kDate) max_ = INT32_MAX;
-  }
+  InverseSearch(const ExprPtr& function, Type input)
+      : input_(std::move(input)), evaluator_(MakePlainEvaluator(function)) {}
 
   // Then it fails only beyond the two ends of a range of inputs around zero.
   bool SucceedsAtZero() { return !IsNull(Apply(0)); }
 
+  Range Domain() {
+    return {First([](const Value&) { return true; }),
+            First([](const Value&) { return false; }) - 1};
+  }
+
   // The first input whose result exceeds `end`, or with `or_equals` reaches it.
   Int128 FirstPast(const Value& end, bool or_equals) {
-    Int128 low = -max_ - 1;
-    Int128 high = max_ + 1;
+    return First([&](const Value& result) { return Compare(result, end) >= (or_equals ? 0 : 1); });
+  }
+
+ private:
+  Int128 First(const std::function<bool(const Value&)>& passes) {
+    Int128 high = GreatestOf(input_) + 1;
+    Int128 low = -high;
     while (low < high) {
       const Int128 middle = low + (high - low) / 2;
       const Value result = Apply(middle);
-      if (IsNull(result) ? middle > 0 : Compare(result, end) >= (or_equals ? 0 : 1)) {
+      if (IsNull(result) ? middle > 0 : passes(result)) {
         high = middle;
       } else {
         low = middle + 1;
@@ -47,7 +59,6 @@ class InverseSearch {
     return low;
   }
 
- private:
   // NULL if the function fails.
   Value Apply(Int128 input) {
     if (input_.kind() == Kind::kInt64) {
@@ -66,13 +77,14 @@ class InverseSearch {
   }
 
   const Type input_;
-  std::unique_ptr<Evaluator> evaluator_;
-  Int128 max_;
+  const std::unique_ptr<Evaluator> evaluator_;
   Vector value_;
 };
 
 bool InvertOrdered(const Expr& function, Preimage& result) {
-  InverseSearch search(function);
+  std::vector<ExprPtr> args = function.args;
+  args[0] = MakeColumn(0, args[0]->type);
+  InverseSearch search(WithArgs(function, std::move(args)), function.args[0]->type);
   if (!search.SucceedsAtZero()) return false;
   const Range given = std::exchange(result.range, {});
   const int64_t disorder = function.disorder.value_or(0);
@@ -104,6 +116,11 @@ std::optional<Preimage> FindPreimage(const ExprPtr& function, const Range& range
   while (IsSearchable(*column) || column->op == Op::kTrimPadding) column = column->args[0];
   if (column == function || column->op != Op::kColumn) return std::nullopt;
   Preimage result = {column, range};
+  if (function->fallible) {
+    InverseSearch search(function, column->type);
+    if (!search.SucceedsAtZero()) return std::nullopt;
+    result.domain = search.Domain();
+  }
   for (const Expr* step = function.get(); step != column.get(); step = step->args[0].get()) {
     if (step->op == Op::kTrimPadding) {
       InvertTrim(result);

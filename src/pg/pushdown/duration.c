@@ -30,6 +30,26 @@ read_interval(QueryBuilder *builder, Node *node, cl_interval *out)
 	return false;
 }
 
+bool
+translate_multiple(QueryBuilder *builder, Node *node, cl_interval *out, const cl_expr **count)
+{
+	const OpExpr *op = (OpExpr *) node;
+	Oid function = IsA(node, OpExpr) ? get_opcode(op->opno) : InvalidOid;
+	int factor = function == F_INTERVAL_MUL ? 1 : 0;
+	const FuncExpr *cast;
+
+	*count = NULL;
+	if (function != F_INTERVAL_MUL && function != F_MUL_D_INTERVAL)
+		return read_interval(builder, node, out);
+	cast = list_nth(op->args, factor);
+	if (IsA(cast, FuncExpr) && (cast->funcid == F_FLOAT8_INT2 || cast->funcid == F_FLOAT8_INT4 ||
+	                            cast->funcid == F_FLOAT8_INT8))
+		*count = translate_expr(builder, linitial(cast->args));
+	else
+		builder_refuse(builder, "an interval is multiplied by what may be a fraction");
+	return *count != NULL && read_interval(builder, list_nth(op->args, 1 - factor), out);
+}
+
 static const cl_expr *
 translate_epoch(QueryBuilder *builder, Node *timestamp)
 {

@@ -8,6 +8,7 @@
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
+#include "pg/compat.h"
 #include "pg/lake.h"
 #include "pg/pushdown/translate.h"
 
@@ -122,9 +123,24 @@ translate_output(QueryBuilder *builder, Node *node)
 	return builder_cast(builder, value, (cl_type){.id = CL_STRING});
 }
 
+static const cl_expr *
+translate_integer_input(QueryBuilder *builder, const CoerceViaIO *cast)
+{
+	const cl_expr *input = translate_output(builder, (Node *) cast->arg);
+	const cl_expr *result = NULL;
+	cl_type type;
+
+	if (input != NULL && lake_exact_type(cast->resulttype, -1, &type))
+		lake_check(cl_expr_parse_integer(builder->query, input, &type, INTEGER_INPUT_IS_EXTENDED,
+		                                 &result));
+	return result;
+}
+
 const cl_expr *
 translate_io_cast(QueryBuilder *builder, const CoerceViaIO *cast)
 {
+	if (cast->resulttype == INT2OID || cast->resulttype == INT4OID || cast->resulttype == INT8OID)
+		return translate_integer_input(builder, cast);
 	if (cast->resulttype == TEXTOID || cast->resulttype == VARCHAROID)
 		return translate_output(builder, (Node *) cast->arg);
 	return builder_refuse(builder, "a cast from %s to %s is not supported",

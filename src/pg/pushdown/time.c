@@ -123,20 +123,42 @@ translate_part_of_interval(QueryBuilder *builder, const SqlCall *call, int as_fl
 	return translate_interval_part(builder, lsecond(call->args), unit, as_float);
 }
 
+static const cl_time_zone *
+zone_for(const cl_expr *moment)
+{
+	return is_zoned(moment) ? session_zone() : NULL;
+}
+
 static const cl_expr *
-translate_add_interval(QueryBuilder *builder, const SqlCall *call, int sign)
+translate_add_interval(QueryBuilder *builder, const SqlCall *call, int subtract)
 {
 	const cl_expr *moment = translate_arg(builder, call, 0);
 	const cl_expr *result;
+	const cl_expr *count;
 	cl_interval step;
 
-	if (moment == NULL || !read_interval(builder, lsecond(call->args), &step))
+	if (moment == NULL || !translate_multiple(builder, lsecond(call->args), &step, &count))
 		return NULL;
 	if (!is_zoned(moment))
 		moment = builder_cast(builder, moment, timestamp_type);
-	step = (cl_interval){step.months * sign, step.days * sign, step.micros * sign};
-	lake_check(cl_expr_add_interval(builder->query, moment, step,
-	                                is_zoned(moment) ? session_zone() : NULL, &result));
+	lake_check(cl_expr_add_interval(builder->query, moment, subtract, step, count, zone_for(moment),
+	                                &result));
+	return result;
+}
+
+static const cl_expr *
+translate_to_char(QueryBuilder *builder, const SqlCall *call, int variant)
+{
+	const cl_expr *moment = translate_arg(builder, call, 0);
+	const cl_expr *result = NULL;
+	cl_value pattern;
+	Datum datum;
+
+	if (moment == NULL || !read_literal(builder, lsecond(call->args), "a pattern", &datum))
+		return NULL;
+	locate_constant(&(cl_type){.id = CL_STRING}, TEXTOID, datum, &pattern);
+	builder_check(builder, cl_expr_format_time(builder->query, moment, pattern.bytes,
+	                                           zone_for(moment), &result));
 	return result;
 }
 
@@ -183,11 +205,13 @@ const Translation time_functions[] = {
     {F_TIMESTAMP_TIMESTAMPTZ, translate_moment_cast, CL_TIMESTAMP_NTZ},
     {F_TIMESTAMPTZ_DATE, translate_moment_cast, CL_TIMESTAMP},
     {F_TIMESTAMPTZ_TIMESTAMP, translate_moment_cast, CL_TIMESTAMP},
-    {F_DATE_PL_INTERVAL, translate_add_interval, 1},
-    {F_DATE_MI_INTERVAL, translate_add_interval, -1},
-    {F_TIMESTAMP_PL_INTERVAL, translate_add_interval, 1},
-    {F_TIMESTAMP_MI_INTERVAL, translate_add_interval, -1},
-    {F_TIMESTAMPTZ_PL_INTERVAL, translate_add_interval, 1},
-    {F_TIMESTAMPTZ_MI_INTERVAL, translate_add_interval, -1},
+    {F_DATE_PL_INTERVAL, translate_add_interval, false},
+    {F_DATE_MI_INTERVAL, translate_add_interval, true},
+    {F_TIMESTAMP_PL_INTERVAL, translate_add_interval, false},
+    {F_TIMESTAMP_MI_INTERVAL, translate_add_interval, true},
+    {F_TIMESTAMPTZ_PL_INTERVAL, translate_add_interval, false},
+    {F_TIMESTAMPTZ_MI_INTERVAL, translate_add_interval, true},
+    {F_TO_CHAR_TIMESTAMP_TEXT, translate_to_char},
+    {F_TO_CHAR_TIMESTAMPTZ_TEXT, translate_to_char},
     {InvalidOid},
 };

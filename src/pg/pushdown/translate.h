@@ -120,6 +120,9 @@ extern const cl_expr *translate_interval_part(QueryBuilder *builder, Node *inter
                                               cl_time_unit unit, bool as_float);
 /* The value of a finite literal. */
 extern bool read_interval(QueryBuilder *builder, Node *node, cl_interval *out);
+/* For such a literal, alone or times an integer. Sets `count` to that, or to NULL. */
+extern bool translate_multiple(QueryBuilder *builder, Node *node, cl_interval *out,
+                               const cl_expr **count);
 
 /* time_zone.c */
 
