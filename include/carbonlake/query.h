@@ -37,7 +37,7 @@ cl_status cl_query_filter(cl_query* query, const cl_expr* condition);
  */
 cl_status cl_query_prune_by(cl_query* query, const cl_expr* condition);
 
-/* Says that the caller will ask every batch for this output, so that threads may read it ahead. */
+/* Says that the caller will ask for all rows of this output, so that threads may read it ahead. */
 cl_status cl_query_will_read(cl_query* query, int output);
 
 /* Lives in memory that processes share. Zero it before any of them starts, and to scan again. */

@@ -1,13 +1,22 @@
 #include "carbonlake/query.h"
 
 #include "capi/query.h"
+#include "core/base/error.h"
 #include "core/exec/join_query.h"
-#include "core/exec/row_query.h"
 
 using namespace carbonlake;
 using namespace carbonlake::exec;
 using capi::AddExpr;
 using capi::Guard;
+
+namespace {
+
+RowQuery& RowsOf(const cl_query* query) {
+  if (query->rows == nullptr) throw Error(ErrorCode::kInternal, "not a started query for rows");
+  return *query->rows;
+}
+
+}  // namespace
 
 void cl_set_indexes(bool enabled) { SetIndexesEnabled(enabled); }
 
@@ -40,6 +49,10 @@ cl_status cl_query_will_read(cl_query* query, int output) {
   return Guard([&] { query->input.scan.will_read.push_back(output); });
 }
 
+void cl_query_share(cl_query* query, cl_shared_scan* shared) {
+  query->input.scan.shared = &shared->next;
+}
+
 void cl_query_sample(cl_query* query, double batch_fraction, double row_fraction, uint64_t seed) {
   query->input.scan.sample = Sample{batch_fraction, row_fraction, seed};
 }
@@ -60,14 +73,29 @@ cl_status cl_query_start(cl_query* query, const cl_source* source, bool count_pa
     query->input.scan.source = source->source;
     query->input.scan.count_pages = count_pages;
     const bool aggregates = !query->aggregate.keys.empty() || !query->aggregate.aggregates.empty();
-    if (!aggregates && !query->input.joins.empty()) {
+    if (aggregates) {
+      query->running = MakeAggregateQuery(std::move(query->input), std::move(query->aggregate));
+    } else if (!query->input.joins.empty()) {
       query->running = MakeJoinQuery(std::move(query->input));
-      return;
+    } else {
+      query->input.scan.top = TopRows{query->aggregate.order, query->aggregate.limit};
+      std::unique_ptr<RowQuery> rows = MakeRowQuery(std::move(query->input.scan));
+      query->rows = rows.get();
+      query->running = std::move(rows);
     }
-    query->running = aggregates
-                         ? MakeAggregateQuery(std::move(query->input), std::move(query->aggregate))
-                         : MakeRowQuery(std::move(query->input.scan));
   });
+}
+
+cl_status cl_query_take_whole_files(cl_query* query, const uint64_t** files, size_t* num_files) {
+  return Guard([&] {
+    const std::span<const uint64_t> taken = RowsOf(query).TakeWholeFiles();
+    *files = taken.data();
+    *num_files = taken.size();
+  });
+}
+
+cl_status cl_query_fetch(cl_query* query, int64_t row_id, bool* found) {
+  return Guard([&] { *found = RowsOf(query).Fetch(row_id); });
 }
 
 cl_status cl_query_next(cl_query* query, uint32_t* num_rows) {

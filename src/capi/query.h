@@ -7,6 +7,7 @@
 #include "capi/bridge.h"
 #include "carbonlake/query.h"
 #include "core/exec/aggregate_query.h"
+#include "core/exec/row_query.h"
 
 struct cl_expr {
   carbonlake::exec::ExprPtr expr;
@@ -17,6 +18,7 @@ struct cl_query {
   carbonlake::exec::PipelineSpec input;
   carbonlake::exec::AggregateSpec aggregate;
   std::unique_ptr<carbonlake::exec::Query> running;
+  carbonlake::exec::RowQuery* rows = nullptr;  // The same, if it is a plain query for rows.
 };
 
 namespace carbonlake::capi {

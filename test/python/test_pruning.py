@@ -57,7 +57,7 @@ def test_only_pages_with_surviving_rows_are_read(db):
 
 def test_a_second_query_reads_nothing_from_storage(db):
     fresh = db.another()
-    cold, warm = (fresh.lake_node("SELECT max(filler) FROM t") for _ in range(2))
+    cold, warm = (fresh.lake_node("SELECT count(DISTINCT filler) FROM t") for _ in range(2))
     assert cold["Bytes Read"] > 6 * PAGE * 16
     assert (cold["Pages Cached"], warm["Pages Cached"], warm["Bytes Read"]) == (0, 12, 0)
 

@@ -18,6 +18,13 @@ class RowMask {
     return row / 64 < words_.size() && ((words_[row / 64] >> (row % 64)) & 1) != 0;
   }
 
+  // A bit for each of the 64 rows from `row` on, lowest first.
+  uint64_t BitsFrom(uint64_t row) const {
+    const auto word = [this](uint64_t i) { return i < words_.size() ? words_[i] : 0; };
+    const uint64_t low = word(row / 64) >> (row % 64);
+    return row % 64 == 0 ? low : low | word(row / 64 + 1) << (64 - row % 64);
+  }
+
   // False only if no row in [begin, end) is present.
   bool MayIntersect(uint64_t begin, uint64_t end) const {
     for (uint64_t word = begin / 64; word < words_.size() && word * 64 < end; ++word) {

@@ -3,6 +3,21 @@
 namespace carbonlake::exec {
 namespace {
 
+// To fetch a few values from a page costs about this many blocks of a row-major copy.
+constexpr double kBlocksPerPage = 0.6;
+
+// The number of stretches of `stride` rows that hold any of the ascending `rows`.
+size_t CountStretches(std::span<const uint32_t> rows, uint32_t stride) {
+  size_t count = 0;
+  uint64_t end = 0;
+  for (const uint32_t row : rows) {
+    if (row < end) continue;
+    end = (uint64_t{row} / stride + 1) * stride;
+    ++count;
+  }
+  return count;
+}
+
 class ConstantReader final : public ColumnReader {
  public:
   ConstantReader(const Value& value, Kind kind) : dictionary_(MakeConstant(value, kind)) {}
@@ -23,19 +38,53 @@ Blocklet::Blocklet(const ScanSpec& spec, BlockletRef ref)
     : spec_(spec),
       ref_(std::move(ref)),
       deleted_(ref_.file != nullptr ? ref_.file->deleted : ref_.memory->Deleted()),
-      readers_(spec.columns.size()) {}
+      slots_(spec.columns.size()) {}
 
 ColumnReader& Blocklet::reader(int column) {
-  if (readers_[column] == nullptr) readers_[column] = Open(column);
-  return *readers_[column];
+  std::unique_ptr<ColumnReader>& reader = slots_[column].reader;
+  if (reader == nullptr) reader = Open(column);
+  return *reader;
+}
+
+void Blocklet::ChooseGroups(std::span<const uint32_t> rows) {
+  if (rows.empty() || ref_.file == nullptr || ref_.file->index == nullptr) return;
+  const auto& groups = ref_.file->index->column_groups();
+  if (groups.empty()) return;
+  std::vector<std::vector<std::pair<int, size_t>>> members(groups.size());
+  for (int column = 0; column < std::ssize(slots_); ++column) {
+    if (slots_[column].reader != nullptr) continue;
+    if (const auto place = ref_.file->FindInGroup(column)) {
+      members[place->group].emplace_back(column, place->column);
+    }
+  }
+
+  const size_t pages = CountStretches(rows, kBatchRows);
+  bool chose = false;
+  for (size_t i = 0; i < groups.size(); ++i) {
+    const size_t blocks = CountStretches(rows, std::max(groups[i]->block_rows(ref_.row_group), 1U));
+    const auto page_cost = static_cast<double>(pages * members[i].size()) * kBlocksPerPage;
+    if (static_cast<double>(blocks) > page_cost) continue;
+    GroupRows& copy = *groups_.emplace_back(groups[i]->Open(ref_.row_group, &counters_.reads));
+    for (const auto& [column, place] : members[i]) {
+      slots_[column].reader = copy.Open(place, [this, number = column] { return Open(number); });
+      slots_[column].from_group = true;
+    }
+    chose = true;
+  }
+  if (chose) counters_.column_group_rows += rows.size();
+}
+
+ScanCounters& Blocklet::counters() {
+  for (Slot& slot : slots_) counters_.AddReads(std::exchange(slot.reads, {}));
+  return counters_;
 }
 
 std::unique_ptr<ColumnReader> Blocklet::Open(int column) {
   const auto& [field, type] = spec_.columns[column];
   if (ref_.memory != nullptr) return ref_.memory->Open(field);
-  const auto& [stored, constant] = ref_.file->columns[column];
+  const auto& [stored, constant] = ref_.file->column(column);
   if (stored == nullptr) return std::make_unique<ConstantReader>(constant, type.kind());
-  return stored->Open(ref_.row_group, sparse_, &counters_.reads);
+  return stored->Open(ref_.row_group, sparse_, &slots_[column].reads);
 }
 
 void Blocklet::RowIds(const Selection& rows, int64_t* out) const {

@@ -1,12 +1,15 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "core/exec/evaluator.h"
 #include "core/exec/scan_file.h"
 
 namespace carbonlake::exec {
+
+class IndexSearch;
 
 // A unit of work: a row group, a slice of a very large one, or rows in memory. Cheap to copy.
 struct BlockletRef {
@@ -16,9 +19,11 @@ struct BlockletRef {
   uint64_t base_row = 0;  // The row group's first position in the file.
   uint32_t begin = 0;     // The rows to scan, within the row group.
   uint32_t end = 0;
+  std::shared_ptr<const IndexSearch> search;  // What the file's indexes found. May be null.
 };
 
-// The readers of a blocklet, each opened when it is first needed. One thread uses it at a time.
+// The readers of a blocklet, each opened when it is first needed. One thread uses it at a time,
+// except that several may open and read different columns, those of row-major copies aside.
 class Blocklet final : public Columns {
  public:
   // `spec` outlives the blocklet.
@@ -33,9 +38,21 @@ class Blocklet final : public Columns {
   // Tells readers that are opened from now on whether few of their pages will be wanted.
   void set_sparse(bool sparse) { sparse_ = sparse; }
 
-  ScanCounters& counters() { return counters_; }
+  // Says that `rows` are all that is left to read, and opens row-major copies for the columns for
+  // which that is cheaper than their pages.
+  void ChooseGroups(std::span<const uint32_t> rows);
+  bool from_group(int column) const { return slots_[column].from_group; }
+
+  // Up to date as of this call.
+  ScanCounters& counters();
 
  private:
+  struct Slot {
+    std::unique_ptr<ColumnReader> reader;
+    parquet::ReadCounters reads;
+    bool from_group = false;
+  };
+
   std::unique_ptr<ColumnReader> Open(int column);
 
   const ScanSpec& spec_;
@@ -43,7 +60,8 @@ class Blocklet final : public Columns {
   const std::shared_ptr<const RowMask> deleted_;
   bool sparse_ = false;
   ScanCounters counters_;
-  std::vector<std::unique_ptr<ColumnReader>> readers_;
+  std::vector<std::unique_ptr<GroupRows>> groups_;  // Outlast their readers.
+  std::vector<Slot> slots_;                         // By column.
 };
 
 }  // namespace carbonlake::exec

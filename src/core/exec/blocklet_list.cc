@@ -1,138 +1,157 @@
 #include "core/exec/blocklet_list.h"
 
+#include <algorithm>
+#include <atomic>
+
 #include "core/base/threads.h"
-#include "core/exec/prune.h"
+#include "core/exec/blocklet_pruning.h"
 
 namespace carbonlake::exec {
 namespace {
 
-// Larger row groups are shared among threads.
-constexpr uint64_t kMaxSliceRows = 64 * kBatchRows;
+// Bounds the footers that are held in the search for the best blocklet.
+constexpr size_t kMaxWaitingBlocklets = 1024;
 
-constexpr int64_t kPositionMask = (int64_t{1} << kRowIdPositionBits) - 1;
+// Of processes that share a scan, only one opens a file smaller than this.
+constexpr uint64_t kMinSharedFileBytes = uint64_t{4} << 20;
+
+// Names a piece of a shared scan, alike in every process and ascending in the table's order. Piece
+// 0 of a file is the counting of what is skipped in it; ticket 0, that of the skipped files.
+uint64_t Ticket(uint64_t file_ordinal, uint64_t piece) { return (file_ordinal + 1) << 32 | piece; }
+
+constexpr uint64_t kMemoryOrdinal = UINT32_MAX - 1;
 
 }  // namespace
 
-BlockletList::BlockletList(const ScanSpec& spec, ScanCounters* counters)
-    : spec_(spec), counters_(counters) {
-  if (spec.filter != nullptr) CollectColumns(*spec.filter, &filter_columns_);
-  if (spec.only_row) {
-    const auto number = static_cast<size_t>(*spec.only_row >> kRowIdPositionBits);
-    const auto& sets = spec.source.files;
-    if (!sets.empty() && number < sets[0]->size()) files_.push_back({sets[0].get(), number});
-    next_memory_ = spec.source.memory.size();
-    return;
+BlockletList::BlockletList(const ScanSpec& spec, ScanCounters* counters, const TopFilter* top)
+    : spec_(spec),
+      conditions_(spec),
+      counters_(counters),
+      top_(top),
+      best_first_(top != nullptr && spec.shared == nullptr),
+      next_memory_(spec.only_row ? spec.source.memory.size() : 0) {}
+
+// The shared word is the lowest ticket that nobody has taken or passed. A process passes only what
+// it has proved useless.
+bool BlockletList::Claim(uint64_t ticket) const {
+  if (spec_.shared == nullptr) return true;
+  const std::atomic_ref<uint64_t> next(*spec_.shared);
+  for (uint64_t seen = next.load(); seen <= ticket;) {
+    if (next.compare_exchange_weak(seen, ticket + 1)) return true;
   }
-  for (const auto& set : spec.source.files) ListFiles(*set);
+  return false;
 }
 
-void BlockletList::ListFiles(const FileSet& set) {
-  struct Known {
-    int column;
-    std::shared_ptr<const std::vector<Bounds>> files;
-    const Type* stored_type;  // Null if the scan reads the column as it is.
-    Bounds widened;
-  };
-  std::vector<Known> known;
-  for (const int column : filter_columns_) {
-    const auto& [field, type] = spec_.columns[column];
-    const Type& stored = (*spec_.source.schema)[field].type;
-    if (auto files = type.nested() ? nullptr : set.FileBounds({field})) {
-      known.push_back({column, std::move(files), stored == type ? nullptr : &stored});
-    }
+void BlockletList::ListFiles() {
+  if (std::exchange(listed_, true)) return;
+  uint64_t skipped = 0;
+  std::optional<LogBounds> bounds;
+  for (const FileRef& ref : PruneFiles(spec_, conditions_, &skipped)) {
+    PendingFile& file = files_.emplace_back(PendingFile{ref});
+    if (top_ == nullptr) continue;
+    if (!bounds || &bounds->set() != ref.set) bounds.emplace(spec_, *ref.set, top_->column());
+    file.best_key = top_->BestKey(bounds->Of(ref.number));
   }
-
-  std::vector<Interval> intervals(spec_.columns.size());
-  const size_t count = set.size();
-  for (size_t number = 0; number < count; ++number) {
-    if (number % kBatchRows == 0) CheckCancel();
-    for (auto& [column, files, stored_type, widened] : known) {
-      const Bounds& bounds = (*files)[number];
-      if (stored_type != nullptr) widened = Widen(bounds, *stored_type, spec_.columns[column].type);
-      intervals[column] = Interval(stored_type != nullptr ? widened : bounds);
-    }
-    if (spec_.filter == nullptr || Predict(*spec_.filter, intervals).may_be_true) {
-      files_.push_back({&set, number});
-    } else {
-      ++counters_->files_skipped;
-    }
-  }
+  if (Claim(0)) counters_->files_skipped += skipped;
+  if (best_first_) std::ranges::stable_sort(files_, {}, &PendingFile::best_key);
 }
 
-std::vector<BlockletRef> BlockletList::Next(size_t limit) {
-  // Opens more files each time, as many small ones may yield few blocklets.
-  for (size_t count = MaxThreads(); ready_.size() < limit && !files_.empty(); count *= 2) {
-    OpenFiles(std::min({count, limit, files_.size()}));
-    count = std::min(count, limit);
+std::vector<uint64_t> BlockletList::TakeWholeFiles() {
+  ListFiles();
+  std::vector<uint64_t> numbers;
+  std::erase_if(files_, [&](const PendingFile& file) {
+    const bool whole = file.ref.all_pass && file.ref.set == spec_.source.files[0].get();
+    if (whole) numbers.push_back(file.ref.number);
+    return whole;
+  });
+  return numbers;
+}
+
+std::vector<BlockletRef> BlockletList::Next(size_t limit, uint64_t enough_rows) {
+  ListFiles();
+  std::vector<BlockletRef> next;
+  for (uint64_t rows = 0; next.size() < limit && rows < enough_rows;) {
+    if (!Refill(limit - next.size())) break;
+    PendingBlocklet pending = std::move(ready_.front());
+    ready_.pop_front();
+    if (pending.ticket && !Claim(*pending.ticket)) continue;
+    if (top_ != nullptr && top_->Excludes(pending.best_key)) {
+      counters_->blocklets_skipped += pending.ref.begin == 0 ? 1 : 0;
+      continue;
+    }
+    rows += pending.ref.end - pending.ref.begin;
+    next.push_back(std::move(pending.ref));
   }
-  while (ready_.size() < limit && next_memory_ < spec_.source.memory.size()) {
-    const MemoryRows* rows = spec_.source.memory[next_memory_++].get();
-    ready_.push_back({.memory = rows, .end = rows->num_rows()});
-  }
-  const auto end = ready_.begin() + static_cast<ptrdiff_t>(std::min(limit, ready_.size()));
-  std::vector<BlockletRef> next(ready_.begin(), end);
-  ready_.erase(ready_.begin(), end);
   return next;
 }
 
+// Puts the blocklet whose turn it is at the front. False at the end.
+bool BlockletList::Refill(size_t wanted) {
+  const auto file_comes_first = [this] {
+    return ready_.empty() || (best_first_ && ready_.size() < kMaxWaitingBlocklets &&
+                              files_.front().best_key < ready_.front().best_key);
+  };
+  // Opens more files each time, as many small ones may yield few blocklets. Tickets are taken in
+  // order, so a shared scan opens one at a time.
+  const size_t most = spec_.shared != nullptr ? 1 : wanted;
+  for (size_t count = MaxThreads(); !files_.empty() && file_comes_first(); count *= 2) {
+    count = std::min(count, most);
+    OpenFiles(std::min(count, files_.size()));
+  }
+  if (ready_.empty() && next_memory_ < spec_.source.memory.size()) {
+    const MemoryRows* rows = spec_.source.memory[next_memory_].get();
+    ready_.push_back({.ref = {.memory = rows, .end = rows->num_rows()},
+                      .ticket = Ticket(kMemoryOrdinal, next_memory_++)});
+  }
+  return !ready_.empty();
+}
+
 void BlockletList::OpenFiles(size_t count) {
-  std::vector<std::vector<BlockletRef>> found(count);
+  std::vector<std::vector<PendingBlocklet>> found(count);
   std::vector<ScanCounters> counters(count);
-  ParallelFor(count, MaxThreads(),
-              [&](size_t i, int) { found[i] = ListRowGroups(files_[i], &counters[i]); });
+  ParallelFor(count, MaxThreads(), [&](size_t i, int) {
+    const auto& [ref, best_key] = files_[i];
+    if (top_ != nullptr && top_->Excludes(best_key)) {
+      counters[i].files_skipped += Claim(Ticket(ref.ordinal, 0)) ? 1 : 0;
+    } else if (!spec_.wants_file || spec_.wants_file(*ref.set, ref.number)) {
+      found[i] = OpenFile(ref, &counters[i]);
+    }
+  });
   for (size_t i = 0; i < count; ++i) {
-    ready_.insert(ready_.end(), found[i].begin(), found[i].end());
+    for (PendingBlocklet& blocklet : found[i]) {
+      const auto place = best_first_ ? std::ranges::upper_bound(ready_, blocklet.best_key, {},
+                                                                &PendingBlocklet::best_key)
+                                     : ready_.end();
+      ready_.insert(place, std::move(blocklet));
+    }
     counters_->Add(counters[i]);
     files_.pop_front();
   }
 }
 
-std::vector<BlockletRef> BlockletList::ListRowGroups(const FileRef& ref,
-                                                     ScanCounters* counters) const {
-  if (spec_.wants_file && !spec_.wants_file(*ref.set, ref.number)) return {};
+std::vector<BlockletList::PendingBlocklet> BlockletList::OpenFile(const FileRef& ref,
+                                                                  ScanCounters* counters) const {
+  const bool first = Claim(Ticket(ref.ordinal, 0));
+  const bool divided =
+      spec_.shared != nullptr && ref.set->Locate(ref.number).size_bytes >= kMinSharedFileBytes;
+  if (!first && !divided) return {};
+  ScanCounters counted_elsewhere;
+  if (!first) counters = &counted_elsewhere;
+
   const auto file = ScanFile::Open(spec_, *ref.set, ref.number, &counters->reads);
   ++counters->files_read;
-  std::vector<BlockletRef> blocklets;
-  uint64_t next_base = 0;
-  for (int group = 0; group < file->reader->num_row_groups(); ++group) {
-    const uint64_t base = std::exchange(next_base, next_base + file->reader->num_rows(group));
-    uint64_t begin = base;
-    uint64_t end = next_base;
-    if (spec_.only_row) {
-      const auto position = static_cast<uint64_t>(*spec_.only_row & kPositionMask);
-      begin = std::max(begin, position);
-      end = std::min(end, position + 1);
+  std::vector<PendingBlocklet> blocklets;
+  for (BlockletRef& blocklet : PruneBlocklets(spec_, conditions_, file, counters)) {
+    PendingBlocklet& pending = blocklets.emplace_back();
+    if (top_ != nullptr) {
+      pending.best_key = top_->BestKey(file->ChunkBounds(top_->column(), blocklet.row_group));
     }
-    for (const ScanFile::Column& column : file->columns) {
-      if (spec_.count_pages && column.stored)
-        counters->pages_total += column.stored->PageCount(group);
-    }
-    if (begin >= end || !MayMatch(*file, group, &counters->reads)) {
-      ++counters->blocklets_skipped;
-      continue;
-    }
-    for (; begin < end; begin += kMaxSliceRows) {
-      blocklets.push_back({file, nullptr, group, base, static_cast<uint32_t>(begin - base),
-                           static_cast<uint32_t>(std::min(end, begin + kMaxSliceRows) - base)});
-    }
+    // Unique, as a row group's slices start at least this far apart.
+    const uint64_t piece = (blocklet.base_row + blocklet.begin) / kBatchRows + blocklet.row_group;
+    if (divided) pending.ticket = Ticket(ref.ordinal, piece + 1);
+    pending.ref = std::move(blocklet);
   }
   return blocklets;
-}
-
-bool BlockletList::MayMatch(const ScanFile& file, int row_group,
-                            parquet::ReadCounters* counters) const {
-  if (spec_.filter == nullptr) return true;
-  std::vector<Bounds> bounds;
-  bounds.reserve(filter_columns_.size());
-  std::vector<Interval> intervals(spec_.columns.size());
-  for (const int column : filter_columns_) {
-    intervals[column] = Interval(bounds.emplace_back(file.ChunkBounds(column, row_group)));
-  }
-  if (!Predict(*spec_.filter, intervals).may_be_true) return false;
-  const KeyRange* keys =
-      file.key_columns.empty() ? nullptr : file.index->BlockletKeys(row_group, counters);
-  return keys == nullptr ||
-         MayMatchKeys(*spec_.filter, file.key_columns, keys->start, keys->end, intervals);
 }
 
 }  // namespace carbonlake::exec

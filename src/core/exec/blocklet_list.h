@@ -1,40 +1,58 @@
 #pragma once
 
 #include <deque>
+#include <optional>
+#include <string>
 #include <vector>
 
 #include "core/exec/blocklet.h"
-#include "core/exec/scan_spec.h"
+#include "core/exec/conditions.h"
+#include "core/exec/file_pruning.h"
+#include "core/exec/top_rows.h"
 
 namespace carbonlake::exec {
 
-// Lists, in order, the blocklets that a scan has to look into. It skips files by the log's bounds
-// without opening them, and row groups by their bounds and keys. Files are opened as they are
+// Lists the blocklets that a scan has to look into. It skips files by the log's bounds and keys
+// without opening them, and row groups by theirs and by the indexes. Files are opened as they are
 // needed, on threads.
 class BlockletList {
  public:
-  // Both outlive the list.
-  BlockletList(const ScanSpec& spec, ScanCounters* counters);
+  // All three outlive the list. Blocklets come in the table's order or, given `top`, best first.
+  BlockletList(const ScanSpec& spec, ScanCounters* counters, const TopFilter* top = nullptr);
 
-  // The next blocklets, at most `limit`. None at the end.
-  std::vector<BlockletRef> Next(size_t limit);
+  // Before Next(): takes out the committed files in which the log proves that every row passes, and
+  // returns their numbers.
+  std::vector<uint64_t> TakeWholeFiles();
+
+  // The next blocklets: at most `limit`, and no more once they have `enough_rows`. None at the end.
+  std::vector<BlockletRef> Next(size_t limit, uint64_t enough_rows = UINT64_MAX);
 
  private:
-  struct FileRef {
-    const FileSet* set;
-    size_t number;
+  struct PendingFile {
+    FileRef ref;
+    std::string best_key;  // For `top_`.
   };
 
-  void ListFiles(const FileSet& set);
+  struct PendingBlocklet {
+    BlockletRef ref;
+    std::string best_key;
+    std::optional<uint64_t> ticket;  // If another process may take it.
+  };
+
+  void ListFiles();
+  bool Refill(size_t wanted);
   void OpenFiles(size_t count);
-  std::vector<BlockletRef> ListRowGroups(const FileRef& ref, ScanCounters* counters) const;
-  bool MayMatch(const ScanFile& file, int row_group, parquet::ReadCounters* counters) const;
+  std::vector<PendingBlocklet> OpenFile(const FileRef& ref, ScanCounters* counters) const;
+  bool Claim(uint64_t ticket) const;
 
   const ScanSpec& spec_;
+  const ScanConditions conditions_;
   ScanCounters* counters_;
-  std::vector<int> filter_columns_;
-  std::deque<FileRef> files_;
-  std::deque<BlockletRef> ready_;
+  const TopFilter* top_;
+  const bool best_first_;
+  bool listed_ = false;
+  std::deque<PendingFile> files_;
+  std::deque<PendingBlocklet> ready_;
   size_t next_memory_ = 0;
 };
 

@@ -76,14 +76,15 @@ Outcomes Negate(const Outcomes& outcomes) {
 }
 
 // Splits a range of keys into boxes, in each of which the columns vary independently.
-class KeySearch {
+class KeyBoxes {
  public:
-  KeySearch(const Expr& filter, std::span<const int> key_columns, std::span<Interval> columns)
-      : filter_(filter), key_columns_(key_columns), columns_(columns) {}
+  KeyBoxes(std::span<const ExprPtr> conditions, std::span<const int> key_columns,
+           std::span<Interval> columns)
+      : conditions_(conditions), key_columns_(key_columns), columns_(columns) {}
 
   // Keys whose parts before `part` are settled. A null `start` or `end` sets no limit.
   bool MayMatch(size_t part, const std::vector<Value>* start, const std::vector<Value>* end) {
-    if (part == key_columns_.size()) return Predict(filter_, columns_).may_be_true;
+    if (part == key_columns_.size()) return MayAllHold(conditions_, columns_);
     const Value* low = start != nullptr ? &(*start)[part] : nullptr;
     const Value* high = end != nullptr ? &(*end)[part] : nullptr;
     if (low != nullptr && high != nullptr && Same(*low, *high)) {
@@ -98,8 +99,7 @@ class KeySearch {
       return true;
     }
     if (low != nullptr && IsNull(*low)) return false;  // Nothing follows NULL.
-    return With(part, Between(part, low, high),
-                [&] { return Predict(filter_, columns_).may_be_true; });
+    return With(part, Between(part, low, high), [&] { return MayAllHold(conditions_, columns_); });
   }
 
  private:
@@ -139,7 +139,7 @@ class KeySearch {
     return result;
   }
 
-  const Expr& filter_;
+  std::span<const ExprPtr> conditions_;
   std::span<const int> key_columns_;
   std::span<Interval> columns_;
 };
@@ -185,11 +185,17 @@ Outcomes Predict(const Expr& expr, std::span<const Interval> columns) {
   }
 }
 
-bool MayMatchKeys(const Expr& filter, std::span<const int> key_columns,
+bool MayAllHold(std::span<const ExprPtr> conditions, std::span<const Interval> columns) {
+  return std::ranges::all_of(conditions, [&](const ExprPtr& condition) {
+    return Predict(*condition, columns).may_be_true;
+  });
+}
+
+bool MayMatchKeys(std::span<const ExprPtr> conditions, std::span<const int> key_columns,
                   const std::vector<Value>& start, const std::vector<Value>& end,
                   std::span<Interval> columns) {
   const size_t parts = std::min({key_columns.size(), start.size(), end.size()});
-  return KeySearch(filter, key_columns.first(parts), columns).MayMatch(0, &start, &end);
+  return KeyBoxes(conditions, key_columns.first(parts), columns).MayMatch(0, &start, &end);
 }
 
 }  // namespace carbonlake::exec

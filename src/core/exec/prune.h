@@ -35,10 +35,13 @@ struct Outcomes {
 // `columns` is indexed by the query's column numbers.
 Outcomes Predict(const Expr& expr, std::span<const Interval> columns);
 
-// Whether `filter` may pass a row whose sort key lies from `start` to `end`, with NULLs last.
+// Whether some row may pass all of `conditions`.
+bool MayAllHold(std::span<const ExprPtr> conditions, std::span<const Interval> columns);
+
+// Whether `conditions` may pass a row whose sort key lies from `start` to `end`, with NULLs last.
 // `key_columns` has the query's column number for each part of the key, or -1. `columns` is changed
 // and then restored.
-bool MayMatchKeys(const Expr& filter, std::span<const int> key_columns,
+bool MayMatchKeys(std::span<const ExprPtr> conditions, std::span<const int> key_columns,
                   const std::vector<Value>& start, const std::vector<Value>& end,
                   std::span<Interval> columns);
 

@@ -1,64 +1,122 @@
-// Threads filter a few blocklets at a time, and the caller reads the surviving rows' columns.
+// Threads filter a few blocklets at a time. The surviving rows' columns are read ahead on threads,
+// or when the caller asks for them.
+#include "core/exec/row_query.h"
+
 #include <deque>
+#include <optional>
 
 #include "core/base/threads.h"
 #include "core/exec/blocklet_list.h"
 #include "core/exec/filter.h"
-#include "core/exec/row_query.h"
+#include "core/exec/read_ahead.h"
+#include "core/exec/row_finder.h"
 
 namespace carbonlake::exec {
 namespace {
 
-// Bounds the pages that waiting blocklets keep out of the cache's reach.
-constexpr size_t kBlockletsPerThread = 4;
+// These bound the pages that waiting blocklets keep out of the cache's reach. Small blocklets make
+// up a wave by their number.
+constexpr uint64_t kWaveRowsPerThread = 100 * kBatchRows;
+constexpr size_t kMaxWaveBlocklets = 64;
 
+// Batches of no more rows than this are merged, so that a dictionary is searched once for them all.
+constexpr uint32_t kScatteredRows = 128;
+
+// The rows of a blocklet that passed.
 struct Filtered {
+  struct Batch {
+    uint32_t first;
+    uint32_t size;
+    std::vector<uint32_t> offsets;  // None if the rows are consecutive.
+
+    Selection rows() const { return {first, size, offsets.empty() ? nullptr : offsets.data()}; }
+  };
+
+  // With `merge`, few rows join the batch before them. Only a file's readers allow that.
+  void Add(const Selection& rows, bool merge) {
+    ++num_pages;
+    if (merge && rows.size <= kScatteredRows && blocklet->ref().file != nullptr) {
+      if (batches.empty() || batches.back().offsets.empty() ||
+          batches.back().size + rows.size > kBatchRows) {
+        batches.push_back({rows.first, 0});
+      }
+      Batch& last = batches.back();
+      for (uint32_t i = 0; i < rows.size; ++i) last.offsets.push_back(rows.row(i) - last.first);
+      last.size += rows.size;
+      return;
+    }
+    Batch& batch = batches.emplace_back(Batch{rows.first, rows.size});
+    if (rows.offsets != nullptr) batch.offsets.assign(rows.offsets, rows.offsets + rows.size);
+  }
+
+  // After the last Add().
+  void PlanReads() {
+    const BlockletRef& ref = blocklet->ref();
+    const uint32_t num_rows = ref.end - ref.begin;
+    blocklet->set_sparse(num_pages * kBatchRows * 2 < num_rows || num_rows == 1);
+    std::vector<uint32_t> rows;
+    for (const Batch& batch : batches) {
+      if (rows.size() + batch.size > kBatchRows) return;
+      for (uint32_t i = 0; i < batch.size; ++i) rows.push_back(batch.rows().row(i));
+    }
+    blocklet->ChooseGroups(rows);
+  }
+
   std::unique_ptr<Blocklet> blocklet;
-  std::vector<Selection> batches;
-  Arena offsets;
+  std::vector<Batch> batches;
+  size_t num_pages = 0;        // The batches before merging.
   std::exception_ptr failure;  // Follows the batches, and matters only if the caller gets there.
 };
 
-class RowQuery final : public Query {
+class ScanningRowQuery final : public RowQuery {
  public:
-  explicit RowQuery(ScanSpec spec)
+  explicit ScanningRowQuery(ScanSpec spec)
       : spec_(std::move(spec)),
-        list_(spec_, &counters_),
+        top_(TopFilter::Suits(spec_) ? std::make_unique<TopFilter>(spec_) : nullptr),
+        list_(spec_, &counters_, top_.get()),
+        finder_(spec_, &counters_),
         filters_(MaxThreads()),
-        outputs_(spec_.columns.size() + 1),
-        fresh_(outputs_.size()) {}
+        ahead_(spec_),
+        outputs_(spec_.columns.size() + 1) {}
 
   uint32_t Next() override {
-    std::fill(fresh_.begin(), fresh_.end(), false);
-    while (!ready_.empty() || FilterMore()) {
-      Filtered& front = ready_.front();
-      if (next_batch_ < front.batches.size()) {
-        rows_ = front.batches[next_batch_++];
-        return rows_.size;
-      }
-      if (front.failure) std::rethrow_exception(front.failure);
-      counters_.Add(front.blocklet->counters());
-      ready_.pop_front();
-      next_batch_ = 0;
-    }
-    return 0;
+    if (++position_ >= window_.size() && !NextWindow()) return 0;
+    ++batch_number_;
+    return window_[position_].rows.size;
   }
 
   const Vector& Output(int index) override {
-    Vector& output = outputs_[index];
-    if (fresh_[index]) return output;
-    Blocklet& blocklet = *ready_.front().blocklet;
-    if (static_cast<size_t>(index) == spec_.columns.size()) {
-      blocklet.RowIds(rows_, output.MakeFlat<int64_t>(rows_.size));
+    const bool ids = static_cast<size_t>(index) == spec_.columns.size();
+    if (const Vector* read = ids ? nullptr : ahead_.Find(position_, index)) return *read;
+    auto& [values, batch_number] = outputs_[index];
+    if (batch_number == batch_number_) return values;
+    const auto& [blocklet, rows] = window_[position_];
+    if (ids) {
+      blocklet->RowIds(rows, values.MakeFlat<int64_t>(rows.size));
     } else {
-      blocklet.reader(index).Read(rows_, &output);
+      blocklet->reader(index).Read(rows, &values);
     }
-    fresh_[index] = true;
-    return output;
+    batch_number = batch_number_;
+    return values;
+  }
+
+  std::span<const uint64_t> TakeWholeFiles() override {
+    return whole_files_ = list_.TakeWholeFiles();
+  }
+
+  bool Fetch(int64_t row_id) override {
+    const std::optional<RowFinder::Found> found = finder_.Find(row_id);
+    if (!found) return false;
+    window_.assign(1, {found->blocklet, {found->row, 1}});
+    position_ = 0;
+    ++batch_number_;
+    ahead_.Read({});
+    return true;
   }
 
   ScanCounters counters() const override {
     ScanCounters total = counters_;
+    finder_.CountOpen(&total);
     for (const Filtered& waiting : ready_) {
       if (waiting.blocklet != nullptr) total.Add(waiting.blocklet->counters());
     }
@@ -66,56 +124,144 @@ class RowQuery final : public Query {
   }
 
  private:
-  // Starts small, so that a LIMIT pays for little that it does not use.
+  struct CachedOutput {
+    Vector values;
+    uint64_t batch_number = 0;
+  };
+
+  // Moves on to the next few batches. False at the end.
+  bool NextWindow() {
+    window_.clear();
+    position_ = 0;
+    if (!DropFinished()) return false;
+    uint64_t num_rows = 0;
+    for (Filtered& filtered : ready_) {
+      size_t taken = 0;
+      for (; taken < filtered.batches.size(); ++taken) {
+        if (!window_.empty() && !ahead_.WantsMore(window_.size(), num_rows)) break;
+        window_.push_back({filtered.blocklet.get(), filtered.batches[taken].rows()});
+        num_rows += filtered.batches[taken].size;
+      }
+      const auto end = filtered.batches.begin() + static_cast<ptrdiff_t>(taken);
+      std::move(filtered.batches.begin(), end, std::back_inserter(in_window_));
+      filtered.batches.erase(filtered.batches.begin(), end);
+      if (!filtered.batches.empty() || filtered.failure) break;
+    }
+    ahead_.Read(window_);
+    return true;
+  }
+
+  // Leaves a blocklet with batches at the front. False at the end.
+  bool DropFinished() {
+    in_window_.clear();
+    while (!ready_.empty() || (top_ != nullptr ? FilterTop() : FilterMore())) {
+      if (ready_.empty()) continue;
+      Filtered& front = ready_.front();
+      if (!front.batches.empty()) return true;
+      if (front.failure) std::rethrow_exception(front.failure);
+      counters_.Add(front.blocklet->counters());
+      ready_.pop_front();
+    }
+    return false;
+  }
+
+  // Starts small, so that a LIMIT pays for little that it does not use. A shared scan stays small,
+  // so that its processes end together.
+  std::vector<BlockletRef> NextWave(size_t most) {
+    if (spec_.shared != nullptr) most = filters_.size();
+    const size_t size = std::min(wave_size_, most);
+    wave_size_ = size * 2;
+    return list_.Next(size, kWaveRowsPerThread * filters_.size());
+  }
+
+  Filter& FilterOf(int worker) {
+    if (filters_[worker] == nullptr) filters_[worker] = std::make_unique<Filter>(spec_, top_.get());
+    return *filters_[worker];
+  }
+
   bool FilterMore() {
-    const std::vector<BlockletRef> refs = list_.Next(wave_size_);
-    wave_size_ = std::min(wave_size_ * 2, kBlockletsPerThread * filters_.size());
+    const std::vector<BlockletRef> refs = NextWave(kMaxWaveBlocklets);
     ready_.resize(refs.size());
-    const int workers = spec_.filter != nullptr ? static_cast<int>(filters_.size()) : 1;
-    ParallelFor(refs.size(), workers, [&](size_t i, int worker) {
-      if (filters_[worker] == nullptr) filters_[worker] = std::make_unique<Filter>(spec_);
-      ready_[i].blocklet = std::make_unique<Blocklet>(spec_, refs[i]);
-      Collect(*filters_[worker], ready_[i]);
-    });
+    const bool filters = spec_.filter != nullptr || !spec_.prune_by.empty();
+    ParallelFor(refs.size(), filters ? static_cast<int>(filters_.size()) : 1,
+                [&](size_t i, int worker) { Collect(FilterOf(worker), refs[i], ready_[i]); });
     return !refs.empty();
   }
 
-  static void Collect(Filter& filter, Filtered& out) {
+  void Collect(Filter& filter, const BlockletRef& ref, Filtered& out) const {
+    out.blocklet = std::make_unique<Blocklet>(spec_, ref);
     try {
-      filter.Run(*out.blocklet, [&](Selection rows) {
-        if (rows.offsets != nullptr) {
-          auto* copy =
-              reinterpret_cast<uint32_t*>(out.offsets.Allocate(rows.size * sizeof(uint32_t)));
-          std::copy_n(rows.offsets, rows.size, copy);
-          rows.offsets = copy;
-        }
-        out.batches.push_back(rows);
-      });
+      filter.Run(*out.blocklet,
+                 [&](const Selection& rows) { out.Add(rows, !spec_.will_read.empty()); });
     } catch (...) {
       CheckCancel();
       out.failure = std::current_exception();
     }
-    const BlockletRef& ref = out.blocklet->ref();
-    out.blocklet->set_sparse(out.batches.size() * kBatchRows * 2 < ref.end - ref.begin ||
-                             ref.end - ref.begin == 1);
+    out.PlanReads();
   }
+
+  // Reads no other column until the whole table has shown which rows matter.
+  bool FilterTop() {
+    std::vector<BlockletRef> seen;
+    for (std::vector<BlockletRef> refs; !top_->full() && seen.size() < kMaxTopBlocklets &&
+                                        !(refs = NextWave(filters_.size())).empty();) {
+      std::vector<ScanCounters> counters(refs.size());
+      ParallelFor(refs.size(), static_cast<int>(filters_.size()), [&](size_t i, int worker) {
+        Blocklet blocklet(spec_, refs[i]);
+        const auto id = static_cast<uint32_t>(seen.size() + i);
+        FilterOf(worker).Run(blocklet,
+                             [&](const Selection& rows) { top_->Offer(blocklet, id, rows); });
+        counters[i] = blocklet.counters();
+      });
+      for (const ScanCounters& one : counters) counters_.Add(one);
+      seen.insert(seen.end(), refs.begin(), refs.end());
+    }
+    Enqueue(top_->Take(), seen);
+    return !seen.empty();
+  }
+
+  void Enqueue(const std::vector<TopFilter::Place>& places, const std::vector<BlockletRef>& refs) {
+    std::vector<uint32_t> offsets;
+    for (size_t next = 0; next < places.size();) {
+      const uint32_t id = places[next].id;
+      Filtered& out = ready_.emplace_back(Filtered{std::make_unique<Blocklet>(spec_, refs[id])});
+      while (next < places.size() && places[next].id == id) {
+        const uint32_t first = places[next].row / kBatchRows * kBatchRows;
+        const TopFilter::Place end{id, first + kBatchRows};
+        for (offsets.clear(); next < places.size() && places[next] < end; ++next) {
+          offsets.push_back(places[next].row - first);
+        }
+        out.Add({first, static_cast<uint32_t>(offsets.size()), offsets.data()}, /*merge=*/true);
+      }
+      out.PlanReads();
+    }
+  }
+
+  // Bounds the footers that a top holds at once.
+  static constexpr size_t kMaxTopBlocklets = 4096;
 
   const ScanSpec spec_;
   ScanCounters counters_;
+  const std::unique_ptr<TopFilter> top_;
   BlockletList list_;
+  RowFinder finder_;
+  std::vector<uint64_t> whole_files_;
   std::vector<std::unique_ptr<Filter>> filters_;  // By worker.
   size_t wave_size_ = 1;
   std::deque<Filtered> ready_;
-  size_t next_batch_ = 0;  // Of the front blocklet.
-  Selection rows_;
-  std::vector<Vector> outputs_;
-  std::vector<bool> fresh_;
+
+  std::vector<ReadAhead::Batch> window_;
+  std::vector<Filtered::Batch> in_window_;  // Owns the window's offsets.
+  size_t position_ = 0;                     // Of the present batch in the window.
+  uint64_t batch_number_ = 0;
+  ReadAhead ahead_;
+  std::vector<CachedOutput> outputs_;
 };
 
 }  // namespace
 
-std::unique_ptr<Query> MakeRowQuery(ScanSpec spec) {
-  return std::make_unique<RowQuery>(std::move(spec));
+std::unique_ptr<RowQuery> MakeRowQuery(ScanSpec spec) {
+  return std::make_unique<ScanningRowQuery>(std::move(spec));
 }
 
 }  // namespace carbonlake::exec

@@ -11,9 +11,8 @@ struct Footer {
   std::shared_ptr<const CarbonIndex> index;
 };
 
-std::shared_ptr<const Footer> OpenFooter(const FileSet& set, size_t number,
+std::shared_ptr<const Footer> OpenFooter(const FileSet& set, ObjectInfo object,
                                          parquet::ReadCounters* counters) {
-  ObjectInfo object = set.Locate(number);
   const std::string key = Cat("scan-footer:", object.version, ':', object.key);
   if (auto cached = cache::Find<const Footer>(key)) return cached;
   auto footer = std::make_shared<Footer>();
@@ -23,11 +22,35 @@ std::shared_ptr<const Footer> OpenFooter(const FileSet& set, size_t number,
   return cache::Insert<const Footer>(key, footer, footer->reader->memory_bytes() + index_bytes);
 }
 
-ScanFile::Column BindColumn(const Schema& schema, const ScanColumn& column, const ScanFile& file) {
-  const std::optional<Value> partition = file.set->PartitionValue(file.number, column.field);
-  if (!partition) {
-    return {file.reader->Bind(schema, {column.field}, column.type, file.set->matching()), {}};
+}  // namespace
+
+std::shared_ptr<const ScanFile> ScanFile::Open(const ScanSpec& spec, const FileSet& set,
+                                               size_t number, parquet::ReadCounters* counters) {
+  auto file = std::make_shared<ScanFile>(spec);
+  ObjectInfo object = set.Locate(number);
+  file->hold_ = set.store()->Hold(object.key);
+  const std::shared_ptr<const Footer> footer = OpenFooter(set, std::move(object), counters);
+  file->set = &set;
+  file->number = number;
+  file->reader = footer->reader;
+  if (IndexesEnabled()) file->index = footer->index;
+
+  uint64_t num_rows = 0;
+  for (int group = 0; group < file->reader->num_row_groups(); ++group) {
+    num_rows += file->reader->num_rows(group);
   }
+  file->deleted = set.Deleted(number, num_rows);
+  return file;
+}
+
+const ScanFile::Column& ScanFile::column(int column) const {
+  return columns_[column].Get([&] { return Bind(spec_.columns[column]); });
+}
+
+ScanFile::Column ScanFile::Bind(const ScanColumn& column) const {
+  const Schema& schema = *spec_.source.schema;
+  const std::optional<Value> partition = set->PartitionValue(number, column.field);
+  if (!partition) return {reader->Bind(schema, {column.field}, column.type, set->matching()), {}};
   const Field& field = schema[column.field];
   std::optional<Value> value = Widen(*partition, field.type, column.type);
   if (!value) {
@@ -37,54 +60,24 @@ ScanFile::Column BindColumn(const Schema& schema, const ScanColumn& column, cons
   return {nullptr, std::move(*value)};
 }
 
-std::vector<int> FindKeyColumns(const ScanSpec& spec, const ScanFile& file) {
-  if (file.index == nullptr || spec.filter == nullptr) return {};
-  std::vector<int> filtered;
-  CollectColumns(*spec.filter, &filtered);
-  const std::vector<std::string>& names = file.index->sort_columns();
-  std::vector<int> key_columns(names.size(), -1);
-  size_t parts = 0;
-  for (size_t part = 0; part < names.size(); ++part) {
-    for (const int column : filtered) {
-      const auto& [field, type] = spec.columns[column];
-      if (file.columns[column].stored != nullptr &&
-          (*spec.source.schema)[field].physical_name == names[part] &&
-          type == file.index->sort_types()[part]) {
-        key_columns[part] = column;
-        parts = part + 1;
+Bounds ScanFile::ChunkBounds(int column, int row_group) const {
+  const auto& [stored, constant] = this->column(column);
+  return stored != nullptr ? stored->ChunkBounds(row_group) : Bounds::Exactly(constant);
+}
+
+std::optional<ScanFile::GroupPlace> ScanFile::FindInGroup(int column) const {
+  const int field = spec_.columns[column].field;
+  for (size_t group = 0; index != nullptr && group < index->column_groups().size(); ++group) {
+    const std::vector<GroupColumn>& members = index->column_groups()[group]->columns();
+    // A group of whole rows has a column where the table has it, or a little before.
+    for (size_t back = 0; back < members.size(); ++back) {
+      const size_t place = (field + members.size() - back) % members.size();
+      if (spec_.Reads(column, members[place].physical_name, members[place].type)) {
+        return GroupPlace{group, place};
       }
     }
   }
-  key_columns.resize(parts > 1 ? parts : 0);
-  return key_columns;
-}
-
-}  // namespace
-
-std::shared_ptr<const ScanFile> ScanFile::Open(const ScanSpec& spec, const FileSet& set,
-                                               size_t number, parquet::ReadCounters* counters) {
-  const std::shared_ptr<const Footer> footer = OpenFooter(set, number, counters);
-  auto file = std::make_shared<ScanFile>();
-  file->set = &set;
-  file->number = number;
-  file->reader = footer->reader;
-  file->index = footer->index;
-
-  uint64_t num_rows = 0;
-  for (int group = 0; group < file->reader->num_row_groups(); ++group) {
-    num_rows += file->reader->num_rows(group);
-  }
-  file->deleted = set.Deleted(number, num_rows);
-  for (const ScanColumn& column : spec.columns) {
-    file->columns.push_back(BindColumn(*spec.source.schema, column, *file));
-  }
-  file->key_columns = FindKeyColumns(spec, *file);
-  return file;
-}
-
-Bounds ScanFile::ChunkBounds(int column, int row_group) const {
-  const auto& [stored, constant] = columns[column];
-  return stored != nullptr ? stored->ChunkBounds(row_group) : Bounds::Exactly(constant);
+  return std::nullopt;
 }
 
 }  // namespace carbonlake::exec

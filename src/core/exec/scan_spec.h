@@ -42,6 +42,12 @@ bool IndexesEnabled();
 
 // A conjunct that an index answers exactly is not computed, so counting its rows reads no page.
 struct ScanSpec {
+  // Whether the scan's `column` is a file's column of this physical name, read in this type.
+  bool Reads(int column, std::string_view physical_name, const Type& type) const {
+    return (*source.schema)[columns[column].field].physical_name == physical_name &&
+           columns[column].type == type;
+  }
+
   Source source;
   std::vector<ScanColumn> columns;  // Expressions number their columns by this list.
   ExprPtr filter;                   // Null keeps every row.
@@ -87,9 +93,13 @@ struct ScanCounters {
     files_summarized += other.files_summarized;
     files_preaggregated += other.files_preaggregated;
     spilled_bytes += other.spilled_bytes;
-    reads.pages_read += other.reads.pages_read;
-    reads.pages_cached += other.reads.pages_cached;
-    reads.bytes_read += other.reads.bytes_read;
+    AddReads(other.reads);
+  }
+
+  void AddReads(const parquet::ReadCounters& other) {
+    reads.pages_read += other.pages_read;
+    reads.pages_cached += other.pages_cached;
+    reads.bytes_read += other.bytes_read;
   }
 };
 

@@ -29,6 +29,9 @@ uint32_t SelectWhere(uint32_t count, uint32_t* positions, Test test) {
   return found;
 }
 
+// Selects the positions below `count` whose bits are set, lowest bit first.
+uint32_t SelectBits(const uint64_t* words, uint32_t count, uint32_t* positions);
+
 inline uint32_t SelectAll(uint32_t count, uint32_t* positions) {
   std::iota(positions, positions + count, 0);
   return count;

@@ -7,6 +7,7 @@
 
 #include "core/base/row_mask.h"
 #include "core/base/vector.h"
+#include "core/index/carbon_index.h"
 #include "core/parquet/file_reader.h"
 #include "core/store/object_store.h"
 
@@ -16,6 +17,19 @@ namespace carbonlake {
 // index in the snapshot, shifted left by kRowIdPositionBits, plus its position in the file.
 inline constexpr int64_t kPendingRowBit = int64_t{1} << 62;
 inline constexpr int kRowIdPositionBits = 36;
+
+inline uint64_t RowIdPosition(int64_t row_id) {
+  return static_cast<uint64_t>(row_id) & ((uint64_t{1} << kRowIdPositionBits) - 1);
+}
+
+// The columns on which a file is sorted, by physical name, and the range of its keys.
+struct FileSortKeys {
+  std::vector<std::string> names;
+  std::vector<Type> types;
+  KeyRange range;
+};
+
+struct FileBuckets;  // In index/bucket.h.
 
 class FileSet {
  public:
@@ -32,8 +46,14 @@ class FileSet {
   // values, without opening a data file. Null if nothing is known. Cheap after the first call.
   virtual std::shared_ptr<const std::vector<Bounds>> FileBounds(const ColumnPath& path) const = 0;
 
+  // What the log says of the file's sort keys, if anything.
+  virtual std::optional<FileSortKeys> SortKeys(size_t /*file*/) const { return std::nullopt; }
+
   // The value of top-level field `field` in every row of the file, if it is a partition column.
   virtual std::optional<Value> PartitionValue(size_t file, int field) const = 0;
+
+  // Null unless some files hold one hash bucket each. Cheap after the first call.
+  virtual std::shared_ptr<const FileBuckets> Buckets() const { return nullptr; }
 
   // The positions to leave out, or null. The file has `num_rows` rows.
   virtual std::shared_ptr<const RowMask> Deleted(size_t file, uint64_t num_rows) const = 0;

@@ -7,7 +7,9 @@
 #include <atomic>
 #include <cerrno>
 #include <ctime>
+#include <mutex>
 #include <system_error>
+#include <unordered_map>
 
 #include "core/base/error.h"
 #include "core/base/threads.h"
@@ -73,6 +75,50 @@ class Descriptor {
 
  private:
   int fd_ = -1;
+};
+
+// Keeps files open while they are held, as opening one costs more than a small read. Thread-safe.
+class OpenFiles {
+ public:
+  // The next read opens the file anew, as the holder may know of a newer one.
+  void Hold(const std::string& path) {
+    std::lock_guard lock(mutex_);
+    ++holders_[path];
+    Close(path);
+  }
+
+  void Release(const std::string& path) {
+    std::lock_guard lock(mutex_);
+    const auto held = holders_.find(path);
+    if (--held->second > 0) return;
+    holders_.erase(held);
+    Close(path);
+  }
+
+  std::shared_ptr<const Descriptor> Open(const std::string& path) {
+    std::lock_guard lock(mutex_);
+    for (const auto& [open_path, file] : open_) {
+      if (open_path == path) return file;
+    }
+    auto file = std::make_shared<Descriptor>();
+    if (!file->Open(path, O_RDONLY)) Fail("open file", path);
+    if (!holders_.contains(path)) return file;
+    if (open_.size() == kMaxOpen) open_.erase(open_.begin());
+    open_.emplace_back(path, file);
+    return file;
+  }
+
+ private:
+  // PostgreSQL leaves ten descriptors for those who do not tell it of theirs.
+  static constexpr size_t kMaxOpen = 4;
+
+  void Close(const std::string& path) {
+    std::erase_if(open_, [&](const auto& entry) { return entry.first == path; });
+  }
+
+  std::mutex mutex_;
+  std::unordered_map<std::string, size_t> holders_;
+  std::vector<std::pair<std::string, std::shared_ptr<const Descriptor>>> open_;  // Oldest first.
 };
 
 int64_t Nanos(const timespec& time) {
@@ -218,10 +264,9 @@ class Local final : public ObjectStore {
   }
 
   void ReadAt(const std::string& key, uint64_t offset_bytes, std::span<char> out) override {
-    Descriptor file;
-    if (!file.Open(key, O_RDONLY)) Fail("open file", key);
+    const std::shared_ptr<const Descriptor> file = open_files_.Open(key);
     while (!out.empty()) {
-      const ssize_t got = pread(file.get(), out.data(), out.size(), offset_bytes);
+      const ssize_t got = pread(file->get(), out.data(), out.size(), offset_bytes);
       if (got < 0 && errno == EINTR) continue;
       if (got < 0) Fail("read file", key);
       if (got == 0) {
@@ -231,6 +276,12 @@ class Local final : public ObjectStore {
       out = out.subspan(got);
       offset_bytes += got;
     }
+  }
+
+  std::shared_ptr<void> Hold(const std::string& key) override {
+    auto release = [key](OpenFiles* files) { files->Release(key); };
+    open_files_.Hold(key);
+    return std::shared_ptr<OpenFiles>(&open_files_, std::move(release));
   }
 
   std::vector<ObjectInfo> List(const std::string& folder, bool recursive,
@@ -306,6 +357,8 @@ class Local final : public ObjectStore {
       }
     }
   }
+
+  OpenFiles open_files_;
 };
 
 }  // namespace

@@ -35,7 +35,7 @@ class ObjectWriter {
   virtual ObjectInfo Finish(bool durable) = 0;
 };
 
-// Thread-safe. Holds no file descriptor between calls.
+// Thread-safe. Holds no file descriptor between calls, but for a few of objects that are held.
 class ObjectStore {
  public:
   virtual ~ObjectStore() = default;
@@ -45,6 +45,9 @@ class ObjectStore {
 
   // Fills all of `out` or fails; short reads are errors.
   virtual void ReadAt(const std::string& key, uint64_t offset_bytes, std::span<char> out) = 0;
+
+  // Says that the object will be read often while the result lasts, which may be null.
+  virtual std::shared_ptr<void> Hold(const std::string& /*key*/) { return nullptr; }
 
   // The objects in `folder` whose keys sort after `start_after`, in key order. A missing folder
   // has none.
