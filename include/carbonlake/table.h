@@ -62,26 +62,6 @@ cl_status cl_snapshot_cached(const char* table_uuid, const char* location, int64
 cl_status cl_snapshot_advance(const char* table_uuid, const char* location, const cl_snapshot* base,
                               const cl_bytes* commits, int num_commits, cl_snapshot** out);
 
-typedef struct cl_commit {
-  const char* table_uuid;
-  const char* operation; /* Delta's name for it, such as "WRITE". */
-  const char* user_name;
-  int64_t now_millis;
-  /* Needed for version 0. Later, these are NULL and 0 to keep the table's metadata. */
-  const cl_schema* schema;
-  int num_properties;
-  const char* const* properties; /* Name and value in turn. */
-  bool remove_all;               /* Removes every file of the base. */
-  int num_files;
-  const cl_data_file* files;
-} cl_commit;
-
-/*
- * Writes out the actions of the version after `base`, or of version 0 if that is NULL. The text
- * lasts until the next call of this function.
- */
-cl_status cl_commit_format(const cl_snapshot* base, const cl_commit* commit, cl_bytes* out);
-
 /*
  * Puts a version in the table's _delta_log, durably. Succeeds if it is there with the same bytes,
  * and gives CL_CONFLICT if it is there with others. Ignores cancellation.

@@ -162,27 +162,3 @@ cl_status cl_log_checkpoint(const char* location, int64_t version) {
     delta::WriteCheckpoint(table, snapshot->state(), delta::NowMillis());
   });
 }
-
-cl_status cl_commit_format(const cl_snapshot* base, const cl_commit* commit, cl_bytes* out) {
-  static std::string text;
-  const cl_change_request request = {
-      .base = base,
-      .operation = commit->operation,
-      .user_name = commit->user_name,
-      .location = "/",
-      .table_uuid = commit->table_uuid,
-      .schema = commit->schema,
-      .ownership = base == nullptr ? CL_OWNERSHIP_MANAGE : CL_OWNERSHIP_KEEP,
-      .num_properties = commit->num_properties,
-      .properties = commit->properties,
-      .remove_all = commit->remove_all,
-      .num_files = commit->num_files,
-      .files = commit->files};
-  cl_change* change = nullptr;
-  const cl_status status = cl_change_prepare(&request, &change);
-  const std::unique_ptr<cl_change> owner(change);
-  return status != CL_OK ? status : Guard([&] {
-    text = change->change.Format(AsDelta(base).get()).actions;
-    *out = {text.size(), text.data()};
-  });
-}
