@@ -10,6 +10,7 @@
 #include "utils/rel.h"
 #include "utils/ruleutils.h"
 
+#include "pg/history/as_of.h"
 #include "pg/lake.h"
 #include "pg/scan/node.h"
 
@@ -30,9 +31,10 @@ lake_node_begin(LakeScanState *state, Relation relation, List *filter, int eflag
 	state->filter = filter;
 	if (eflags & EXEC_FLAG_EXPLAIN_ONLY)
 		return;
-	state->source = native_is_table(relation)
-	                    ? native_open_source(relation, state->base.ss.ps.state->es_snapshot)
-	                    : foreign_open_source(relation);
+	if (as_of_find_mark(filter) == NULL)
+		state->source = native_is_table(relation)
+		                    ? native_open_source(relation, state->base.ss.ps.state->es_snapshot)
+		                    : foreign_open_source(relation);
 	state->run_context =
 	    AllocSetContextCreate(CurrentMemoryContext, "carbonlake run", ALLOCSET_DEFAULT_SIZES);
 }
@@ -40,11 +42,15 @@ lake_node_begin(LakeScanState *state, Relation relation, List *filter, int eflag
 void
 lake_node_describe(LakeScanState *state, List *used_fields)
 {
+	Node *mark = as_of_find_mark(state->filter);
 	ListCell *cell;
 
+	/* A past version may depend on parameters, so each run opens its own. */
+	if (mark != NULL)
+		state->source = as_of_open_source(state->relation, mark, &state->base.ss.ps);
 	state->builder = builder_for_execution(state->relation, state->source, &state->base.ss.ps);
 	state->builder->used_fields = used_fields;
-	foreach (cell, state->filter)
+	foreach (cell, list_delete_ptr(list_copy(state->filter), mark))
 	{
 		const cl_expr *condition = builder_condition(state->builder, lfirst(cell));
 
