@@ -7,20 +7,56 @@
 extern "C" {
 #endif
 
-typedef enum cl_aggregate { CL_COUNT, CL_COUNT_DISTINCT, CL_SUM, CL_MIN, CL_MAX } cl_aggregate;
-
 /*
  * A query with a key or an aggregate has those as its outputs. Any other has its columns, and after
- * them the rows' ids. Add every key before the first aggregate.
+ * them the rows' ids. Add every key, then any grouping sets, and then the aggregates.
  */
 cl_status cl_query_group_by(cl_query* query, const cl_expr* key, int* output);
 
+/* In a set, bit i stands for key i, and the other keys are NULL. `output` indexes `sets`. */
+cl_status cl_query_grouping_sets(cl_query* query, const uint64_t* sets, int num_sets, int* output);
+
+typedef enum cl_aggregate_function {
+  CL_COUNT,
+  CL_SUM,
+  CL_MIN,
+  CL_MAX,
+  CL_SQUARES /* Of exact numbers, the sum of their squares. Of floats, that of their deviations'. */
+} cl_aggregate_function;
+
+typedef struct cl_aggregate {
+  cl_aggregate_function function;
+  const cl_expr* input; /* NULL for count(*). */
+  bool distinct;
+  const char* locale; /* The C library's, to order text by. NULL means by bytes. */
+} cl_aggregate;
+
 /*
- * `input` is NULL for count(*). A sum of exact numbers is a decimal, or, if that could overflow,
- * its digits as a string, with no point.
+ * A sum of integers of up to 32 bits is a 64-bit one. Any other exact sum is a decimal or, if that
+ * could overflow, binary: its unscaled value, little-endian, in two's complement.
  */
-cl_status cl_query_aggregate(cl_query* query, cl_aggregate function, const cl_expr* input,
-                             int* output, cl_type* type);
+cl_status cl_query_aggregate(cl_query* query, const cl_aggregate* aggregate, int* output,
+                             cl_type* type);
+
+/* A group's value of an output. Expressions on groups are made of these and of constants. */
+cl_status cl_query_group_column(cl_query* query, int output, const cl_expr** out);
+
+#define CL_ESTIMATE_ERROR 1e-13
+
+/*
+ * The same, as a double with at most that relative error, for a sum divided by a count. `count` is
+ * -1 for the sum alone.
+ */
+cl_status cl_query_group_estimate(cl_query* query, int sum, int count, const cl_expr** out);
+
+/* Keeps only the groups that pass this and every earlier condition. */
+cl_status cl_query_having(cl_query* query, const cl_expr* condition);
+
+/*
+ * Makes an expression on groups something that cl_query_top() can take as a key's output. A bare
+ * estimate is treated as the exact value would be, and ends the order.
+ */
+cl_status cl_query_sort_value(cl_query* query, const cl_expr* value, int* output);
 
 #ifdef __cplusplus
 }

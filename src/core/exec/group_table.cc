@@ -1,7 +1,10 @@
 #include "core/exec/group_table.h"
 
+#include <algorithm>
+#include <array>
+
 #include "core/base/threads.h"
-#include "core/exec/arithmetic.h"
+#include "core/exec/wide_vector.h"
 
 namespace carbonlake::exec {
 namespace {
@@ -11,7 +14,9 @@ namespace {
 constexpr uint32_t kLanes = 4;
 constexpr uint32_t kLanedGroups = 256;
 
-uint32_t Slot(uint32_t group, uint32_t lane) {
+using BatchIds = std::array<uint32_t, kBatchRows>;
+
+uint32_t Slot(uint32_t group, uint32_t lane = 0) {
   return group < kLanedGroups ? group * kLanes + lane : group + kLanedGroups * (kLanes - 1);
 }
 
@@ -24,214 +29,148 @@ void FindSlots(const uint32_t* __restrict groups, uint32_t count, bool all_laned
   }
 }
 
+BatchIds FirstSlots(std::span<const uint32_t> groups) {
+  BatchIds slots;
+  std::transform(groups.begin(), groups.end(), slots.begin(), [](auto id) { return Slot(id); });
+  return slots;
+}
+
 }  // namespace
 
-GroupTable::GroupTable(const AggregateSpec& spec, Pass pass) : pass_(pass) {
-  for (const ExprPtr& key : spec.keys) {
-    keys_.push_back({AddInput(key), Interner::Create(key->type.kind())});
+GroupBatch GroupBatch::OfStates(std::span<const Vector> columns, size_t num_keys, uint32_t size) {
+  GroupBatch batch{.size = size};
+  for (const Vector& key : columns.first(num_keys)) batch.keys.push_back(&key);
+  for (const Vector& states : columns.subspan(num_keys)) {
+    batch.inputs.push_back({Contribution::kStates, &states});
   }
-  for (const Aggregate& aggregate : spec.aggregates) {
-    Measure& measure = measures_.emplace_back();
-    measure.input = aggregate.input != nullptr ? AddInput(aggregate.input) : -1;
-    if (aggregate.function == AggregateFunction::kCountDistinct) {
-      measure.values = Interner::Create(aggregate.input->type.kind());
-    } else {
-      measure.accumulator = Accumulator::Create(aggregate);
-    }
+  return batch;
+}
+
+GroupTable::GroupTable(const GroupLayout& layout) {
+  for (const Kind kind : layout.keys) keys_.push_back({kind, Interner::Create(kind)});
+  for (const Aggregate& aggregate : layout.aggregates) {
+    accumulators_.push_back(Accumulator::Create(aggregate));
+    accumulators_.back()->Grow(Slot(num_groups()));
   }
   if (keys_.empty()) {
-    std::fill_n(groups_.data(), kBatchRows, 0);
-    FindSlots(groups_.data(), kBatchRows, true, slots_.data());
-  }
-  GrowSlots();
-}
-
-int GroupTable::AddInput(const ExprPtr& expr) {
-  for (size_t i = 0; i < inputs_.size(); ++i) {
-    if (inputs_[i].expr == expr.get()) return static_cast<int>(i);
-  }
-  inputs_.push_back({expr.get(), Evaluator::Create(expr)});
-  return static_cast<int>(inputs_.size() - 1);
-}
-
-const Vector& GroupTable::Values(int input, Columns& columns, const Selection& rows) {
-  Input& in = inputs_[input];
-  if (in.values == nullptr) in.values = &in.evaluator->Evaluate(columns, rows);
-  return *in.values;
-}
-
-// An interner takes only one kind.
-const Vector& GroupTable::KeyValues(int input, Columns& columns, const Selection& rows) {
-  Input& in = inputs_[input];
-  return WithKind(Values(input, columns, rows), in.expr->type.kind(), &in.widened);
-}
-
-uint32_t GroupTable::SelectSlice(const HashSlice& slice, const std::vector<const Vector*>& values,
-                                 uint32_t* positions) {
-  std::vector<uint64_t> hashes(values[0]->size);
-  for (const Vector* vector : values) MixHashes(Flatten(*vector, &scratch_), hashes.data());
-  return SelectWhere(values[0]->size, positions, [&](auto i) { return slice.Contains(hashes[i]); });
-}
-
-void GroupTable::Consume(Columns& columns, Selection rows) {
-  const auto forget_values = [this] {
-    for (Input& input : inputs_) input.values = nullptr;
-  };
-  forget_values();
-  if (pass_.keys.bits > 0) {
-    std::vector<const Vector*> keys;
-    keys.reserve(keys_.size());
-    for (const Key& key : keys_) keys.push_back(&KeyValues(key.input, columns, rows));
-    uint32_t* positions = offsets_.data();
-    rows = Narrow(rows, positions, SelectSlice(pass_.keys, keys, positions), positions);
-    if (rows.size == 0) return;
-    forget_values();
-  }
-  if (!keys_.empty()) FindGroups(columns, rows);
-  for (Measure& measure : measures_) {
-    if (measure.accumulator == nullptr) {
-      CollectDistinct(measure, KeyValues(measure.input, columns, rows));
-    } else if (pass_.values.prefix == 0) {
-      const Vector* values = measure.input >= 0 ? &Values(measure.input, columns, rows) : nullptr;
-      measure.accumulator->Update(values, slots_.data(), rows.size);
-    }
+    uint32_t* slots = slots_.data();
+    for (uint32_t i = 0; i < kBatchRows; ++i) slots[i] = Slot(0, i % kLanes);
   }
 }
 
-void GroupTable::FindGroups(Columns& columns, const Selection& rows) {
+void GroupTable::Add(const GroupBatch& batch) {
+  if (!keys_.empty()) FindGroups(batch);
+  for (size_t i = 0; i < accumulators_.size(); ++i) {
+    const auto& [form, vector] = batch.inputs[i];
+    if (form == Contribution::kValues) accumulators_[i]->Update(vector, slots_.data(), batch.size);
+    if (form == Contribution::kStates) accumulators_[i]->Import(*vector, slots_.data());
+  }
+}
+
+void GroupTable::InternKey(Key& key, const Vector& values, uint32_t* ids) {
+  if (values.kind == key.kind) return key.values->Intern(values, ids);
+  if (values.kind != Kind::kInt64 || key.kind != Kind::kInt128) ThrowBadState();
+  key.values->Intern(WithKind(Flatten(values, &flat_), key.kind, &widened_), ids);
+}
+
+void GroupTable::FindGroups(const GroupBatch& batch) {
   uint32_t* groups = groups_.data();
-  keys_[0].values->Intern(KeyValues(keys_[0].input, columns, rows), groups);
+  InternKey(keys_[0], *batch.keys[0], groups);
   uint32_t count = keys_[0].values->size();
   for (size_t i = 1; i < keys_.size(); ++i) {
     Key& key = keys_[i];
-    key.values->Intern(KeyValues(key.input, columns, rows), ids_.data());
-    key.with_earlier.Intern(groups, count, ids_.data(), key.values->size(), rows.size, groups);
+    InternKey(key, *batch.keys[i], ids_.data());
+    key.with_earlier.Intern(groups, count, ids_.data(), key.values->size(), batch.size, groups);
     count = key.with_earlier.size();
   }
-  GrowSlots();
-  FindSlots(groups, rows.size, count <= kLanedGroups, slots_.data());
+  if (accumulators_.empty()) return;
+  for (const auto& accumulator : accumulators_) accumulator->Grow(Slot(count));
+  FindSlots(groups, batch.size, count <= kLanedGroups, slots_.data());
 }
 
-void GroupTable::CollectDistinct(Measure& measure, const Vector& values) {
-  uint32_t* ids = ids_.data();
-  const auto collect = [&](const Vector& kept, const uint32_t* groups) {
-    measure.values->Intern(kept, ids);
-    if (keys_.empty()) return;
-    measure.group_values.Intern(groups, num_groups(), ids, measure.values->size(), kept.size, ids);
-  };
-  if (pass_.values.bits == 0) return collect(values, groups_.data());
-
-  std::vector<uint32_t> positions(values.size);
-  positions.resize(SelectSlice(pass_.values, {&values}, positions.data()));
-  if (positions.empty()) return;
-  Gather(values, positions.data(), static_cast<uint32_t>(positions.size()), &scratch_);
-  for (uint32_t& position : positions) position = groups_.data()[position];
-  collect(scratch_, positions.data());
-}
-
-void GroupTable::GrowSlots() {
-  for (Measure& measure : measures_) {
-    if (measure.accumulator != nullptr) measure.accumulator->Grow(Slot(num_groups(), 0));
+void GroupTable::Seal() {
+  BatchIds from;
+  BatchIds to;
+  uint32_t count = 0;
+  for (uint32_t group = 0; group < std::min(num_groups(), kLanedGroups); ++group) {
+    for (uint32_t lane = 1; lane < kLanes; ++lane, ++count) {
+      from[count] = Slot(group, lane);
+      to[count] = Slot(group);
+    }
+  }
+  for (const auto& accumulator : accumulators_) {
+    accumulator->Merge(*accumulator, from.data(), to.data(), count);
   }
 }
 
-// Returns the groups here, by the groups of `other`.
-std::vector<uint32_t> GroupTable::AbsorbKeys(const GroupTable& other) {
-  if (keys_.empty()) return {0};
-  std::vector<uint32_t> groups = keys_[0].values->Absorb(*other.keys_[0].values);
+// The groups here, by the groups of `other`.
+IdMap GroupTable::Match(const GroupTable& other) const {
+  if (keys_.empty()) return {1, 0};
+  IdMap groups = keys_[0].values->Match(*other.keys_[0].values);
   for (size_t i = 1; i < keys_.size(); ++i) {
-    const std::vector<uint32_t> ids = keys_[i].values->Absorb(*other.keys_[i].values);
-    groups = keys_[i].with_earlier.Absorb(other.keys_[i].with_earlier, groups, ids);
+    const IdMap ids = keys_[i].values->Match(*other.keys_[i].values);
+    groups = keys_[i].with_earlier.Match(other.keys_[i].with_earlier, groups, ids);
   }
   return groups;
 }
 
-void GroupTable::Absorb(const GroupTable& other) {
-  const std::vector<uint32_t> groups = AbsorbKeys(other);
-  GrowSlots();
-  std::vector<uint32_t> from;
-  std::vector<uint32_t> to;
-  for (uint32_t group = 0; group < groups.size(); ++group) {
-    for (uint32_t lane = 0; lane < (group < kLanedGroups ? kLanes : 1); ++lane) {
-      from.push_back(Slot(group, lane));
-      to.push_back(Slot(groups[group], 0));
+void GroupTable::TakeShared(GroupTable& other) {
+  const IdMap groups = Match(other);
+  other.taken_.Extend(groups.size());
+  ParallelFor((groups.size() + kBatchRows - 1) / kBatchRows, MaxThreads(), [&](size_t task, int) {
+    BatchIds from;
+    BatchIds to;
+    uint32_t count = 0;
+    const size_t end = std::min(groups.size(), (task + 1) * kBatchRows);
+    for (auto group = static_cast<uint32_t>(task * kBatchRows); group < end; ++group) {
+      const uint8_t take = groups[group] != Interner::kAbsent && other.taken_[group] == 0;
+      other.taken_[group] |= take;
+      from[count] = Slot(group);
+      to[count] = Slot(groups[group]);
+      count += take;
     }
-    if (from.size() < kBatchRows && group + 1 < groups.size()) continue;
-    CheckCancel();
-    for (size_t i = 0; i < measures_.size(); ++i) {
-      if (measures_[i].accumulator == nullptr) continue;
-      measures_[i].accumulator->Merge(*other.measures_[i].accumulator, from.data(), to.data(),
-                                      static_cast<uint32_t>(from.size()));
+    for (size_t i = 0; i < accumulators_.size(); ++i) {
+      accumulators_[i]->Merge(*other.accumulators_[i], from.data(), to.data(), count);
     }
-    from.clear();
-    to.clear();
-  }
-  for (size_t i = 0; i < measures_.size(); ++i) {
-    if (measures_[i].values == nullptr) continue;
-    const std::vector<uint32_t> ids = measures_[i].values->Absorb(*other.measures_[i].values);
-    measures_[i].group_values.Absorb(other.measures_[i].group_values, groups, ids);
-  }
+  });
 }
 
-void GroupTable::Seal() {
-  std::vector<uint32_t> from;
-  std::vector<uint32_t> to;
-  for (uint32_t group = 0; group < std::min(num_groups(), kLanedGroups); ++group) {
-    for (uint32_t lane = 1; lane < kLanes; ++lane) {
-      from.push_back(Slot(group, lane));
-      to.push_back(Slot(group, 0));
-    }
+uint32_t GroupTable::ListGroups(uint32_t first, uint32_t end, uint32_t* groups) const {
+  uint32_t count = 0;
+  for (uint32_t group = first; group < end; ++group) {
+    groups[count] = group;
+    count += taken_.empty() || taken_[group] == 0 ? 1 : 0;
   }
-  for (Measure& measure : measures_) {
-    if (measure.accumulator != nullptr) {
-      measure.accumulator->Merge(*measure.accumulator, from.data(), to.data(),
-                                 static_cast<uint32_t>(from.size()));
-      continue;
-    }
-    const uint32_t null_id = measure.values->null_id();
-    measure.counts.resize(num_groups());
-    if (keys_.empty()) {
-      measure.counts[0] = measure.values->size() - (null_id != Interner::kAbsent ? 1 : 0);
-    }
-    for (uint32_t id = 0; id < measure.group_values.size(); ++id) {
-      const auto [group, value] = measure.group_values.pair(id);
-      measure.counts[group] += value != null_id ? 1 : 0;
-    }
-    measure.values.reset();
-    measure.group_values = {};
-  }
+  return count;
 }
 
-void GroupTable::AddDistinctCounts(const GroupTable& other) {
-  const std::vector<uint32_t> groups = AbsorbKeys(other);
-  for (size_t i = 0; i < measures_.size(); ++i) {
-    const std::vector<int64_t>& counts = other.measures_[i].counts;
-    for (size_t group = 0; group < counts.size(); ++group) {
-      measures_[i].counts.at(groups[group]) += counts[group];
+void GroupTable::Output(size_t index, std::span<const uint32_t> groups, Vector* out) const {
+  const auto count = static_cast<uint32_t>(groups.size());
+  if (index >= keys_.size()) {
+    return accumulators_[index - keys_.size()]->Finish(FirstSlots(groups).data(), count, out);
+  }
+  BatchIds ids;
+  std::copy(groups.begin(), groups.end(), ids.begin());
+  for (size_t key = keys_.size() - 1; key > 0 && key >= index; --key) {
+    for (uint32_t i = 0; i < count; ++i) {
+      const PairInterner::Pair pair = keys_[key].with_earlier.pair(ids[i]);
+      ids[i] = key == index ? pair.right : pair.left;
     }
   }
+  keys_[index].values->Lookup(ids.data(), count, out);
 }
 
-void GroupTable::Output(int index, const uint32_t* groups, uint32_t count, Vector* out) {
-  uint32_t* ids = ids_.data();
-  if (const auto wanted = static_cast<size_t>(index); wanted < keys_.size()) {
-    std::copy_n(groups, count, ids);
-    for (size_t key = keys_.size() - 1; key > 0 && key >= wanted; --key) {
-      for (uint32_t i = 0; i < count; ++i) {
-        const PairInterner::Pair pair = keys_[key].with_earlier.pair(ids[i]);
-        ids[i] = key == wanted ? pair.right : pair.left;
-      }
-    }
-    keys_[wanted].values->Lookup(ids, count, out);
-    return;
-  }
-  const Measure& measure = measures_[index - keys_.size()];
-  if (measure.accumulator != nullptr) {
-    for (uint32_t i = 0; i < count; ++i) ids[i] = Slot(groups[i], 0);
-    measure.accumulator->Finish(ids, count, out);
-  } else {
-    int64_t* results = out->MakeFlat<int64_t>(count);
-    for (uint32_t i = 0; i < count; ++i) results[i] = measure.counts[groups[i]];
+void GroupTable::OutputKeys(std::span<const uint32_t> groups, std::span<Vector> keys) const {
+  for (size_t i = 0; i < keys_.size(); ++i) Output(i, groups, &keys[i]);
+}
+
+void GroupTable::OutputStates(std::span<const uint32_t> groups,
+                              std::span<Vector> keys_and_states) const {
+  OutputKeys(groups, keys_and_states);
+  const BatchIds slots = FirstSlots(groups);
+  for (size_t i = 0; i < accumulators_.size(); ++i) {
+    accumulators_[i]->Export(slots.data(), static_cast<uint32_t>(groups.size()),
+                             &keys_and_states[keys_.size() + i]);
   }
 }
 
@@ -240,23 +179,12 @@ uint32_t GroupTable::num_groups() const {
   return keys_.size() == 1 ? keys_[0].values->size() : keys_.back().with_earlier.size();
 }
 
-size_t GroupTable::group_bytes() const {
+size_t GroupTable::memory_bytes() const {
   size_t bytes = 0;
-  for (const Key& key : keys_)
+  for (const Key& key : keys_) {
     bytes += key.values->memory_bytes() + key.with_earlier.memory_bytes();
-  for (const Measure& measure : measures_) {
-    bytes += measure.accumulator != nullptr ? measure.accumulator->memory_bytes()
-                                            : num_groups() * sizeof(int64_t);
   }
-  return bytes;
-}
-
-size_t GroupTable::distinct_bytes() const {
-  size_t bytes = 0;
-  for (const Measure& measure : measures_) {
-    if (measure.values == nullptr) continue;
-    bytes += measure.values->memory_bytes() + measure.group_values.memory_bytes();
-  }
+  for (const auto& accumulator : accumulators_) bytes += accumulator->memory_bytes();
   return bytes;
 }
 

@@ -1,95 +1,88 @@
+// Groups and their aggregates' states, in memory.
 #pragma once
 
+#include <functional>
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "core/exec/accumulator.h"
-#include "core/exec/evaluator.h"
 #include "core/exec/interner.h"
 #include "core/exec/selection.h"
 
 namespace carbonlake::exec {
 
-// The hashes whose top `bits` bits are `prefix`.
-struct HashSlice {
-  int bits = 0;
-  uint64_t prefix = 0;
+// A table's outputs are its keys and then its aggregates.
+struct GroupLayout {
+  std::vector<Kind> keys;
+  std::vector<Aggregate> aggregates;
 
-  bool Contains(uint64_t hash) const { return bits == 0 || hash >> (64 - bits) == prefix; }
-  HashSlice Half(int which) const { return {bits + 1, prefix * 2 + which}; }
+  size_t width() const { return keys.size() + aggregates.size(); }
 };
 
-// The share of an aggregation that one scan of the table computes.
-struct Pass {
-  HashSlice keys;    // The groups.
-  HashSlice values;  // The values that count(DISTINCT) looks at.
+// What a batch gives to one aggregate.
+struct Contribution {
+  enum Form { kNothing, kValues, kStates };
+
+  Form form = kNothing;
+  const Vector* vector = nullptr;  // Null for the values of count(*).
 };
 
-// Groups and their aggregates. Each thread fills its own, and one then absorbs the others.
+// From 1 to kBatchRows rows, or partial groups. Each makes its group exist.
+struct GroupBatch {
+  uint32_t size = 0;
+  std::vector<const Vector*> keys;
+  std::vector<Contribution> inputs;  // By aggregate.
+
+  // `columns` has the keys, and then each aggregate's states.
+  static GroupBatch OfStates(std::span<const Vector> columns, size_t num_keys, uint32_t size);
+};
+
+using GroupSink = std::function<void(const GroupBatch&)>;
+
+// One thread fills it. After Seal(), any may call the const methods.
 class GroupTable {
  public:
-  // `spec` outlives the table.
-  GroupTable(const AggregateSpec& spec, Pass pass);
+  explicit GroupTable(const GroupLayout& layout);
 
-  void Consume(Columns& columns, Selection rows);
-  void Absorb(const GroupTable& other);
-
-  // Ends the filling, and frees the sets of distinct values.
+  void Add(const GroupBatch& batch);
   void Seal();
 
-  // Adds the distinct counts of a sealed table that had the same groups and other values.
-  void AddDistinctCounts(const GroupTable& other);
+  // The rest needs a sealed table.
 
-  // After Seal(): the values of a key or an aggregate, for at most kBatchRows groups.
-  void Output(int index, const uint32_t* groups, uint32_t count, Vector* out);
+  // Moves the states of the groups that both tables have from `other` to this, using threads.
+  void TakeShared(GroupTable& other);
 
-  uint32_t num_groups() const;
-  size_t group_bytes() const;
-  size_t distinct_bytes() const;
+  // Writes the groups from `first` to `end` that were not taken, and returns their number.
+  uint32_t ListGroups(uint32_t first, uint32_t end, uint32_t* groups) const;
+
+  // These take up to kBatchRows groups. The flat vectors that they set may borrow from the table.
+  void Output(size_t index, std::span<const uint32_t> groups, Vector* out) const;
+  void OutputKeys(std::span<const uint32_t> groups, std::span<Vector> keys) const;
+  void OutputStates(std::span<const uint32_t> groups, std::span<Vector> keys_and_states) const;
+
+  uint32_t num_groups() const;  // Taken ones included.
+  size_t memory_bytes() const;
 
  private:
-  // An expression that is computed once for a batch, however often it is used.
-  struct Input {
-    const Expr* expr;
-    std::unique_ptr<Evaluator> evaluator;
-    const Vector* values = nullptr;
-    Vector widened;
-  };
-
   struct Key {
-    int input;
+    Kind kind;
     std::unique_ptr<Interner> values;
     PairInterner with_earlier;  // Unused for the first key.
   };
 
-  struct Measure {
-    int input;  // -1 for count(*).
-    std::unique_ptr<Accumulator> accumulator;
-    // For count(DISTINCT), instead.
-    std::unique_ptr<Interner> values;
-    PairInterner group_values;
-    std::vector<int64_t> counts;
-  };
+  void FindGroups(const GroupBatch& batch);
+  void InternKey(Key& key, const Vector& values, uint32_t* ids);
+  IdMap Match(const GroupTable& other) const;
 
-  int AddInput(const ExprPtr& expr);
-  const Vector& Values(int input, Columns& columns, const Selection& rows);
-  const Vector& KeyValues(int input, Columns& columns, const Selection& rows);
-  uint32_t SelectSlice(const HashSlice& slice, const std::vector<const Vector*>& values,
-                       uint32_t* positions);
-  void FindGroups(Columns& columns, const Selection& rows);
-  void CollectDistinct(Measure& measure, const Vector& values);
-  std::vector<uint32_t> AbsorbKeys(const GroupTable& other);
-  void GrowSlots();
-
-  const Pass pass_;
-  std::vector<Input> inputs_;
   std::vector<Key> keys_;
-  std::vector<Measure> measures_;
+  std::vector<std::unique_ptr<Accumulator>> accumulators_;
+  LargeArray<uint8_t> taken_;  // By group. Empty if none is.
   Positions groups_;
   Positions ids_;
   Positions slots_;
-  Positions offsets_;
-  Vector scratch_;
+  Vector flat_;
+  Vector widened_;
 };
 
 }  // namespace carbonlake::exec

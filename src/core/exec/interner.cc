@@ -44,6 +44,18 @@ void CheckRoom(size_t count) {
   if (count > kMaxIds) throw Error(ErrorCode::kLimitExceeded, "too many groups in memory");
 }
 
+// Calls find(first, count, ids) for ranges of ids, on threads.
+template <typename Find>
+IdMap MakeIdMap(uint32_t size, Find find) {
+  constexpr uint32_t kTaskIds = 8 * kBatchRows;
+  IdMap ids(size, kAbsent);
+  ParallelFor((size + kTaskIds - 1) / kTaskIds, MaxThreads(), [&](size_t task, int) {
+    const auto first = static_cast<uint32_t>(task * kTaskIds);
+    find(first, std::min(kTaskIds, size - first), &ids[first]);
+  });
+  return ids;
+}
+
 // Open addressing. A slot holds an id and 32 bits of its value's hash, which place the slot and
 // spare most comparisons.
 template <typename T>
@@ -60,7 +72,7 @@ class TypedInterner : public Interner {
   uint32_t size() const override { return static_cast<uint32_t>(values_.size()); }
 
   size_t memory_bytes() const override {
-    return values_.capacity() * sizeof(T) + slots_.size() * sizeof(Slot) + strings_.size_bytes();
+    return values_.memory_bytes() + slots_.memory_bytes() + strings_.size_bytes();
   }
 
  protected:
@@ -94,6 +106,24 @@ class TypedInterner : public Interner {
     }
   }
 
+  void Find(const Interner& other, uint32_t first, uint32_t count, uint32_t* ids) const override {
+    if (slots_.empty()) return;
+    const T* values = &static_cast<const TypedInterner&>(other).values_[first];
+    const size_t mask = slots_.size() - 1;
+    for (uint32_t i = 0; i < count; ++i) ids[i] = static_cast<uint32_t>(Hash(values[i]));
+    for (uint32_t i = 0; i < count; ++i) {
+      if (i + kPrefetchDistance < count) {
+        __builtin_prefetch(&slots_[ids[i + kPrefetchDistance] & mask]);
+      }
+      const Slot* slot = &slots_[ids[i] & mask];
+      while (slot->id != kAbsent &&
+             !(slot->hash == ids[i] && Equal(values_[slot->id], values[i]))) {
+        slot = &slots_[(slot - slots_.data() + 1) & mask];
+      }
+      ids[i] = slot->id;
+    }
+  }
+
   // Hashes the values that Add() has numbered since the slots were dropped.
   void Rehash() {
     Grow(values_.size() + 1);
@@ -102,15 +132,15 @@ class TypedInterner : public Interner {
     }
   }
 
-  void DropSlots() { slots_ = std::vector<Slot>(); }
+  void DropSlots() { slots_ = {}; }
 
   uint32_t Add(T value) {
     if constexpr (KindOf<T>() == Kind::kBytes) value = strings_.Copy(value);
-    values_.push_back(value);
+    values_.Append(value);
     return size() - 1;
   }
 
-  std::vector<T> values_;
+  LargeArray<T> values_;
 
  private:
   struct Slot {
@@ -118,7 +148,7 @@ class TypedInterner : public Interner {
     uint32_t id = kAbsent;
   };
 
-  static void Place(Slot slot, std::vector<Slot>& slots) {
+  static void Place(Slot slot, LargeArray<Slot>& slots) {
     const size_t mask = slots.size() - 1;
     size_t at = slot.hash & mask;
     while (slots[at].id != kAbsent) at = (at + 1) & mask;
@@ -128,14 +158,14 @@ class TypedInterner : public Interner {
   void Grow(size_t count) {
     if (count * 3 <= slots_.size() * 2) return;
     CheckRoom(count);
-    std::vector<Slot> slots(std::bit_ceil(count * 2));
+    LargeArray<Slot> slots(std::bit_ceil(count * 2), Slot{});
     for (const Slot& slot : slots_) {
       if (slot.id != kAbsent) Place(slot, slots);
     }
     slots_ = std::move(slots);
   }
 
-  std::vector<Slot> slots_;
+  LargeArray<Slot> slots_;
   Arena strings_;
 };
 
@@ -153,7 +183,7 @@ bool Translate(const uint32_t* __restrict table, uint32_t count, uint32_t* __res
 class IntegerInterner final : public TypedInterner<int64_t> {
  public:
   size_t memory_bytes() const override {
-    return TypedInterner::memory_bytes() + cells_.size() * sizeof(uint32_t);
+    return TypedInterner::memory_bytes() + cells_.memory_bytes();
   }
 
  private:
@@ -171,6 +201,15 @@ class IntegerInterner final : public TypedInterner<int64_t> {
     }
   }
 
+  void Find(const Interner& other, uint32_t first, uint32_t count, uint32_t* ids) const override {
+    if (cells_.empty()) return TypedInterner::Find(other, first, count, ids);
+    const int64_t* values = &static_cast<const IntegerInterner&>(other).values_[first];
+    for (uint32_t i = 0; i < count; ++i) {
+      const uint64_t cell = Extent{first_, values[i]}.span();
+      ids[i] = cell < cells_.size() ? cells_[cell] : kAbsent;
+    }
+  }
+
   // Makes the array reach a batch's values. Returns false, with the hash table ready, if it would
   // be too empty. The two thresholds differ so that the forms do not take turns.
   bool Cover(Extent batch, uint32_t count) {
@@ -181,14 +220,18 @@ class IntegerInterner final : public TypedInterner<int64_t> {
     const uint64_t most_cells = (values_.size() + count) * uint64_t{direct ? 32U : 16U};
     const bool near_limits = seen_.min < -kFarFromZero || seen_.max > kFarFromZero;
     if (seen_.span() >= std::min<uint64_t>(most_cells, kMaxIds / 2) || near_limits) {
-      cells_ = std::vector<uint32_t>();
+      cells_ = {};
       if (direct) Rehash();
       return false;
     }
-    DropSlots();
     const uint64_t margin = seen_.span() / 4;
+    if (direct && seen_.min >= first_) {
+      cells_.Extend(Extent{first_, seen_.max}.span() + 1 + margin, kAbsent);
+      return true;
+    }
+    DropSlots();
     first_ = seen_.min - static_cast<int64_t>(margin);
-    cells_.assign(seen_.span() + 1 + 2 * margin, kAbsent);
+    cells_ = {seen_.span() + 1 + 2 * margin, kAbsent};
     for (uint32_t id = 0; id < values_.size(); ++id) {
       if (id != null_id_) cells_[values_[id] - first_] = id;
     }
@@ -198,8 +241,8 @@ class IntegerInterner final : public TypedInterner<int64_t> {
   static constexpr int64_t kFarFromZero = int64_t{1} << 62;
 
   Extent seen_;
-  int64_t first_ = 0;            // The value of the first cell.
-  std::vector<uint32_t> cells_;  // Ids, or kAbsent. Empty while the hash table is in use.
+  int64_t first_ = 0;           // The value of the first cell.
+  LargeArray<uint32_t> cells_;  // Ids, or kAbsent. Empty while the hash table is in use.
 };
 
 }  // namespace
@@ -247,25 +290,38 @@ void Interner::InternNewCodes(const Vector& in, uint32_t* ids) {
   Translate(id_of_code, in.size, ids, [=](uint32_t i) { return codes[i]; });
 }
 
-std::vector<uint32_t> Interner::Absorb(const Interner& other) {
-  std::vector<uint32_t> ids(other.size());
-  std::iota(ids.begin(), ids.end(), 0);
-  for (uint32_t first = 0; first < ids.size(); first += kBatchRows) {
-    CheckCancel();
-    other.Lookup(&ids[first], std::min(kBatchRows, other.size() - first), &scratch_);
-    InternFlat(scratch_, &ids[first]);
-  }
+IdMap Interner::Match(const Interner& other) const {
+  IdMap ids = MakeIdMap(other.size(), [&](uint32_t first, uint32_t count, uint32_t* found) {
+    Find(other, first, count, found);
+  });
+  if (other.null_id_ != kAbsent) ids[other.null_id_] = null_id_;
   return ids;
 }
 
-uint32_t& PairInterner::FindCell(Pair pair) {
-  if (!hashed_) return cells_[size_t{pair.left} << right_bits_ | pair.right];
+uint32_t& PairInterner::DirectCell(Pair pair) const {
+  return cells_[size_t{pair.left} << right_bits_ | pair.right];
+}
+
+uint32_t& PairInterner::HashedCell(Pair pair) const {
   const size_t mask = cells_.size() - 1;
   for (size_t at = Hash(std::bit_cast<int64_t>(pair)) & mask;; at = (at + 1) & mask) {
     uint32_t& id = cells_[at];
-    if (id == kAbsent || (pairs_[id].left == pair.left && pairs_[id].right == pair.right))
+    if (id == kAbsent || (pairs_[id].left == pair.left && pairs_[id].right == pair.right)) {
       return id;
+    }
   }
+}
+
+uint32_t PairInterner::Add(Pair pair) {
+  pairs_.Append(pair);
+  return size() - 1;
+}
+
+uint32_t PairInterner::Find(Pair pair) const {
+  if (pair.left >= left_count_ || uint64_t{pair.right} >> right_bits_ != 0) return kAbsent;
+  if (!hashed_) return DirectCell(pair);
+  const First first = firsts_[pair.left];
+  return first.id == kAbsent || first.right == pair.right ? first.id : HashedCell(pair);
 }
 
 void PairInterner::Reshape(uint32_t left_count, uint32_t right_count, uint32_t new_pairs) {
@@ -273,67 +329,86 @@ void PairInterner::Reshape(uint32_t left_count, uint32_t right_count, uint32_t n
   CheckRoom(pairs);
   left_count_ = std::max(left_count_, left_count);
   const int right_bits = std::max<int>(right_bits_, std::bit_width(right_count - 1));
+  const bool wider = std::exchange(right_bits_, right_bits) != right_bits;
   const uint64_t all_pairs = uint64_t{std::bit_ceil(left_count_)} << right_bits;
-  if (hashed_ ? pairs * 2 <= cells_.size()
-              : right_bits == right_bits_ && all_pairs == cells_.size()) {
-    return;
+  if (hashed_) firsts_.Extend(left_count_);
+  if (hashed_ && (num_hashed_ + new_pairs) * 2 <= cells_.size()) return;
+  const bool direct = all_pairs <= std::max<uint64_t>(kCachedCells, pairs * 8);
+  if (direct && !hashed_ && !wider) return cells_.Extend(all_pairs, kAbsent);
+
+  hashed_ = !direct;
+  firsts_ = {hashed_ ? left_count_ : 0, First{}};
+  num_hashed_ = 0;
+  for (uint32_t id = 0; hashed_ && id < size(); ++id) {
+    First& first = firsts_[pairs_[id].left];
+    num_hashed_ += first.id != kAbsent ? 1 : 0;
+    if (first.id == kAbsent) first = {pairs_[id].right, id};
   }
-  hashed_ = all_pairs > std::max<uint64_t>(kCachedCells, pairs * 8);
-  right_bits_ = right_bits;
-  cells_.assign(hashed_ ? std::bit_ceil(pairs * 3) : all_pairs, kAbsent);
-  for (uint32_t id = 0; id < pairs_.size(); ++id) {
+  cells_ = {};
+  cells_.Extend(hashed_ ? std::bit_ceil((num_hashed_ + new_pairs) * 3) : all_pairs, kAbsent);
+  for (uint32_t id = 0; id < size(); ++id) {
     if (id % kCachedCells == 0) CheckCancel();
-    FindCell(pairs_[id]) = id;
+    if (!hashed_) {
+      DirectCell(pairs_[id]) = id;
+    } else if (firsts_[pairs_[id].left].id != id) {
+      HashedCell(pairs_[id]) = id;
+    }
   }
 }
 
 void PairInterner::Intern(const uint32_t* left, uint32_t left_count, const uint32_t* right,
                           uint32_t right_count, uint32_t size, uint32_t* ids) {
   Reshape(left_count, right_count, size);
-  const auto add = [this](uint32_t& cell, Pair pair) {
-    pairs_.push_back(pair);
-    cell = this->size() - 1;
-  };
-  if (!hashed_) {
-    uint32_t* cells = cells_.data();
-    const int right_bits = right_bits_;
-    for (uint32_t i = 0; i < size; ++i) {
-      uint32_t& cell = cells[size_t{left[i]} << right_bits | right[i]];
-      if (cell == kAbsent) [[unlikely]]
-        add(cell, {left[i], right[i]});
-      ids[i] = cell;
-    }
-    return;
-  }
+  if (hashed_) return InternHashed(left, right, size, ids);
+  uint32_t* cells = cells_.data();
+  const int right_bits = right_bits_;
   for (uint32_t i = 0; i < size; ++i) {
-    if (const uint32_t ahead = i + kPrefetchDistance; ahead < size) {
-      const uint64_t hash = Hash(std::bit_cast<int64_t>(Pair{left[ahead], right[ahead]}));
-      __builtin_prefetch(&cells_[hash & (cells_.size() - 1)]);
+    uint32_t& cell = cells[size_t{left[i]} << right_bits | right[i]];
+    if (cell == kAbsent) [[unlikely]] {
+      cell = Add({left[i], right[i]});
     }
-    uint32_t& cell = FindCell({left[i], right[i]});
-    if (cell == kAbsent) add(cell, {left[i], right[i]});
     ids[i] = cell;
   }
 }
 
-std::vector<uint32_t> PairInterner::Absorb(const PairInterner& other,
-                                           const std::vector<uint32_t>& left_ids,
-                                           const std::vector<uint32_t>& right_ids) {
-  std::vector<uint32_t> ids(other.size());
-  std::vector<uint32_t> right(kBatchRows);
-  for (uint32_t first = 0; first < ids.size(); first += kBatchRows) {
-    CheckCancel();
-    const uint32_t count = std::min(kBatchRows, other.size() - first);
+void PairInterner::InternHashed(const uint32_t* left, const uint32_t* right, uint32_t size,
+                                uint32_t* ids) {
+  std::array<uint16_t, kBatchRows> others;
+  uint32_t count = 0;
+  for (uint32_t i = 0; i < size; ++i) {
+    First& first = firsts_[left[i]];
+    if (first.id == kAbsent) first = {right[i], Add({left[i], right[i]})};
+    if (first.right == right[i]) {
+      ids[i] = first.id;
+    } else {
+      others[count++] = static_cast<uint16_t>(i);
+    }
+  }
+  const auto pair_at = [&](uint32_t other) {
+    return Pair{left[others[other]], right[others[other]]};
+  };
+  for (uint32_t other = 0; other < count; ++other) {
+    if (other + kPrefetchDistance < count) {
+      const uint64_t hash = Hash(std::bit_cast<int64_t>(pair_at(other + kPrefetchDistance)));
+      __builtin_prefetch(&cells_[hash & (cells_.size() - 1)]);
+    }
+    uint32_t& cell = HashedCell(pair_at(other));
+    if (cell == kAbsent) {
+      cell = Add(pair_at(other));
+      ++num_hashed_;
+    }
+    ids[others[other]] = cell;
+  }
+}
+
+IdMap PairInterner::Match(const PairInterner& other, const IdMap& left_ids,
+                          const IdMap& right_ids) const {
+  return MakeIdMap(other.size(), [&](uint32_t first, uint32_t count, uint32_t* ids) {
     for (uint32_t i = 0; i < count; ++i) {
       const Pair pair = other.pair(first + i);
-      ids[first + i] = left_ids[pair.left];
-      right[i] = right_ids[pair.right];
+      ids[i] = Find({left_ids[pair.left], right_ids[pair.right]});
     }
-    const uint32_t left_count = *std::max_element(&ids[first], &ids[first] + count) + 1;
-    const uint32_t right_count = *std::max_element(right.data(), right.data() + count) + 1;
-    Intern(&ids[first], left_count, right.data(), right_count, count, &ids[first]);
-  }
-  return ids;
+  });
 }
 
 void MixHashes(const Vector& in, uint64_t* hashes) {

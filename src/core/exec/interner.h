@@ -5,9 +5,13 @@
 #include <memory>
 #include <vector>
 
+#include "core/base/large_array.h"
 #include "core/base/vector.h"
 
 namespace carbonlake::exec {
+
+// For each id of one interner, the id of the same value in another, or Interner::kAbsent.
+using IdMap = LargeArray<uint32_t>;
 
 // Values are equal as in PostgreSQL, and NULL is one more value.
 class Interner {
@@ -23,15 +27,17 @@ class Interner {
   // The values with these ids. Strings last as long as the interner.
   virtual void Lookup(const uint32_t* ids, uint32_t count, Vector* out) const = 0;
 
-  // Interns all of `other`'s values, and returns their ids here by their ids there.
-  std::vector<uint32_t> Absorb(const Interner& other);
+  // The ids here of the values of `other`, which is of the same kind. Uses threads.
+  IdMap Match(const Interner& other) const;
 
   virtual uint32_t size() const = 0;
   virtual size_t memory_bytes() const = 0;
-  uint32_t null_id() const { return null_id_; }
 
  protected:
   virtual void InternFlat(const Vector& in, uint32_t* ids) = 0;
+
+  // Writes the ids here of `count` values of `other`, from its id `first` on. Ignores NULL.
+  virtual void Find(const Interner& other, uint32_t first, uint32_t count, uint32_t* ids) const = 0;
 
   uint32_t null_id_ = kAbsent;
 
@@ -46,7 +52,8 @@ class Interner {
 };
 
 // Numbers pairs of ids: by a table with a cell for each possible pair while that is small, and then
-// by hashing.
+// by hashing. The first pair with each left id needs no hashing, so a key that those before it
+// determine costs little.
 class PairInterner {
  public:
   struct Pair {
@@ -58,22 +65,32 @@ class PairInterner {
   void Intern(const uint32_t* left, uint32_t left_count, const uint32_t* right,
               uint32_t right_count, uint32_t size, uint32_t* ids);
 
-  // As Interner::Absorb(), given the ids here of both sides' ids there.
-  std::vector<uint32_t> Absorb(const PairInterner& other, const std::vector<uint32_t>& left_ids,
-                               const std::vector<uint32_t>& right_ids);
+  // As Interner::Match(), given the ids here of both sides' ids there.
+  IdMap Match(const PairInterner& other, const IdMap& left_ids, const IdMap& right_ids) const;
 
   Pair pair(uint32_t id) const { return pairs_[id]; }
   uint32_t size() const { return static_cast<uint32_t>(pairs_.size()); }
   size_t memory_bytes() const {
-    return pairs_.capacity() * sizeof(Pair) + cells_.capacity() * sizeof(uint32_t);
+    return pairs_.memory_bytes() + cells_.memory_bytes() + firsts_.memory_bytes();
   }
 
  private:
-  void Reshape(uint32_t left_count, uint32_t right_count, uint32_t new_pairs);
-  uint32_t& FindCell(Pair pair);
+  struct First {
+    uint32_t right = 0;
+    uint32_t id = Interner::kAbsent;
+  };
 
-  std::vector<Pair> pairs_;
-  std::vector<uint32_t> cells_;  // Ids, or kAbsent.
+  void Reshape(uint32_t left_count, uint32_t right_count, uint32_t new_pairs);
+  void InternHashed(const uint32_t* left, const uint32_t* right, uint32_t size, uint32_t* ids);
+  uint32_t Add(Pair pair);
+  uint32_t Find(Pair pair) const;
+  uint32_t& DirectCell(Pair pair) const;
+  uint32_t& HashedCell(Pair pair) const;
+
+  LargeArray<Pair> pairs_;
+  LargeArray<uint32_t> cells_;  // Ids, or kAbsent.
+  LargeArray<First> firsts_;    // By left id, when hashed. These pairs are not in the cells.
+  size_t num_hashed_ = 0;
   bool hashed_ = false;
   uint32_t left_count_ = 0;
   int right_bits_ = 0;  // Unless hashed, a pair's cell is left << right_bits_ | right.

@@ -1,13 +1,15 @@
+// Chooses the groups that a query returns.
 #pragma once
 
-#include <vector>
-
-#include "core/exec/group_table.h"
+#include "core/exec/grouper.h"
 
 namespace carbonlake::exec {
 
-// The groups of a sealed table that fewer than `spec.limit` others precede in `spec.order`, ties
-// included, in no order. All of them if there is no limit.
-std::vector<uint32_t> TopGroups(const AggregateSpec& spec, GroupTable& table);
+// Keeps the groups that pass `spec.having`.
+void KeepPassingGroups(const AggregateSpec& spec, GroupList* list);
+
+// Keeps, in no order, the groups that fewer than `spec.limit` others precede in `spec.order`, ties
+// included. Keeps all if there is no order.
+void KeepTopGroups(const AggregateSpec& spec, GroupList* list);
 
 }  // namespace carbonlake::exec

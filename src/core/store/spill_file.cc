@@ -43,7 +43,7 @@ void Charge(uint64_t size_bytes) {
   const int64_t limit = total_limit_bytes != nullptr ? total_limit_bytes() : -1;
   if (limit < 0 || total <= static_cast<uint64_t>(limit)) return;
   total_bytes -= size_bytes;
-  throw Error(ErrorCode::kLimitExceeded,
+  throw Error(ErrorCode::kConfigurationLimit,
               Cat("temporary file size exceeds temp_file_limit (", limit / 1024, "kB)"));
 }
 

@@ -1,106 +1,285 @@
 #include "postgres.h"
 
+#include "catalog/pg_class.h"
+#include "catalog/pg_constraint.h"
+#include "catalog/pg_type.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
+#include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
+#include "parser/parsetree.h"
 
 #include "pg/planner/grouping.h"
 #include "pg/pushdown/aggregates.h"
+#include "pg/scan/groups.h"
 
-/* Beyond this many groups, choosing the first ones early saves little. */
-#define MAX_TOP_GROUPS 1000000
-
-/* The keys and then the aggregates, or NIL if the grouping is not of the plain kind. */
-static List *
-collect_results(PlannerInfo *root, RelOptInfo *output, List *having)
+typedef struct Planning
 {
-	int flags = PVC_INCLUDE_AGGREGATES | PVC_INCLUDE_PLACEHOLDERS;
-	List *exprs = NIL;
-	ListCell *cell;
+	PlannerInfo *root;
+	QueryBuilder *builder;
+	Aggregation aggregation;
 
-	if (root->parse->groupingSets != NIL)
-		return NIL;
+	List *keys;
+	List *key_refs;   /* Their sortgrouprefs. */
+	List *dependents; /* Columns that the keys determine. They become keys too. */
+	List *aggregates; /* With the calls of GROUPING(). */
 
-	/* Not processed_groupClause, which lacks redundant keys that the target still uses. */
-	foreach (cell, root->parse->groupClause)
-	{
-		SortGroupClause *clause = lfirst_node(SortGroupClause, cell);
-		Node *key = get_sortgroupclause_expr(clause, root->processed_tlist);
+	List *having;
+	List *sort_values;
+	List *directions;
+	List *counts;
+} Planning;
 
-		/* A Param that is a key would not survive in custom_exprs. */
-		if (strcmp(builtin_operator_name(clause->eqop), "=") != 0 || IsA(key, Param))
-			return NIL;
-		exprs = lappend(exprs, key);
-	}
-	foreach (cell, pull_var_clause((Node *) list_make2(output->reltarget->exprs, having), flags))
-	{
-		if (IsA(lfirst(cell), Aggref))
-			exprs = list_append_unique(exprs, lfirst(cell));
-		else if (!IsA(lfirst(cell), Var))
-			return NIL;
-	}
-	return exprs;
+static bool
+refuse(Planning *planning, const char *reason)
+{
+	builder_refuse(planning->builder, "%s", reason);
+	return false;
 }
 
-/* A LIMIT or OFFSET. False if its value is not known now. */
 static bool
-read_count(const Node *clause, int64 *count)
+collect_keys(Planning *planning, List *clauses, bool has_sets)
 {
-	const Const *constant = (const Const *) clause;
+	Node *constant = NULL;
+	ListCell *cell;
 
-	if (!IsA(clause, Const) || constant->constisnull)
+	foreach (cell, clauses)
+	{
+		SortGroupClause *clause = lfirst_node(SortGroupClause, cell);
+		Node *key = get_sortgroupclause_expr(clause, planning->root->processed_tlist);
+		bool fixed = IsA(key, Const) || IsA(key, Param);
+
+		if (strcmp(builtin_operator_name(clause->eqop), "=") != 0)
+			return refuse(planning, "a key's equality operator is not supported");
+
+		/* The plan finds its columns by their expressions, so it could not make these NULL. */
+		if (has_sets && (fixed || list_member(planning->keys, key)))
+			return refuse(planning, "a grouping set has a constant or repeated key");
+		if (fixed)
+			constant = key;
+		else
+		{
+			planning->keys = lappend(planning->keys, key);
+			planning->key_refs = lappend_int(planning->key_refs, (int) clause->tleSortGroupRef);
+		}
+	}
+
+	/* Constant keys matter only in that no rows make no group. */
+	if (planning->keys == NIL && constant != NULL)
+		planning->keys = list_make1(makeBoolConst(true, false));
+	return true;
+}
+
+static bool
+depends_on_keys(Planning *planning, const Var *var)
+{
+	const RangeTblEntry *entry = planner_rt_fetch(var->varno, planning->root);
+	List *constraints = NIL;
+
+	return entry->rtekind == RTE_RELATION &&
+	       (!entry->inh || entry->relkind == RELKIND_PARTITIONED_TABLE) &&
+	       check_functional_grouping(entry->relid, var->varno, 0, planning->keys, &constraints);
+}
+
+/* Collects what an expression needs besides the keys. True if groups cannot supply that. */
+static bool
+needs_rows(Node *node, void *context)
+{
+	Planning *planning = context;
+
+	if (node == NULL || list_member(planning->keys, node))
 		return false;
-	*count = DatumGetInt64(constant->constvalue);
-	return *count >= 0 && *count <= MAX_TOP_GROUPS;
+	if (IsA(node, Aggref) || IsA(node, GroupingFunc))
+	{
+		planning->aggregates = list_append_unique(planning->aggregates, node);
+		return false;
+	}
+	if (IsA(node, Var) && depends_on_keys(planning, (Var *) node))
+	{
+		planning->dependents = list_append_unique(planning->dependents, node);
+		return false;
+	}
+	return IsA(node, Var) || IsA(node, PlaceHolderVar) ||
+	       expression_tree_walker(node, needs_rows, context);
+}
+
+/* By now the planner has expanded the sets to lists of sortgrouprefs. */
+static List *
+number_sets(const Planning *planning, List *sets)
+{
+	List *numbered = NIL;
+	ListCell *cell;
+
+	foreach (cell, sets)
+	{
+		List *members = NIL;
+
+		for (int key = 0; key < planning->aggregation.num_keys; key++)
+		{
+			if (key >= list_length(planning->key_refs) ||
+			    list_member_int(lfirst(cell), list_nth_int(planning->key_refs, key)))
+				members = lappend_int(members, key);
+		}
+		numbered = lappend(numbered, members);
+	}
+	return numbered;
+}
+
+static bool
+plan_results(Planning *planning, List *clauses, List *sets, List *wanted)
+{
+	Aggregation *aggregation = &planning->aggregation;
+
+	if (!collect_keys(planning, clauses, sets != NIL))
+		return false;
+	if (needs_rows((Node *) wanted, planning))
+		return refuse(planning, "a result needs a column that is not a key");
+	aggregation->exprs = list_concat_copy(planning->keys, planning->dependents);
+	aggregation->num_keys = list_length(aggregation->exprs);
+	aggregation->exprs = list_concat(aggregation->exprs, planning->aggregates);
+	if (aggregation->exprs == NIL)
+		return refuse(planning, "there is neither a key nor an aggregate");
+	if (sets != NIL && aggregation->num_keys > MAX_SET_KEYS)
+		return refuse(planning, "grouping sets have over " CppAsString2(MAX_SET_KEYS) " keys");
+	aggregation->sets = number_sets(planning, sets);
+	return builder_aggregation(planning->builder, aggregation);
+}
+
+static Cost
+clause_cost(PlannerInfo *root, Node *clause)
+{
+	QualCost cost;
+
+	cost_qual_eval_node(&cost, clause, root);
+	return cost.per_tuple;
+}
+
+/* PostgreSQL runs the cheapest first, and otherwise keeps their order. */
+static List *
+order_by_cost(PlannerInfo *root, List *clauses)
+{
+	List *ordered = NIL;
+	ListCell *cell;
+
+	foreach (cell, clauses)
+	{
+		Cost cost = clause_cost(root, lfirst(cell));
+		int position = list_length(ordered);
+
+		while (position > 0 && cost < clause_cost(root, list_nth(ordered, position - 1)))
+			position--;
+		ordered = list_insert_nth(ordered, position, lfirst(cell));
+	}
+	return ordered;
+}
+
+/* Returns the clauses that PostgreSQL still has to run. */
+static List *
+plan_having(Planning *planning, List *clauses)
+{
+	List *residual = NIL;
+	ListCell *cell;
+
+	foreach (cell, order_by_cost(planning->root, clauses))
+	{
+		bool exact;
+		const cl_expr *condition =
+		    builder_having(planning->builder, &planning->aggregation, lfirst(cell), &exact);
+
+		/* One that can fail must not overtake one that may be there to guard it. */
+		bool pushed = condition != NULL && (residual == NIL || !cl_expr_fallible(condition));
+
+		if (pushed)
+			planning->having = lappend(planning->having, lfirst(cell));
+		if (!pushed || !exact)
+			residual = lappend(residual, lfirst(cell));
+	}
+	return residual;
 }
 
 /*
  * The core keeps every group that ties with the last one, so any leading sort keys will do. The
  * plan's own Sort and Limit stay.
  */
-static List *
-plan_top(PlannerInfo *root, List *exprs, const ResultColumn *columns)
+static void
+plan_top(Planning *planning)
 {
-	const Query *query = root->parse;
-	int64 limit;
-	int64 offset = 0;
-	List *top;
+	const Query *query = planning->root->parse;
+	List *counts = query->limitOffset != NULL ? list_make2(query->limitCount, query->limitOffset)
+	                                          : list_make1(query->limitCount);
 	ListCell *cell;
 
-	if (query->limitCount == NULL || query->distinctClause != NIL || query->hasWindowFuncs ||
-	    query->hasTargetSRFs || !read_count(query->limitCount, &limit) ||
-	    (query->limitOffset != NULL && !read_count(query->limitOffset, &offset)))
-		return NIL;
-	top = list_make1_int((int) (limit + offset));
+	if (query->limitCount == NULL || query->hasWindowFuncs || query->hasTargetSRFs ||
+	    contain_volatile_functions((Node *) counts) || contain_subplans((Node *) counts))
+		return;
 	foreach (cell, query->sortClause)
 	{
 		SortGroupClause *clause = lfirst_node(SortGroupClause, cell);
-		Node *expr = get_sortgroupclause_expr(clause, root->processed_tlist);
+		Node *expr = get_sortgroupclause_expr(clause, planning->root->processed_tlist);
 		const char *direction = builtin_operator_name(clause->sortop);
 		bool descending = strcmp(direction, ">") == 0;
-		int index = 0;
 
-		while (index < list_length(exprs) && !equal(expr, list_nth(exprs, index)))
-			index++;
-		if (index == list_length(exprs) || !columns[index].sortable ||
-		    (!descending && strcmp(direction, "<") != 0))
+		if ((!descending && strcmp(direction, "<") != 0) ||
+		    builder_sort_value(planning->builder, &planning->aggregation, expr) == NULL)
 			break;
-		top = list_concat(top, list_make3_int(index, descending, clause->nulls_first));
+		planning->sort_values = lappend(planning->sort_values, expr);
+		planning->directions =
+		    lappend(planning->directions, list_make2_int(descending, clause->nulls_first));
 	}
-	return list_length(top) > 1 ? top : NIL;
+	if (planning->sort_values != NIL)
+		planning->counts = counts;
+}
+
+/* As columns they are kept up to date with the plan, and under this wrapping nothing reads them. */
+static List *
+append_hidden(List *columns, List *exprs)
+{
+	ListCell *cell;
+
+	foreach (cell, exprs)
+		columns = lappend(
+		    columns, makeRelabelType(lfirst(cell), VOIDOID, -1, InvalidOid, COERCE_IMPLICIT_CAST));
+	return columns;
+}
+
+static void
+describe(const Planning *planning, Grouping *grouping)
+{
+	const Aggregation *aggregation = &planning->aggregation;
+	List *sizes = list_make3_int(aggregation->num_keys, list_length(aggregation->exprs),
+	                             list_length(planning->having));
+
+	grouping->exprs = append_hidden(list_copy(aggregation->exprs), planning->having);
+	grouping->exprs = append_hidden(grouping->exprs, planning->sort_values);
+	grouping->exprs = append_hidden(grouping->exprs, planning->counts);
+	grouping->description =
+	    list_make4(sizes, planning->key_refs, aggregation->sets, planning->directions);
 }
 
 bool
 plan_grouping(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *output, List *having,
               QueryBuilder *builder, Grouping *grouping)
 {
-	List *exprs = stage == UPPERREL_GROUP_AGG ? collect_results(root, output, having) : NIL;
-	int num_keys = list_length(root->parse->groupClause);
-	const ResultColumn *columns =
-	    exprs != NIL ? builder_aggregation(builder, exprs, num_keys) : NULL;
+	const Query *query = root->parse;
+	Planning planning = {.root = root, .builder = builder};
+	bool distinct = stage == UPPERREL_DISTINCT;
 
-	if (columns == NULL)
+	if (distinct && query->hasTargetSRFs)
+		return refuse(&planning, "DISTINCT follows a set-returning function");
+	if (distinct)
+		output->reltarget = root->upper_targets[UPPERREL_DISTINCT];
+	grouping->target = output->reltarget;
+
+	/* Not the processed clauses, which lack redundant keys that the target still uses. */
+	if (!plan_results(&planning, distinct ? query->distinctClause : query->groupClause,
+	                  distinct ? NIL : query->groupingSets,
+	                  list_make2(grouping->target->exprs, having)))
 		return false;
-	grouping->exprs = exprs;
-	grouping->description =
-	    list_make2(list_make1_int(num_keys), having == NIL ? plan_top(root, exprs, columns) : NIL);
+	builder_enter_groups(builder, &planning.aggregation);
+	grouping->having = plan_having(&planning, having);
+	if (grouping->having == NIL && (distinct || query->distinctClause == NIL))
+		plan_top(&planning);
+	describe(&planning, grouping);
 	return true;
 }

@@ -5,6 +5,19 @@
 
 #include "pg/scan/cursor.h"
 
+/*
+ * A Grouping's expressions are the keys, the aggregates and calls of GROUPING(), and then some that
+ * are never read, each inside a RelabelType: the clauses of HAVING, the sort values, and LIMIT and
+ * OFFSET. Its description has these.
+ */
+enum GroupingDescription
+{
+	GROUPING_SIZES,     /* The numbers of keys, of all that is read, and of clauses. */
+	GROUPING_KEY_REFS,  /* The first keys' sortgrouprefs. */
+	GROUPING_SETS,      /* As in an Aggregation. */
+	GROUPING_DIRECTIONS /* For each sort value, whether it descends and whether NULLs come first. */
+};
+
 typedef struct Groups Groups;
 
 /* Takes what plan_grouping() made. Lives in the current memory context. */
