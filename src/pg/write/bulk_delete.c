@@ -41,6 +41,26 @@ open_writes(Relation relation, Snapshot snapshot)
 	return NULL;
 }
 
+/* A function that gives the filter a value may have changed rows, which only their own check shows.
+ */
+static int64
+delete_whole_files(LakeScanState *scan, TableWrites *writes, CommandId command)
+{
+	const uint64_t *files;
+	size_t num_files;
+	int64 count = 0;
+
+	if (GetCurrentCommandId(false) != command)
+		return 0;
+	lake_check(cl_query_take_whole_files(scan->builder->query, &files, &num_files));
+	for (size_t i = 0; i < num_files; i++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		count += writes_delete_file(writes, scan->source, (int64) files[i], command);
+	}
+	return count;
+}
+
 static int64
 delete_other_rows(LakeScanState *scan, TableWrites *writes, CommandId command)
 {
@@ -99,7 +119,8 @@ delete_rows(PlanState *node)
 	lake_node_describe(scan,
 	                   list_nth(((CustomScan *) node->plan)->custom_private, ROW_SCAN_USED_FIELDS));
 	lake_node_start(scan, scan->builder->num_columns + 1);
-	count = delete_other_rows(scan, writes, command);
+	count = delete_whole_files(scan, writes, command);
+	count += delete_other_rows(scan, writes, command);
 	MemoryContextSwitchTo(previous);
 	count_deleted(node, scan->relation, count);
 	return NULL;

@@ -29,9 +29,8 @@ close_fetcher(Fetcher *fetcher)
 }
 
 static void
-open_fetcher(Fetcher *fetcher, const CommittedRow *row)
+open_fetcher(Fetcher *fetcher, const cl_snapshot *snapshot)
 {
-	const cl_snapshot *snapshot = row->snapshot;
 	const cl_schema *schema = cl_snapshot_schema(snapshot);
 	cl_source **source;
 	cl_query **query;
@@ -50,7 +49,6 @@ open_fetcher(Fetcher *fetcher, const CommittedRow *row)
 		lake_check(cl_query_column(*query, i, &schema->fields[i].type, &column));
 		lake_check(cl_query_will_read(*query, i));
 	}
-	cl_query_only_row(*query, row->row_id);
 	lake_check(cl_query_start(*query, *source, false));
 	fetcher->query = *query;
 	fetcher->num_fields = schema->num_fields;
@@ -65,11 +63,11 @@ find_fetcher(const CommittedRow *row)
 	for (int i = 0; i < MAX_FETCHERS; i++)
 	{
 		if (fetchers[i].snapshot_id == row->snapshot_id)
-			oldest = &fetchers[i];
+			return &fetchers[i];
 		if (fetchers[i].last_use < oldest->last_use)
 			oldest = &fetchers[i];
 	}
-	open_fetcher(oldest, row);
+	open_fetcher(oldest, row->snapshot);
 	return oldest;
 }
 
@@ -78,11 +76,11 @@ fetch_committed_row(const CommittedRow *row)
 {
 	static uint64 num_uses;
 	Fetcher *fetcher = find_fetcher(row);
-	uint32 found;
+	bool found;
 
 	/* A query that has failed cannot go on. */
 	fetcher->snapshot_id = 0;
-	lake_check(cl_query_next(fetcher->query, &found));
+	lake_check(cl_query_fetch(fetcher->query, row->row_id, &found));
 	for (int i = 0; found && i < fetcher->num_fields; i++)
 	{
 		cl_vector vector;
