@@ -9,6 +9,7 @@
 #include "core/delta/file_bounds.h"
 #include "core/delta/paths.h"
 #include "core/table/cache_slot.h"
+#include "core/table/file_buckets.h"
 
 namespace carbonlake {
 namespace {
@@ -183,6 +184,11 @@ std::optional<Value> DeltaSnapshot::PartitionValue(size_t file, int field) const
       Cat("partition value \"", At(file).partition_values.Find(column.physical_name).value_or(""),
           "\" of column \"", column.name, "\" is not a valid ", column.type.ToString()),
       Cat("The Delta log gives it for file \"", FileKey(file), "\"."));
+}
+
+std::shared_ptr<const FileBuckets> DeltaSnapshot::Buckets() const {
+  std::call_once(buckets_once_, [&] { buckets_ = ReadFileBuckets(state_); });
+  return buckets_;
 }
 
 std::shared_ptr<const RowMask> DeltaSnapshot::Deleted(size_t file, uint64_t num_rows) const {

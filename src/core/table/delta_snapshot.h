@@ -55,6 +55,7 @@ class DeltaSnapshot final : public Snapshot {
   ObjectInfo Locate(size_t file) const override;
   std::shared_ptr<const std::vector<Bounds>> FileBounds(const ColumnPath& path) const override;
   std::optional<Value> PartitionValue(size_t file, int field) const override;
+  std::shared_ptr<const FileBuckets> Buckets() const override;
   std::shared_ptr<const RowMask> Deleted(size_t file, uint64_t num_rows) const override;
 
  private:
@@ -68,6 +69,8 @@ class DeltaSnapshot final : public Snapshot {
   mutable std::mutex masks_mutex_;
   mutable std::map<size_t, std::weak_ptr<const RowMask>> masks_;  // Of files with hidden rows.
   mutable std::shared_ptr<const RowMask> last_mask_;  // Rows are often fetched one by one.
+  mutable std::once_flag buckets_once_;
+  mutable std::shared_ptr<const FileBuckets> buckets_;
   mutable std::mutex summary_mutex_;
   mutable std::optional<SnapshotSummary> summary_;
 };
