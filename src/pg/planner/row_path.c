@@ -185,6 +185,16 @@ add_probe_paths(const RowPaths *paths)
 	}
 }
 
+/* Such a scan returns few rows, though its estimate says otherwise, and workers would slow it. */
+static bool
+finds_top_rows(PlannerInfo *root, RelOptInfo *rel)
+{
+	QueryBuilder *builder = root->parse->limitCount ? builder_for_planning(root, rel) : NULL;
+
+	return builder != NULL && plan_row_top(root, rel, builder) != NIL &&
+	       divide_filter(builder, rel->baserestrictinfo).residual == NIL;
+}
+
 void
 add_row_scan_path(PlannerInfo *root, RelOptInfo *rel)
 {
@@ -193,6 +203,15 @@ add_row_scan_path(PlannerInfo *root, RelOptInfo *rel)
 
 	add_path(rel, make_path(&paths, rel->lateral_relids, 0));
 	add_probe_paths(&paths);
+
+	if (rel->consider_parallel && rel->lateral_relids == NULL)
+	{
+		int num_workers = compute_parallel_worker(rel, rel->tuples / ROWS_PER_HEAP_PAGE, -1,
+		                                          max_parallel_workers_per_gather);
+
+		if (num_workers > 0 && !finds_top_rows(root, rel))
+			add_partial_path(rel, make_path(&paths, NULL, num_workers));
+	}
 }
 
 static CustomPath *

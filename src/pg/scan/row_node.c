@@ -9,6 +9,7 @@
 
 #include "pg/history/as_of.h"
 #include "pg/lake.h"
+#include "pg/scan/parallel.h"
 #include "pg/scan/row_node.h"
 
 #define ATTNUM_MEMBER(attnum) ((attnum) -FirstLowInvalidHeapAttributeNumber)
@@ -18,7 +19,7 @@
 
 typedef struct RowScanState
 {
-	LakeScanState lake;
+	SharedScanState scan;
 
 	/* The part of the filter that stayed in PostgreSQL runs between these two sets of columns. */
 	List *tested_columns;
@@ -68,7 +69,7 @@ begin_scan(CustomScanState *node, EState *estate, int eflags)
 	    expand_whole_row(referenced_attnums((Node *) plan->scan.plan.qual), descriptor);
 	Bitmapset *used = add_used_attnums(node, NULL);
 
-	lake_node_begin(&state->lake, node->ss.ss_currentRelation, plan->custom_exprs, eflags);
+	lake_node_begin(&state->scan.lake, node->ss.ss_currentRelation, plan->custom_exprs, eflags);
 	for (int attnum = 1; attnum <= descriptor->natts; attnum++)
 	{
 		if (bms_is_member(ATTNUM_MEMBER(attnum), tested))
@@ -146,7 +147,7 @@ runs_cursor(const EState *estate)
 static void
 start_run(RowScanState *state)
 {
-	LakeScanState *lake = &state->lake;
+	LakeScanState *lake = &state->scan.lake;
 	TupleTableSlot *slot = lake->base.ss.ss_ScanTupleSlot;
 	MemoryContext previous = MemoryContextSwitchTo(lake->run_context);
 	bool read_all = linitial_int(private_item(&lake->base, ROW_SCAN_READ_ALL));
@@ -158,6 +159,7 @@ start_run(RowScanState *state)
 	describe_columns(lake->builder, state->other_columns, read_all && state->residual == NULL);
 	if (top != NIL)
 		describe_top(lake->builder, top);
+	parallel_share_query(&state->scan);
 	lake_node_start(lake, lake->builder->num_columns + 1);
 	ExecStoreAllNullTuple(slot);
 	slot->tts_tableOid = RelationGetRelid(lake->relation);
@@ -172,25 +174,27 @@ next_row(ScanState *node)
 	ExprContext *context = node->ps.ps_ExprContext;
 	MemoryContext previous;
 
-	if (state->lake.cursor == NULL)
+	if (state->scan.lake.cursor == NULL)
 		start_run(state);
 	previous = MemoryContextSwitchTo(context->ecxt_per_tuple_memory);
 	context->ecxt_scantuple = slot;
-	for (ExecClearTuple(slot); cursor_next(state->lake.cursor); ExecClearTuple(slot))
+	for (ExecClearTuple(slot); cursor_next(state->scan.lake.cursor); ExecClearTuple(slot))
 	{
-		cursor_store_columns(state->lake.cursor, state->tested_columns, slot);
+		cursor_store_columns(state->scan.lake.cursor, state->tested_columns, slot);
 		ExecStoreVirtualTuple(slot);
 		if (state->needs_tid)
-			cursor_store_tid(state->lake.cursor, slot);
+			cursor_store_tid(state->scan.lake.cursor, slot);
 		if (ExecQual(state->residual, context))
 		{
-			cursor_store_columns(state->lake.cursor, state->other_columns, slot);
+			cursor_store_columns(state->scan.lake.cursor, state->other_columns, slot);
 			break;
 		}
 		InstrCountFiltered1(node, 1);
 		ResetExprContext(context);
 	}
 	MemoryContextSwitchTo(previous);
+	if (TTS_EMPTY(slot))
+		parallel_report(&state->scan);
 	return slot;
 }
 
@@ -278,6 +282,11 @@ create_state(CustomScan *plan)
 	                                          .ExecCustomScan = exec_scan,
 	                                          .EndCustomScan = lake_node_end_run,
 	                                          .ReScanCustomScan = restart_scan,
+	                                          .EstimateDSMCustomScan = parallel_estimate,
+	                                          .InitializeDSMCustomScan = parallel_initialize,
+	                                          .ReInitializeDSMCustomScan = parallel_restart,
+	                                          .InitializeWorkerCustomScan = parallel_join,
+	                                          .ShutdownCustomScan = parallel_leave,
 	                                          .ExplainCustomScan = explain_scan};
 
 	return lake_node_create(sizeof(RowScanState), &methods);

@@ -44,15 +44,6 @@ table_scan_begin(Relation relation, LakeSource *source, double sample_rows, doub
 	return scan;
 }
 
-TableScan *
-table_scan_begin_row(Relation relation, LakeSource *source, int64 row_id)
-{
-	TableScan *scan = table_scan_begin(relation, source, 0, 0);
-
-	cl_query_only_row(scan->builder->query, row_id);
-	return scan;
-}
-
 static void
 start(TableScan *scan, TupleDesc descriptor)
 {

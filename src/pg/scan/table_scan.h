@@ -14,9 +14,6 @@ typedef struct TableScan TableScan;
 extern TableScan *table_scan_begin(Relation relation, LakeSource *source, double sample_rows,
                                    double total_rows);
 
-/* Starts a scan of just the committed row with this id. */
-extern TableScan *table_scan_begin_row(Relation relation, LakeSource *source, int64 row_id);
-
 /*
  * Stores the next row, by the slot's descriptor, as a virtual tuple with its TID. The values last
  * until the next call. At the end it clears the slot and returns false.
