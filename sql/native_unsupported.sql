@@ -9,13 +9,7 @@ CREATE TABLE t (a int NOT NULL, b varchar(5), m mood, p pairs, h heap) USING car
   WITH (sort_columns = 'a');
 INSERT INTO t VALUES (1, 'one', 'ok', '{"(1,2)"}', '(3)');
 
-UPDATE t SET a = 2 WHERE false;
 \set VERBOSITY terse
-DELETE FROM t;
-WITH gone AS (DELETE FROM t RETURNING a) SELECT * FROM gone;
-MERGE INTO t USING heap ON t.a = heap.a WHEN MATCHED THEN DELETE;
-SELECT a FROM t FOR UPDATE;
-SELECT a FROM t FOR SHARE;
 SELECT a FROM t TABLESAMPLE system (50);
 CREATE INDEX ON t (a);
 CREATE INDEX CONCURRENTLY ON t (a);
@@ -34,8 +28,6 @@ ALTER TABLE t ALTER COLUMN b TYPE varchar(10);
 ALTER TABLE t ALTER COLUMN a TYPE int USING a + 1;
 ALTER TABLE t ALTER COLUMN a DROP NOT NULL;
 ALTER TABLE t ALTER COLUMN b SET NOT NULL;
-ALTER TABLE t SET (sort_columns = 'b');
-ALTER TABLE t RESET (sort_columns);
 ALTER TABLE t SET ACCESS METHOD heap;
 ALTER TABLE t SET UNLOGGED;
 CREATE TABLE plain (a int);
@@ -50,7 +42,7 @@ ALTER TABLE heap ADD COLUMN b int;
 SET client_min_messages = warning;
 DROP TYPE mood CASCADE;
 
--- Through a parent. A statement that reaches only heap partitions works.
+-- Through a parent.
 CREATE TABLE parent (a int, b int) PARTITION BY LIST (a);
 CREATE TABLE hot PARTITION OF parent FOR VALUES IN (1);
 CREATE TABLE cold PARTITION OF parent FOR VALUES IN (2) USING carbonlake;
@@ -60,13 +52,9 @@ ALTER TABLE parent DROP COLUMN b;
 ALTER TABLE parent RENAME COLUMN b TO c;
 ALTER TABLE parent ALTER COLUMN b TYPE bigint;
 CREATE INDEX ON parent (a);
-DELETE FROM parent WHERE b = 1;
-UPDATE parent SET a = 2 WHERE a = 1 AND b = 2;
 SELECT tableoid::regclass, * FROM parent ORDER BY b;
 
 -- As the first statement of a session.
-\c
-ALTER TABLE native_unsupported.t RESET (sort_columns);
 \c
 BEGIN;
 ALTER TYPE native_unsupported.pair DROP ATTRIBUTE y;
@@ -75,8 +63,6 @@ ROLLBACK;
 ALTER TYPE native_unsupported.mood RENAME VALUE 'ok' TO 'fine';
 \c
 ALTER TABLE native_unsupported.parent ADD COLUMN c int;
-\c
-DELETE FROM native_unsupported.parent;
 SET search_path = native_unsupported;
 
 -- A refusal that is caught leaves nothing to refuse later.

@@ -1,11 +1,10 @@
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "commands/tablecmds.h"
-#include "storage/lmgr.h"
 #include "utils/hsearch.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
+#include "utils/snapmgr.h"
 
 #include "pg/lake.h"
 #include "pg/native/changes.h"
@@ -178,8 +177,15 @@ changes_truncate(Relation relation)
 void
 native_restore(Relation relation, const cl_snapshot *restored)
 {
-	CheckTableNotInUse(relation, "restore");
-	LockRelationOid(RelationGetRelid(relation), ExclusiveLock);
+	const NativeTable *table = changes_open(relation)->table;
+
+	if (IsolationUsesXactSnapshot() &&
+	    catalog_find_version(table, GetTransactionSnapshot(), NULL).version !=
+	        catalog_find_version(table, SnapshotSelf, NULL).version)
+		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+		        errmsg("could not serialize access due to concurrent update"),
+		        errdetail("Lake table \"%s\" has a version that this transaction does not see.",
+		                  RelationGetRelationName(relation)));
 	writes_replace(changes_open_for_delete(relation), restored);
 }
 

@@ -54,7 +54,8 @@ extern void changes_truncate(Relation relation);
 
 /*
  * Gives the table the rows of one of its versions, in place of all others, as this transaction's
- * commit. Waits for all other writers, but not for readers. Checks no privilege.
+ * commit. The caller holds ExclusiveLock, and has checked privileges and that no query uses the
+ * table. Above READ COMMITTED, a commit that the snapshot misses is a serialization failure.
  */
 extern void native_restore(Relation relation, const cl_snapshot *restored);
 

@@ -22,8 +22,8 @@
 #include "pg/write/transaction.h"
 
 /*
- * PostgreSQL rejects options that a heap lacks. So ours are taken out of the statement, and
- * wait here until the table exists.
+ * PostgreSQL rejects options that a heap lacks. So ours are taken out of the statement, and wait
+ * here until the table exists.
  */
 typedef struct HeldOptions
 {

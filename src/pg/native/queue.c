@@ -1,6 +1,7 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "access/xlog.h"
 #include "miscadmin.h"
 #include "optimizer/prep.h"
 #include "parser/parsetree.h"
@@ -56,7 +57,7 @@ may_write(PlannerInfo *root, const RelOptInfo *rel)
 void
 queue_join(PlannerInfo *root, RelOptInfo *rel, Oid relid)
 {
-	if (!needs_lock(root, rel->relid) || !may_write(root, rel))
+	if (!needs_lock(root, rel->relid) || RecoveryInProgress() || !may_write(root, rel))
 		return;
 	LockRelationOid(relid, WRITER_LOCK);
 	planner_rt_fetch(rel->relid, root)->rellockmode = WRITER_LOCK;

@@ -2,6 +2,7 @@
 
 #include "executor/executor.h"
 #include "lib/ilist.h"
+#include "tcop/pquery.h"
 #include "utils/guc.h"
 #include "utils/rel.h"
 
@@ -27,6 +28,7 @@ typedef struct Statement
 
 static int multiple_matches = MATCHES_ERROR;
 static dlist_head running = DLIST_STATIC_INIT(running);
+static int num_cursors;
 
 static ExecutorStart_hook_type next_executor_start;
 static ExecutorFinish_hook_type next_executor_finish;
@@ -86,6 +88,34 @@ remember_statement(const QueryDesc *query)
 	MemoryContextRegisterResetCallback(estate->es_query_cxt, &statement->on_end);
 }
 
+bool
+statement_has_open_cursor(void)
+{
+	return num_cursors > 0;
+}
+
+static void
+forget_cursor(void *unused)
+{
+	num_cursors--;
+}
+
+/* A portal that is being started has this status. */
+static void
+remember_if_cursor(const QueryDesc *query)
+{
+	MemoryContext context = query->estate->es_query_cxt;
+	MemoryContextCallback *on_end;
+
+	if (ActivePortal == NULL || ActivePortal->status != PORTAL_DEFINED ||
+	    ActivePortal->name[0] == '\0')
+		return;
+	on_end = MemoryContextAllocZero(context, sizeof(MemoryContextCallback));
+	on_end->func = forget_cursor;
+	MemoryContextRegisterResetCallback(context, on_end);
+	num_cursors++;
+}
+
 static void
 executor_start(QueryDesc *query, int flags)
 {
@@ -102,6 +132,7 @@ executor_start(QueryDesc *query, int flags)
 		query->plannedstmt = serial;
 	}
 	next_executor_start(query, flags);
+	remember_if_cursor(query);
 	if (!changes_rows(query) || (flags & EXEC_FLAG_EXPLAIN_ONLY))
 		return;
 	remember_statement(query);

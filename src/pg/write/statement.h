@@ -13,3 +13,6 @@ extern bool statement_is(CommandId command, CmdType operation);
 
 /* The command has updated a row and met it again. Raises an error unless that is allowed. */
 extern void statement_check_second_match(Relation relation, CommandId command);
+
+/* Whether the session has a cursor that WHERE CURRENT OF could name. */
+extern bool statement_has_open_cursor(void);

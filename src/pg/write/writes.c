@@ -3,7 +3,6 @@
 
 #include "access/xact.h"
 #include "utils/memutils.h"
-#include "utils/portal.h"
 #include "utils/rel.h"
 
 #include "pg/lake.h"
@@ -67,7 +66,7 @@ begin_change(TableWrites *writes, CommandId command)
 		push_epoch(writes, epoch = make_epoch());
 	if (epoch->merged == InvalidSubTransactionId && statement_is(command, CMD_MERGE))
 		epoch->merged = GetCurrentSubTransactionId();
-	epoch->cursor_is_open = !ThereAreNoReadyPortals();
+	epoch->cursor_is_open = statement_has_open_cursor();
 	epoch->last_command = command;
 	return epoch;
 }
