@@ -44,12 +44,17 @@ typedef struct cl_build_query {
   int num_columns;
 } cl_build_query;
 
-/*
- * Runs `input`, which afterwards can only be counted and freed. Each key has to be comparable with
- * the probe side's.
- */
-cl_status cl_build_run(cl_join_kind kind, const cl_build_query* input,
-                       const cl_expr* const* probe_keys, cl_build** out);
+/* The query that will take a build side next. */
+typedef struct cl_probe_query {
+  const cl_query* query;
+  const cl_expr* const* keys; /* Each is comparable with the build side's. */
+  /* If given, only this query may use the build side, which it may then read bucket by bucket. */
+  const cl_source* source;
+} cl_probe_query;
+
+/* Runs `input`, which afterwards can only be counted and freed. */
+cl_status cl_build_run(cl_join_kind kind, const cl_build_query* input, const cl_probe_query* probe,
+                       cl_build** out);
 
 /*
  * Joins the query's rows so far with `build`, and sets `columns` to the build side's. Up to
@@ -75,6 +80,7 @@ typedef struct cl_join_counters {
   uint64_t build_rows;
   uint64_t memory_bytes; /* The most that a table took. */
   uint64_t spilled_bytes;
+  uint64_t bucket_rounds;
   uint64_t rows_in;
   uint64_t rows_out;
   uint64_t shared_tasks; /* Slices of work that keys with many matches gave to other threads. */
@@ -84,6 +90,19 @@ typedef struct cl_join_counters {
 
 /* Adds what the build side and its joins have done so far to `total`. */
 void cl_build_count(const cl_build* build, cl_join_counters* total);
+
+/* The number of outputs of a query with keys or aggregates, before it is started. */
+int cl_query_num_group_outputs(const cl_query* query);
+
+/*
+ * Runs a started query to its end, and keeps the groups for cl_query_seek(). If they are none, or
+ * too many for memory, `kept` is false, and the query can only be counted and freed.
+ */
+cl_status cl_query_keep_groups(cl_query* query, int num_keys, int num_outputs, bool* kept);
+
+/* Makes the group with these keys, if there is one, the only batch to come. It has no key outputs.
+ */
+cl_status cl_query_seek(cl_query* query, const cl_value* keys, bool* found);
 
 #ifdef __cplusplus
 }

@@ -4,7 +4,9 @@
 
 #include "capi/query.h"
 #include "core/base/error.h"
+#include "core/exec/join_buckets.h"
 #include "core/exec/join_query.h"
+#include "core/exec/result_lookup.h"
 
 using namespace carbonlake;
 using namespace carbonlake::exec;
@@ -15,6 +17,7 @@ static_assert(static_cast<int>(JoinKind::kRightAnti) == CL_JOIN_RIGHT_ANTI);
 
 struct cl_build {
   std::shared_ptr<const JoinBuild> build;
+  std::shared_ptr<BucketedBuild> buckets;
   std::shared_ptr<JoinCounters> counters = std::make_shared<JoinCounters>();
 
   // While the host adds rows.
@@ -31,16 +34,20 @@ constexpr size_t kMaxWaitingBytes = size_t{256} << 10;
 // What is left of a query that has become a build side.
 class SpentQuery final : public Query {
  public:
-  explicit SpentQuery(const ScanCounters& counters) : counters_(counters) {}
+  SpentQuery(const ScanCounters& counters, std::shared_ptr<const BucketedBuild> buckets)
+      : counters_(counters), buckets_(std::move(buckets)) {}
 
   uint32_t Next() override { return 0; }
   const Vector& Output(int /*index*/) override {
     throw Error(ErrorCode::kInternal, "a build side has no outputs");
   }
-  ScanCounters counters() const override { return counters_; }
+  ScanCounters counters() const override {
+    return buckets_ != nullptr ? buckets_->counters() : counters_;
+  }
 
  private:
   const ScanCounters counters_;
+  const std::shared_ptr<const BucketedBuild> buckets_;
 };
 
 void AddWaitingRows(cl_build& build) {
@@ -116,26 +123,39 @@ cl_status cl_build_finish(cl_build* build) {
   });
 }
 
-cl_status cl_build_run(cl_join_kind kind, const cl_build_query* input,
-                       const cl_expr* const* probe_keys, cl_build** out) {
+cl_status cl_build_run(cl_join_kind kind, const cl_build_query* input, const cl_probe_query* probe,
+                       cl_build** out) {
   return Guard([&] {
     BuildLayout layout{static_cast<JoinKind>(kind)};
     std::vector<ExprPtr> values;
+    std::vector<ExprPtr> probe_keys;
     for (int i = 0; i < input->num_keys + input->num_columns; ++i) {
       ExprPtr& value = values.emplace_back(input->values[i]->expr);
       if (i < input->num_keys) {
-        value = KeyAs(value, layout.keys.emplace_back(CommonKeyType(probe_keys[i]->expr, value)));
+        const ExprPtr& other = probe_keys.emplace_back(probe->keys[i]->expr);
+        value = KeyAs(value, layout.keys.emplace_back(CommonKeyType(other, value)));
       } else {
         layout.columns.push_back(value->type);
       }
     }
-    PipelineSpec& pipeline = input->query->input;
+    PipelineSpec pipeline = std::move(input->query->input);
     pipeline.scan.source = input->source->source;
     pipeline.scan.count_pages = input->count_pages;
-    ScanCounters counters;
     auto build = std::make_unique<cl_build>();
-    build->build = BuildFromPipeline(layout, std::move(pipeline), values, &counters);
-    input->query->running = std::make_unique<SpentQuery>(counters);
+    if (probe->source != nullptr) {
+      PipelineSpec probing = probe->query->input;
+      probing.scan.source = probe->source->source;
+      build->buckets = BucketedBuild::Create(layout, pipeline, values, probing, probe_keys);
+    }
+    ScanCounters counters;
+    if (build->buckets != nullptr) {
+      const auto empty = std::make_shared<JoinBuild>(layout);
+      empty->Finish();
+      build->build = empty;
+    } else {
+      build->build = BuildFromPipeline(layout, std::move(pipeline), values, &counters);
+    }
+    input->query->running = std::make_unique<SpentQuery>(counters, build->buckets);
     *out = build.release();
   });
 }
@@ -146,6 +166,7 @@ cl_status cl_query_join(cl_query* query, const cl_build* build, const cl_expr* c
     std::vector<JoinSpec>& joins = query->input.joins;
     const BuildLayout& layout = build->build->layout();
     JoinSpec join{.build = build->build,
+                  .buckets = build->buckets,
                   .first_column = kRowIdColumn + 1,
                   .max_listed_keys = max_listed_keys,
                   .counters = build->counters};
@@ -185,15 +206,37 @@ cl_status cl_query_keep(cl_query* query, const cl_expr* column, int* output) {
 void cl_build_count(const cl_build* build, cl_join_counters* total) {
   if (build->build == nullptr) return;
   const JoinCounters& counters = *build->counters;
-  const JoinTable* table = build->build->table();
-  total->build_rows += build->build->num_rows();
-  if (table != nullptr) {
-    total->memory_bytes = std::max<uint64_t>(total->memory_bytes, table->memory_bytes());
-  }
+  total->build_rows += build->build->num_rows() + counters.build_rows;
+  total->memory_bytes = std::max(total->memory_bytes, counters.memory_bytes);
+  total->bucket_rounds += counters.bucket_rounds;
   total->spilled_bytes += counters.spilled_bytes;
   total->rows_in += counters.rows_in;
   total->rows_out += counters.rows_out;
   total->shared_tasks += counters.shared_tasks;
   total->listed_keys += counters.listed_keys;
   total->key_ranges += counters.key_ranges;
+}
+
+int cl_query_num_group_outputs(const cl_query* query) {
+  return static_cast<int>(query->aggregate.keys.size() + query->aggregate.aggregates.size());
+}
+
+cl_status cl_query_keep_groups(cl_query* query, int num_keys, int num_outputs, bool* kept) {
+  return Guard([&] {
+    auto lookup = ResultLookup::Create(*query->running, num_keys, num_outputs);
+    *kept = lookup != nullptr;
+    if (*kept) query->running = std::move(lookup);
+  });
+}
+
+cl_status cl_query_seek(cl_query* query, const cl_value* keys, bool* found) {
+  return Guard([&] {
+    auto& lookup = dynamic_cast<ResultLookup&>(*query->running);
+    std::vector<Kind> kinds;
+    std::string bytes;
+    for (const Type& type : lookup.layout().keys) {
+      Encode(*keys++, kinds.emplace_back(type.kind()), &bytes);
+    }
+    *found = lookup.Seek(DecodeRows(bytes, 1, kinds));
+  });
 }

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/base/threads.h"
+#include "core/exec/join_buckets.h"
 
 namespace carbonlake::exec {
 namespace {
@@ -21,11 +22,30 @@ JoinRun::JoinRun(const PipelineSpec& spec, size_t first_wave)
       wave_size_(first_wave),
       workers_(MaxThreads()) {
   FindCarriedColumns();
-  for (size_t i = 0; i < spec.joins.size(); ++i) SetStage(i, spec.joins[i].build);
+  for (size_t i = 0; i < spec.joins.size(); ++i) {
+    if (spec.joins[i].buckets != nullptr) bucketed_join_ = i;
+    SetStage(i, spec.joins[i].build);
+  }
+  StartScan();
+}
+
+void JoinRun::StartScan() {
+  if (bucketed_join_) {
+    const JoinSpec& join = work_.spec.joins[*bucketed_join_];
+    for (size_t i = 0; i < *bucketed_join_; ++i) SetStage(i, work_.spec.joins[i].build);
+    join.buckets->Confine(round_, &work_.scan);
+    SetStage(*bucketed_join_, join.buckets->Build(round_));
+    join.counters->build_rows += work_.stages[*bucketed_join_].build->num_rows();
+    ++join.counters->bucket_rounds;
+    for (const auto& worker : workers_) {
+      if (worker != nullptr) worker->ForgetFilter();
+    }
+  }
+  join_ = 0;
   if (AddRuntimeFilters()) {
     blocklets_.emplace(work_.scan, &counters_);
   } else {
-    for (const auto& files : spec.scan.source.files) counters_.files_skipped += files->size();
+    RecountSkippedFiles(work_.scan.source, &counters_);
   }
 }
 
@@ -44,14 +64,17 @@ void JoinRun::FindCarriedColumns() {
 
 // False if the scan's rows make no difference at all.
 bool JoinRun::AddRuntimeFilters() {
-  for (const JoinSpec& join : work_.spec.joins) {
-    const JoinKind kind = join.build->layout().kind;
+  work_.scan.prune_by = work_.spec.scan.prune_by;
+  for (size_t number = 0; number < work_.stages.size(); ++number) {
+    const JoinSpec& join = work_.spec.joins[number];
+    const JoinBuild& build = *work_.stages[number].build;
+    const JoinKind kind = build.layout().kind;
     if (!ReturnsUnmatchedProbeRows(kind)) {
-      if (!join.build->can_match()) return false;
+      if (!build.can_match()) return false;
       for (size_t i = 0; i < join.keys.size(); ++i) {
         if (!IsScanColumn(*join.keys[i])) continue;
         const ExprPtr filter =
-            join.build->KeyFilter(static_cast<int>(i), join.keys[i], join.max_listed_keys);
+            build.KeyFilter(static_cast<int>(i), join.keys[i], join.max_listed_keys);
         join.counters->listed_keys += filter->list.size();
         join.counters->key_ranges += filter->list.empty() ? 1 : 0;
         work_.scan.prune_by.push_back(filter);
@@ -70,6 +93,8 @@ void JoinRun::SetStage(size_t join, std::shared_ptr<const JoinBuild> build) {
   const bool marks = table != nullptr && MarksBuildRows(stage.build->layout().kind);
   stage.marks = std::vector<std::atomic<uint8_t>>(marks ? table->num_rows() : 0);
   stage.spilled = nullptr;
+  uint64_t& most_bytes = work_.spec.joins[join].counters->memory_bytes;
+  if (table != nullptr) most_bytes = std::max<uint64_t>(most_bytes, table->memory_bytes());
   if (stage.build != nullptr && table == nullptr) {
     std::vector<Kind> kinds;
     for (const int column : stage.carried) kinds.push_back(ColumnKind(work_.spec, column));
@@ -87,19 +112,25 @@ bool JoinRun::NextWave() {
   next_task_ = 0;
   while (tasks_.empty() && !ListBlocklets()) {
     if (join_ == work_.stages.size()) return false;
-    if (!std::exchange(stage_finished_, true)) {
+    stage_finished_ = !stage_finished_;
+    if (stage_finished_) {
       FinishStage();
-      continue;
-    }
-    SetStage(join_, nullptr);
-    stage_finished_ = false;
-    if (partitions_.empty()) {
-      ++join_;
     } else {
-      OpenPartition();
+      NextStage();
     }
   }
   return true;
+}
+
+void JoinRun::NextStage() {
+  SetStage(join_, nullptr);
+  if (!partitions_.empty()) {
+    OpenPartition();
+  } else if (join_ == bucketed_join_ && ++round_ < work_.spec.joins[join_].buckets->num_rounds()) {
+    StartScan();
+  } else {
+    ++join_;
+  }
 }
 
 bool JoinRun::ListBlocklets() {
@@ -180,6 +211,7 @@ ScanCounters JoinRun::counters() const {
   for (const auto& worker : workers_) {
     if (worker != nullptr) total.Add(worker->counters());
   }
+  if (bucketed_join_) RecountSkippedFiles(work_.scan.source, &total);
   return total;
 }
 

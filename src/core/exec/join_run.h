@@ -37,10 +37,12 @@ class JoinRun {
   };
 
   void FindCarriedColumns();
+  void StartScan();
   bool AddRuntimeFilters();
   void SetStage(size_t join, std::shared_ptr<const JoinBuild> build);
   bool NextWave();
   bool ListBlocklets();
+  void NextStage();
   void FinishStage();
   void OpenPartition();
   void Work(size_t number, const Sink& sink);
@@ -53,6 +55,9 @@ class JoinRun {
   std::vector<JoinTask> tasks_;
   std::atomic<size_t> next_task_ = 0;
   std::atomic<bool> failed_ = false;
+
+  std::optional<size_t> bucketed_join_;  // The scan, and the joins up to it, run in rounds.
+  uint32_t round_ = 0;
 
   size_t join_ = 0;  // All rows have passed the joins before this one.
   bool stage_finished_ = false;

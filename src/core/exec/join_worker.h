@@ -65,6 +65,9 @@ class JoinWorker {
   // Call it whenever a stage has changed.
   void Attach(size_t join);
 
+  // Call it whenever the scan has changed.
+  void ForgetFilter() { filter_.reset(); }
+
   void Begin(const JoinTask& task);
 
   // The columns and rows of the task's next batch, after all joins. Null at the end of the task.

@@ -11,6 +11,7 @@
 
 namespace carbonlake::exec {
 
+class BucketedBuild;
 class JoinBuild;
 
 // Bounds the footers that are held at once.
@@ -25,17 +26,21 @@ struct JoinCounters {
   std::atomic<uint64_t> rows_in = 0;
   std::atomic<uint64_t> rows_out = 0;
   std::atomic<uint64_t> shared_tasks = 0;  // Slices of work that many matches gave other threads.
+  uint64_t build_rows = 0;
+  uint64_t memory_bytes = 0;  // The most that a table took.
   uint64_t spilled_bytes = 0;
+  uint64_t bucket_rounds = 0;
   uint64_t listed_keys = 0;  // These two pruned the scan.
   uint64_t key_ranges = 0;
 };
 
 struct JoinSpec {
   std::shared_ptr<const JoinBuild> build;
-  std::vector<ExprPtr> keys;  // Of the same kinds and scales as the build side's.
-  int first_column = 0;       // The number of the build side's first column.
-  ExprPtr condition;          // What else a match needs, or null.
-  ExprPtr filter;             // For the join's result, or null.
+  std::shared_ptr<BucketedBuild> buckets;  // If set, `build` is empty, and gives only the layout.
+  std::vector<ExprPtr> keys;               // Of the same kinds and scales as the build side's.
+  int first_column = 0;                    // The number of the build side's first column.
+  ExprPtr condition;                       // What else a match needs, or null.
+  ExprPtr filter;                          // For the join's result, or null.
   uint64_t max_listed_keys = 0;
   std::shared_ptr<JoinCounters> counters;
 };

@@ -36,6 +36,15 @@ max_listed_keys(const RelOptInfo *table)
 	return (int) Min(Max(table->tuples / 256, 2048), 262144);
 }
 
+int
+runs_worth_grouping(const Pipeline *pipeline, Cost run_cost)
+{
+	Cost all =
+	    pipeline->startup_cost + pipeline->table->tuples * BUILD_KEY_COST * cpu_operator_cost;
+
+	return (int) Min(2 + all / Max(run_cost, 1), 1e6);
+}
+
 double
 pipeline_rows(const Pipeline *pipeline)
 {

@@ -167,14 +167,32 @@ make_node(const NodeRequest *request)
 	/* The planner looks for the parameters that force a rescan in custom_exprs alone. */
 	collect_params((Node *) request->returned, &params);
 	node->custom_exprs = list_make4(pipeline->filter, params, request->outputs, NIL);
-	node->custom_private = list_make5(
-	    list_make1_oid(relid), list_make1_int(list_length(request->returned)), NIL, NIL, NIL);
+	node->custom_private =
+	    lappend(list_make5(list_make1_oid(relid), list_make1_int(list_length(request->returned)),
+	                       NIL, NIL, NIL),
+	            NIL);
 	foreach (cell, pipeline->joins)
 		add_join(request, lfirst(cell), needed, computed, node);
 	node->custom_exprs = (List *) unify_vars((Node *) node->custom_exprs, &scan_exprs);
 	node->scan.plan.qual = (List *) unify_vars((Node *) pipeline->residual, &scan_exprs);
 	node->custom_scan_tlist = make_tlist(scan_exprs);
 	return node;
+}
+
+/* Whether the query returns one row, which grouping the table's rows by its filter's keys keeps. */
+static bool
+can_decorrelate(const PlannerInfo *root, const Pipeline *pipeline)
+{
+	const Query *query = root->parse;
+	ListCell *cell;
+
+	foreach (cell, pipeline->joins)
+	{
+		if (((const PipelineJoin *) lfirst(cell))->kind >= CL_JOIN_RIGHT)
+			return false;
+	}
+	return query->hasAggs && query->groupClause == NIL && query->groupingSets == NIL &&
+	       !root->hasHavingQual && query->limitCount == NULL;
 }
 
 static Plan *
@@ -194,6 +212,9 @@ plan_pipeline(PlannerInfo *root, RelOptInfo *rel, CustomPath *custom, List *tlis
 		node->methods = &aggregate_scan_methods;
 		node->scan.plan.qual = custom->custom_private;
 		lfirst(list_nth_cell(node->custom_private, PIPELINE_GROUPING)) = path->grouping.description;
+		if (can_decorrelate(root, pipeline))
+			lfirst(list_nth_cell(node->custom_private, PIPELINE_RUNS)) =
+			    list_make1_int(runs_worth_grouping(pipeline, custom->path.total_cost));
 	}
 	else
 	{

@@ -22,7 +22,6 @@ builder_create(Relation relation)
 
 	lake_check(cl_query_create(query));
 	builder->query = *query;
-	builder->copies = 1;
 	builder->descriptor = RelationGetDescr(relation);
 	builder->columns = palloc0(builder->descriptor->natts * sizeof(QueryColumn));
 	return builder;

@@ -50,7 +50,6 @@ typedef struct QueryBuilder
 	/* PostgreSQL may skip the expression in hand, so computing a part of it early must not fail. */
 	bool guarded;
 	Node *case_operand; /* What a CaseTestExpr stands for. */
-	double copies;      /* How often the core will repeat the expression in hand. */
 	double num_nodes;
 	bool sharing;        /* Equal parts of the expression in hand are to be one. */
 	List *shared;        /* For builder_shared_expr(). */

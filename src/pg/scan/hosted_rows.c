@@ -15,7 +15,6 @@ typedef struct HostedValue
 {
 	ExprState *state;
 	Oid type;
-	cl_kind kind;
 	bool whole; /* Held as a Datum, whose type has these traits. */
 	bool by_value;
 	int16 length;
@@ -72,14 +71,13 @@ hosted_datum(const cl_value *value, cl_kind kind)
 	return datumRestore(&start, &is_null);
 }
 
-/* False if no value of `type` equals the Datum. */
-static bool
-convert_datum(const HostedValue *value, const cl_type *type, Datum datum, cl_value *out)
+bool
+hosted_value(const cl_type *type, Oid from, Datum datum, cl_value *out)
 {
-	if ((value->type == DATEOID && DATE_NOT_FINITE(DatumGetDateADT(datum))) ||
-	    !locate_constant(type, value->type, datum, out))
+	if ((from == DATEOID && DATE_NOT_FINITE(DatumGetDateADT(datum))) ||
+	    !locate_constant(type, from, datum, out))
 		return false;
-	if (value->kind != CL_KIND_INT64)
+	if (cl_type_kind(type) != CL_KIND_INT64)
 		return true;
 	if (out->int128 != (int64) out->int128)
 		return false;
@@ -110,8 +108,8 @@ convert_row(const HostedRows *rows, const HostedValue *values, const cl_type *ty
 		if (values[i].whole)
 			pack_datum(&values[i], datum, &row[i]);
 		else if (i < num_keys) /* One that the probe side cannot hold matches nothing. */
-			row[i].is_null = !convert_datum(&values[i], &types[i], datum, &row[i]);
-		else if (!convert_datum(&values[i], &types[i], datum, &row[i]) ||
+			row[i].is_null = !hosted_value(&types[i], values[i].type, datum, &row[i]);
+		else if (!hosted_value(&types[i], values[i].type, datum, &row[i]) ||
 		         !is_computable(&types[i], &row[i]))
 			return false;
 	}
@@ -163,7 +161,6 @@ hosted_rows_load(const HostedRows *rows, cl_join_kind kind, cl_build **build,
 		else
 			prepare_column(castNode(Var, expr), list_nth_int(rows->typed, i - num_keys), &values[i],
 			               &types[i], &readers[i - num_keys]);
-		values[i].kind = cl_type_kind(&types[i]);
 	}
 	lake_check(cl_build_create(kind, types, num_keys, count - num_keys, build));
 	if (!add_rows(rows, values, types, *build))

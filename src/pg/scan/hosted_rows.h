@@ -12,7 +12,7 @@ typedef struct HostedRows
 	ExprContext *context;
 	List *values; /* The keys and then the columns, over the child's tuples as OUTER_VAR. */
 	List *typed;  /* For each column, whether the core computes on it. */
-	const cl_expr **probe_keys;
+	const cl_expr *const *probe_keys;
 } HostedRows;
 
 /*
@@ -21,6 +21,9 @@ typedef struct HostedRows
  */
 extern bool hosted_rows_load(const HostedRows *rows, cl_join_kind kind, cl_build **build,
                              const DatumReader **readers);
+
+/* Sets `out` to the value of `type` that equals a Datum of base type `from`. False if none does. */
+extern bool hosted_value(const cl_type *type, Oid from, Datum datum, cl_value *out);
 
 /* The Datum, in the current memory context, that a value of such a column holds. */
 extern Datum hosted_datum(const cl_value *value, cl_kind kind);

@@ -16,6 +16,7 @@ struct HashJoinStep
 	int max_listed_keys;
 	List *private;
 	List *exprs;
+	List *computed;
 	PlanState *node;
 	PlanState *child;
 	bool child_has_run;
@@ -41,8 +42,7 @@ join_columns(const HashJoinStep *join)
 List *
 join_computed_exprs(const HashJoinStep *join)
 {
-	return list_make3(join_exprs(join, JOIN_PROBE_KEYS), join_exprs(join, JOIN_CONDITIONS),
-	                  join_exprs(join, JOIN_FILTERS));
+	return join->computed;
 }
 
 HashJoinStep *
@@ -54,6 +54,8 @@ join_create(List *private, List *exprs, PlanState *node, PlanState *child)
 	join->max_listed_keys = lsecond_int(list_nth(private, JOIN_SETTINGS));
 	join->private = private;
 	join->exprs = exprs;
+	join->computed = list_make3(join_exprs(join, JOIN_PROBE_KEYS),
+	                            join_exprs(join, JOIN_CONDITIONS), join_exprs(join, JOIN_FILTERS));
 	join->node = node;
 	join->child = child;
 	join->context =
@@ -66,29 +68,31 @@ join_create(List *private, List *exprs, PlanState *node, PlanState *child)
 void
 join_release(HashJoinStep *join)
 {
+	cl_join_counters before = join->counters;
+
 	if (*join->build == NULL)
 		return;
 	cl_build_count(*join->build, &join->counters);
+
+	/* Buckets are read while the parent runs. */
+	if (join->counters.bucket_rounds > before.bucket_rounds && join->child->instrument != NULL)
+		InstrUpdateTupleCount(join->child->instrument,
+		                      (double) (join->counters.build_rows - before.build_rows));
 	cl_build_free(*join->build);
 	*join->build = NULL;
 }
 
-static bool
-uses_params(Node *node, void *params)
-{
-	if (node != NULL && IsA(node, Param) && ((Param *) node)->paramkind == PARAM_EXEC)
-		return bms_is_member(((Param *) node)->paramid, params);
-	return expression_tree_walker(node, uses_params, params);
-}
-
-void
+bool
 join_rescan(HashJoinStep *join, Bitmapset *changed)
 {
 	if (changed == NULL)
-		return;
+		return false;
 	UpdateChangedParamSet(join->child, changed);
-	if (join->child->chgParam != NULL || uses_params(list_nth(join->private, JOIN_VALUES), changed))
-		join_release(join);
+	if (join->child->chgParam == NULL &&
+	    !uses_params(list_nth(join->private, JOIN_VALUES), changed))
+		return false;
+	join_release(join);
+	return true;
 }
 
 static const cl_expr *
@@ -100,7 +104,7 @@ accepted(const cl_expr *expr)
 }
 
 static bool
-fill_from_core(HashJoinStep *join, const cl_expr **probe_keys)
+fill_from_core(HashJoinStep *join, const cl_probe_query *probe)
 {
 	List *outputs;
 	QueryBuilder *builder = build_node_describe(join->child, &outputs);
@@ -128,14 +132,14 @@ fill_from_core(HashJoinStep *join, const cl_expr **probe_keys)
 	                         .values = values,
 	                         .num_keys = num_keys,
 	                         .num_columns = list_length(outputs) - num_keys};
-	lake_check(cl_build_run(join->kind, &input, probe_keys, join->build));
+	lake_check(cl_build_run(join->kind, &input, probe, join->build));
 	build_node_finish(join->child);
 	return true;
 }
 
 /* The child returns no tuples, so it is timed and counted from here, as a Hash node is. */
 static bool
-fill_from_build_node(HashJoinStep *join, const cl_expr **probe_keys)
+fill_from_build_node(HashJoinStep *join, const cl_probe_query *probe)
 {
 	Instrumentation *instrument = join->child->instrument;
 	cl_join_counters counters = {0};
@@ -143,7 +147,7 @@ fill_from_build_node(HashJoinStep *join, const cl_expr **probe_keys)
 
 	if (instrument != NULL)
 		InstrStartNode(instrument);
-	filled = fill_from_core(join, probe_keys);
+	filled = fill_from_core(join, probe);
 	if (filled)
 		cl_build_count(*join->build, &counters);
 	if (instrument != NULL)
@@ -152,19 +156,19 @@ fill_from_build_node(HashJoinStep *join, const cl_expr **probe_keys)
 }
 
 static bool
-fill_from_tuples(HashJoinStep *join, const cl_expr **probe_keys)
+fill_from_tuples(HashJoinStep *join, const cl_probe_query *probe)
 {
 	HostedRows rows = {.child = join->child,
 	                   .context = join->node->ps_ExprContext,
 	                   .values = list_nth(join->private, JOIN_VALUES),
 	                   .typed = list_nth(join->private, JOIN_TYPED),
-	                   .probe_keys = probe_keys};
+	                   .probe_keys = probe->keys};
 
 	return hosted_rows_load(&rows, join->kind, join->build, join->readers);
 }
 
 static bool
-fill(HashJoinStep *join, const cl_expr **probe_keys)
+fill(HashJoinStep *join, const cl_probe_query *probe)
 {
 	/* The executor expects to be called in memory that lasts as long as the query. */
 	MemoryContext previous = MemoryContextSwitchTo(join->node->state->es_query_cxt);
@@ -175,8 +179,8 @@ fill(HashJoinStep *join, const cl_expr **probe_keys)
 	join->child_has_run = true;
 	MemoryContextReset(join->context);
 	MemoryContextSwitchTo(join->context);
-	filled = list_nth(join->private, JOIN_VALUES) != NIL ? fill_from_tuples(join, probe_keys)
-	                                                     : fill_from_build_node(join, probe_keys);
+	filled = list_nth(join->private, JOIN_VALUES) != NIL ? fill_from_tuples(join, probe)
+	                                                     : fill_from_build_node(join, probe);
 	MemoryContextSwitchTo(previous);
 	if (!filled)
 		join_release(join);
@@ -199,18 +203,19 @@ add_columns(const HashJoinStep *join, QueryBuilder *builder, const cl_expr **exp
 }
 
 bool
-join_describe(HashJoinStep *join, QueryBuilder *builder)
+join_describe(HashJoinStep *join, QueryBuilder *builder, bool reusable)
 {
 	List *probe_keys = join_exprs(join, JOIN_PROBE_KEYS);
 	const cl_expr **keys = palloc(list_length(probe_keys) * sizeof(void *));
 	const cl_expr **columns = palloc(list_length(join_columns(join)) * sizeof(void *));
 	cl_query *query = builder->query;
+	cl_probe_query probe = {query, keys, reusable ? NULL : builder->source->source};
 	ListCell *cell;
 
 	builder->num_nodes = 0; /* The planner tried each join on its own. */
 	foreach (cell, probe_keys)
 		keys[foreach_current_index(cell)] = accepted(builder_expr(builder, lfirst(cell)));
-	if (*join->build == NULL && !fill(join, keys))
+	if (*join->build == NULL && !fill(join, &probe))
 		return false;
 	lake_check(cl_query_join(query, *join->build, keys, join->max_listed_keys, columns));
 	add_columns(join, builder, columns);
@@ -235,6 +240,7 @@ explain_counters(const HashJoinStep *join, ExplainState *es)
 	                      (NamedCounter[]){{"Rows", total.build_rows},
 	                                       {"Bytes", total.memory_bytes},
 	                                       {"Spilled", total.spilled_bytes},
+	                                       {"Buckets", total.bucket_rounds},
 	                                       {NULL}},
 	                      es);
 	explain_counter_group("Probe",

@@ -28,15 +28,16 @@ extern HashJoinStep *join_create(List *private, List *exprs, PlanState *node, Pl
 
 /*
  * Adds the join to the builder's query, after filling the build side unless the last one still
- * holds. False if that has a value to compute on which the core cannot hold.
+ * holds. False if that has a value to compute on which the core cannot hold. Without `reusable` it
+ * has to be released before the next call.
  */
-extern bool join_describe(HashJoinStep *join, QueryBuilder *builder);
+extern bool join_describe(HashJoinStep *join, QueryBuilder *builder, bool reusable);
 
 /* Frees the build side, once no query uses it. */
 extern void join_release(HashJoinStep *join);
 
-/* `changed` has the parameters whose values are new. */
-extern void join_rescan(HashJoinStep *join, Bitmapset *changed);
+/* `changed` has the parameters whose values are new. Returns whether the build side uses one. */
+extern bool join_rescan(HashJoinStep *join, Bitmapset *changed);
 
 extern List *join_columns(const HashJoinStep *join);
 

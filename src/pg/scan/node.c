@@ -4,6 +4,7 @@
 #include "access/sysattr.h"
 #include "executor/executor.h"
 #include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
@@ -78,6 +79,14 @@ lake_node_end_run(CustomScanState *node)
 	state->cursor = NULL;
 	ExecClearTuple(node->ss.ss_ScanTupleSlot);
 	MemoryContextReset(state->run_context);
+}
+
+bool
+uses_params(Node *tree, void *params)
+{
+	if (tree != NULL && IsA(tree, Param) && ((Param *) tree)->paramkind == PARAM_EXEC)
+		return bms_is_member(((Param *) tree)->paramid, params);
+	return expression_tree_walker(tree, uses_params, params);
 }
 
 Bitmapset *

@@ -51,5 +51,8 @@ extern void explain_counter_group(const char *label, const NamedCounter *counter
 extern void lake_node_explain(LakeScanState *state, const Bitmapset *attnums, List *ancestors,
                               ExplainState *es);
 
+/* Whether a tree uses one of these executor parameters. */
+extern bool uses_params(Node *tree, void *params);
+
 /* The attribute numbers, less FirstLowInvalidHeapAttributeNumber, of all Vars in a tree. */
 extern Bitmapset *referenced_attnums(Node *tree);

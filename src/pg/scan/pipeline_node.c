@@ -8,6 +8,7 @@
 
 #include "pg/lake.h"
 #include "pg/planner/pipeline.h"
+#include "pg/scan/correlation.h"
 #include "pg/scan/groups.h"
 #include "pg/scan/join.h"
 #include "pg/scan/join_rows.h"
@@ -30,6 +31,7 @@ typedef struct PipelineState
 	Groups *groups; /* NULL unless the node aggregates. */
 	JoinRows *rows; /* Otherwise, for one run. */
 	PlanState *fallback;
+	Correlation *correlation;
 	RunState run;
 	bool was_rescanned; /* Then it is likely to be again, so the build sides are worth keeping. */
 } PipelineState;
@@ -68,6 +70,9 @@ begin_scan(CustomScanState *node, EState *estate, int eflags)
 	/* The table is in the range table, and so locked. */
 	lake_node_begin(&state->lake, table_open(relid, NoLock), list_nth(exprs, PIPELINE_FILTER),
 	                eflags);
+	if (private_item(state, PIPELINE_RUNS) != NIL)
+		state->correlation = correlation_create(state->lake.filter,
+		                                        linitial_int(private_item(state, PIPELINE_RUNS)));
 	foreach (cell, plan->custom_plans)
 	{
 		int i = foreach_current_index(cell);
@@ -115,16 +120,45 @@ end_scan(CustomScanState *node)
 	table_close(state->lake.relation, NoLock);
 }
 
+/* Tells the joins of new parameters, and returns whether groups of all the table are outdated. */
+static bool
+change_params(PipelineState *state, Bitmapset *changed)
+{
+	const Correlation *correlation = state->correlation;
+	bool outdated = correlation == NULL || uses_params((Node *) correlation->keys, changed) ||
+	                uses_params((Node *) correlation->other_filter, changed) ||
+	                uses_params((Node *) state->returned, changed);
+	ListCell *cell;
+
+	foreach (cell, state->joins)
+	{
+		outdated |= join_rescan(lfirst(cell), changed);
+		outdated |= uses_params((Node *) join_computed_exprs(lfirst(cell)), changed);
+	}
+	return outdated;
+}
+
+static bool
+is_grouped(const PipelineState *state)
+{
+	return state->correlation != NULL && state->correlation->grouped;
+}
+
 static void
 restart_scan(CustomScanState *node)
 {
 	PipelineState *state = (PipelineState *) node;
 	Bitmapset *changed = node->ss.ps.chgParam;
-	ListCell *cell;
 
-	lake_node_end_run(node);
-	foreach (cell, state->joins)
-		join_rescan(lfirst(cell), changed);
+	if (!state->was_rescanned)
+		release_joins(state);
+	if (change_params(state, changed) && state->correlation != NULL)
+	{
+		state->correlation->grouped = false;
+		state->correlation->runs = 0;
+	}
+	if (!is_grouped(state))
+		lake_node_end_run(node);
 	if (state->fallback != NULL && changed != NULL)
 		UpdateChangedParamSet(state->fallback, changed);
 	if (state->run == RUN_FALLEN_BACK && state->fallback->chgParam == NULL)
@@ -145,7 +179,7 @@ describe_input(PipelineState *state)
 	lake->builder->guarded = true;
 	foreach (cell, state->joins)
 	{
-		if (!join_describe(lfirst(cell), lake->builder))
+		if (!join_describe(lfirst(cell), lake->builder, state->was_rescanned))
 			return false;
 	}
 
@@ -173,16 +207,22 @@ build_node_finish(PlanState *node)
 		release_joins((PipelineState *) node);
 }
 
-static int
-describe_groups(PipelineState *state)
+static void
+keep_columns(PipelineState *state, List *exprs)
 {
 	QueryBuilder *builder = state->lake.builder;
 	ListCell *cell;
 	int output;
 
-	foreach (cell, state->joins != NIL ? pull_vars((Node *) state->returned) : NIL)
+	foreach (cell, state->joins != NIL ? pull_vars((Node *) exprs) : NIL)
 		lake_check(cl_query_keep(builder->query, builder_var(builder, lfirst(cell)), &output));
-	return groups_describe(state->groups, builder);
+}
+
+static int
+describe_groups(PipelineState *state)
+{
+	keep_columns(state, state->returned);
+	return groups_describe(state->groups, state->lake.builder);
 }
 
 static void
@@ -221,6 +261,88 @@ start_run(PipelineState *state)
 	}
 	ExecStoreAllNullTuple(lake->base.ss.ss_ScanTupleSlot);
 	MemoryContextSwitchTo(previous);
+}
+
+/* In the run's memory context. Describes the query without its equalities with parameters. */
+static bool
+describe_uncorrelated(PipelineState *state)
+{
+	List *filter = state->lake.filter;
+	bool described;
+
+	lake_node_end_run(&state->lake.base);
+	state->lake.filter = state->correlation->other_filter;
+	described = describe_input(state);
+	state->lake.filter = filter;
+	return described;
+}
+
+/* In the run's memory context. */
+static bool
+find_empty_result(PipelineState *state)
+{
+	LakeScanState *lake = &state->lake;
+	TupleTableSlot *slot = lake->base.ss.ss_ScanTupleSlot;
+	const cl_expr *never;
+
+	if (!describe_uncorrelated(state))
+		return false;
+	never = builder_small_constant(lake->builder, (cl_type){.id = CL_BOOL}, 0, false);
+	lake_check(cl_query_filter(lake->builder->query, never));
+	lake_node_start(lake, describe_groups(state));
+	ExecStoreAllNullTuple(slot);
+	if (!cursor_next(lake->cursor))
+		return false;
+	groups_store(state->groups, lake->cursor, slot);
+	MemoryContextSwitchTo(lake->base.ss.ps.state->es_query_cxt);
+	state->correlation->empty_result = ExecCopySlotMinimalTuple(slot);
+	MemoryContextSwitchTo(lake->run_context);
+	return true;
+}
+
+static void
+group_all_rows(PipelineState *state)
+{
+	LakeScanState *lake = &state->lake;
+	Correlation *correlation = state->correlation;
+	MemoryContext previous = MemoryContextSwitchTo(lake->run_context);
+
+	if (find_empty_result(state) && describe_uncorrelated(state) &&
+	    correlation_add_keys(correlation, lake->builder))
+	{
+		int bound = describe_groups(state) + list_length(correlation->keys);
+		int num_outputs;
+
+		keep_columns(state, correlation->keys);
+		num_outputs = cl_query_num_group_outputs(lake->builder->query);
+		lake_node_start(lake, bound);
+		correlation_group(correlation, lake->builder, num_outputs);
+	}
+	MemoryContextSwitchTo(previous);
+	correlation->abandoned = !correlation->grouped;
+	if (correlation->abandoned)
+		lake_node_end_run(&lake->base);
+	state->run = RUN_NOT_STARTED;
+}
+
+static TupleTableSlot *
+look_up_group(PipelineState *state)
+{
+	CustomScanState *node = &state->lake.base;
+	TupleTableSlot *slot = node->ss.ss_ScanTupleSlot;
+	ExprContext *context = node->ss.ps.ps_ExprContext;
+	MemoryContext previous = MemoryContextSwitchTo(context->ecxt_per_tuple_memory);
+
+	ResetExprContext(context);
+	if (correlation_seek(state->correlation, state->lake.builder) &&
+	    cursor_next(state->lake.cursor))
+		groups_store(state->groups, state->lake.cursor, ExecStoreAllNullTuple(slot));
+	else
+		ExecForceStoreMinimalTuple(state->correlation->empty_result, slot, false);
+	MemoryContextSwitchTo(previous);
+	state->run = RUN_FINISHED;
+	context->ecxt_scantuple = slot;
+	return node->ss.ps.ps_ProjInfo ? ExecProject(node->ss.ps.ps_ProjInfo) : slot;
 }
 
 /* Gives the core's memory back for whatever runs next. */
@@ -268,7 +390,13 @@ exec_scan(CustomScanState *node)
 	TupleTableSlot *slot;
 
 	if (state->run == RUN_NOT_STARTED)
+	{
+		if (state->correlation != NULL && correlation_is_due(state->correlation))
+			group_all_rows(state);
+		if (is_grouped(state))
+			return look_up_group(state);
 		start_run(state);
+	}
 	if (state->run != RUN_FALLEN_BACK)
 		return state->run == RUN_IN_CORE ? next_from_core(state) : NULL;
 	slot = ExecProcNode(state->fallback);
@@ -311,6 +439,8 @@ explain_scan(CustomScanState *node, List *ancestors, ExplainState *es)
 	if (state->fallback != NULL && list_member_ptr(node->custom_ps, state->fallback))
 		ExplainPropertyText("Fell Back", "a build side has a value that lake tables cannot hold",
 		                    es);
+	if (state->correlation != NULL && state->correlation->lookups > 0)
+		ExplainPropertyUInteger("Loops From Kept Groups", NULL, state->correlation->lookups, es);
 	lake_node_explain_notes(private_item(state, PIPELINE_NOTES), es);
 	lake_node_explain(lake, table_attnums(state), ancestors, es);
 }

@@ -18,8 +18,9 @@ extern const CustomScanMethods build_scan_methods;
  */
 enum PipelinePrivate
 {
-	PIPELINE_RELID,    /* A list of one OID. */
-	PIPELINE_WIDTH,    /* A list of the number of columns that the node returns. */
+	PIPELINE_RELID, /* A list of one OID. */
+	PIPELINE_WIDTH, /* A list of the number of columns that the node returns. */
+	PIPELINE_RUNS, /* For correlation.h: empty, or the number of runs that grouping all is worth. */
 	PIPELINE_GROUPING, /* A Grouping's description. */
 	PIPELINE_JOINS,    /* For each join, a list as in join.h. */
 	PIPELINE_NOTES     /* Strings for EXPLAIN VERBOSE. */
