@@ -10,9 +10,11 @@
 #include "pg/planner/pipeline_plan.h"
 
 /*
- * The most that aggregating one table costs, as a share of what PostgreSQL's best path does. That
- * reads the same rows, so only an error in the estimates could make it look cheaper.
+ * An ordinary plan suffers far more when rows are underestimated. So it has to be cheaper by a
+ * margin, and for one table, whose rows it reads in just the same way, it never is. Otherwise the
+ * core's path is given a cost that the planner does not take for a tie.
  */
+#define MARGIN 1.25
 #define MAX_COST_SHARE 0.9
 
 static Path *
@@ -32,34 +34,30 @@ cheapest_path(const RelOptInfo *rel)
 /* Returns why the core cannot aggregate, or NULL. */
 static const char *
 offer_groups(PlannerInfo *root, const Pipeline *pipeline, const Grouping *grouping,
-             RelOptInfo *output, List *having)
+             RelOptInfo *output)
 {
 	Path *ordinary = cheapest_path(output);
 	bool needs_fallback =
 	    pipeline->needs_fallback || pipeline_may_fail_on(pipeline, (Node *) grouping->exprs);
 	Cost startup_cost =
-	    pipeline_aggregate_cost(pipeline, ordinary->rows, list_length(grouping->exprs));
+	    pipeline_aggregate_cost(root, pipeline, ordinary->rows, list_length(grouping->exprs));
 	Cost total_cost = startup_cost + ordinary->rows * cpu_tuple_cost;
 	Path *path;
 
-	if (pipeline->joins == NIL)
-	{
-		total_cost = Min(total_cost, ordinary->total_cost * MAX_COST_SHARE);
-		startup_cost = Min(startup_cost, total_cost);
-	}
-	if (total_cost > ordinary->total_cost)
+	if (pipeline->joins != NIL && total_cost > ordinary->total_cost * MARGIN)
 		return "PostgreSQL's own plan is estimated to be faster";
+	total_cost = Min(total_cost, ordinary->total_cost * MAX_COST_SHARE);
+	startup_cost = Min(startup_cost, total_cost);
 	if (needs_fallback)
 	{
 		if (!pipeline_can_fall_back(root, pipeline) ||
-		    !equal(ordinary->pathtarget->exprs, output->reltarget->exprs))
+		    !equal(ordinary->pathtarget->exprs, grouping->target->exprs))
 			return "a subquery may supply a value that lake tables cannot hold";
 		output->pathlist = list_delete_ptr(output->pathlist, ordinary); /* add_path() frees it. */
 	}
 	path = &make_pipeline_path(pipeline, grouping, needs_fallback ? ordinary : NULL)->path;
-	((CustomPath *) path)->custom_private = having;
 	path->parent = output;
-	path->pathtarget = output->reltarget;
+	path->pathtarget = grouping->target;
 	path->rows = ordinary->rows;
 	path->startup_cost = startup_cost;
 	path->total_cost = total_cost;
@@ -84,7 +82,7 @@ add_aggregate_path(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input
 		Grouping grouping;
 
 		refusal = plan_grouping(root, stage, output, having, builder, &grouping)
-		              ? offer_groups(root, known->whole, &grouping, output, having)
+		              ? offer_groups(root, known->whole, &grouping, output)
 		              : builder_take_refusal(builder);
 	}
 	else if (known->partial != NULL)

@@ -13,6 +13,8 @@
 #include "pg/planner/pipeline_cost.h"
 #include "pg/planner/pipeline_plan.h"
 
+#define UNEXPECTED_LOOPS 10
+
 /* The arguments of the planner's hook. */
 typedef struct PlannerJoin
 {
@@ -124,6 +126,9 @@ offer_pipeline(const PlannerJoin *join, const Pipeline *pipeline)
 	if (*best != NULL && pipeline_total_cost(join->root, *best) <= total_cost)
 		return;
 	*best = pipeline;
+	known->notes = NIL;
+	if (known->path != NULL && known->path->path.total_cost <= total_cost)
+		return;
 	path = make_pipeline_path(pipeline, NULL,
 	                          pipeline->needs_fallback ? make_fallback(join, pipeline) : NULL);
 	path->path.parent = join->rel;
@@ -131,7 +136,45 @@ offer_pipeline(const PlannerJoin *join, const Pipeline *pipeline)
 	path->path.rows = join->rel->rows;
 	path->path.startup_cost = pipeline->startup_cost;
 	path->path.total_cost = total_cost;
-	add_path(join->rel, &path->path);
+	known->path = path;
+}
+
+/*
+ * A nested loop starts a lake table's scan for each outer row, which is dear if they are more than
+ * estimated. A pipeline finds the same rows by the same indexes, in one scan.
+ */
+static Cost
+cost_with_risk(PlannerInfo *root, const Path *path)
+{
+	const Path *inner = IsA(path, NestPath) ? ((const JoinPath *) path)->innerjoinpath : NULL;
+
+	if (inner == NULL || IsA(inner, MaterialPath) || !has_pipeline(root, inner->parent))
+		return path->total_cost;
+	return path->total_cost + UNEXPECTED_LOOPS * inner->total_cost;
+}
+
+/* add_path() takes costs within a percent for equal, and then prefers what parallel workers can
+ * run. */
+static void
+add_best_path(PlannerInfo *root, RelOptInfo *rel)
+{
+	const CustomPath *best = rel_pipelines(root, rel)->path;
+	ListCell *cell;
+
+	if (best == NULL)
+		return;
+	foreach (cell, rel->pathlist)
+	{
+		const Path *path = lfirst(cell);
+		bool starts_sooner = rel->consider_startup && path->startup_cost < best->path.startup_cost;
+
+		if (is_pipeline_path(path) ||
+		    (path->param_info == NULL && !starts_sooner &&
+		     cost_with_risk(root, path) >= best->path.total_cost &&
+		     (path->pathkeys == NIL || cost_with_risk(root, path) > path->total_cost)))
+			rel->pathlist = foreach_delete_current(rel->pathlist, cell);
+	}
+	add_path(rel, copy_pipeline_path(best));
 }
 
 /* Whether a residual may run after a further join, on other rows than it would have. */
@@ -194,31 +237,43 @@ find_kinds(JoinType type, cl_join_kind *kind, cl_join_kind *swapped)
 	return false;
 }
 
-void
-add_join_paths(PlannerInfo *root, RelOptInfo *rel, RelOptInfo *outer, RelOptInfo *inner,
-               JoinType type, JoinPathExtraData *extra)
+static void
+find_pipelines(const PlannerJoin *join)
 {
-	PlannerJoin join = {root, rel, outer, inner, type, extra};
+	PlannerInfo *root = join->root;
 	const char *refusal;
 	cl_join_kind kind;
 	cl_join_kind swapped;
 	bool outer_probes;
 	bool inner_probes;
 
-	if (!enable_hashjoin || rel->reloptkind != RELOPT_JOINREL || !find_kinds(type, &kind, &swapped))
+	if (!find_kinds(join->type, &kind, &swapped))
 		return;
-	outer_probes = has_pipeline(root, outer);
-	inner_probes = swapped != kind && has_pipeline(root, inner);
+	outer_probes = has_pipeline(root, join->outer);
+	inner_probes = swapped != kind && has_pipeline(root, join->inner);
 	if (!outer_probes && !inner_probes)
 		return;
-	refusal = find_obstacle(&join);
+	refusal = find_obstacle(join);
 	if (refusal == NULL)
 	{
-		const char *first = outer_probes ? try_probing(&join, outer, inner, kind) : NULL;
-		const char *second = inner_probes ? try_probing(&join, inner, outer, swapped) : NULL;
+		const char *first = outer_probes ? try_probing(join, join->outer, join->inner, kind) : NULL;
+		const char *second =
+		    inner_probes ? try_probing(join, join->inner, join->outer, swapped) : NULL;
 
 		refusal = first != NULL ? first : second;
 	}
-	if (refusal != NULL && !has_pipeline(root, rel))
-		pipeline_note(root, rel, "join", refusal);
+	if (refusal != NULL && !has_pipeline(root, join->rel))
+		pipeline_note(root, join->rel, "join", refusal);
+}
+
+void
+add_join_paths(PlannerInfo *root, RelOptInfo *rel, RelOptInfo *outer, RelOptInfo *inner,
+               JoinType type, JoinPathExtraData *extra)
+{
+	PlannerJoin join = {root, rel, outer, inner, type, extra};
+
+	if (!enable_hashjoin || rel->reloptkind != RELOPT_JOINREL)
+		return;
+	find_pipelines(&join);
+	add_best_path(root, rel);
 }

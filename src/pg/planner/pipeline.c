@@ -15,6 +15,7 @@
 #include "pg/planner/pipeline.h"
 #include "pg/planner/pipeline_cost.h"
 #include "pg/planner/row_path.h"
+#include "pg/scan/node.h"
 
 /* RelPipelines by the address of their relation. fdw_private would clash with other extensions. */
 static HTAB *known_rels;
@@ -234,4 +235,44 @@ pipeline_can_fall_back(PlannerInfo *root, const Pipeline *pipeline)
 			return false;
 	}
 	return true;
+}
+
+bool
+rels_are_correlated(const PlannerInfo *root, Relids relids)
+{
+	Bitmapset *params = NULL;
+	ListCell *cell;
+
+	for (const PlannerInfo *outer = root->parent_root; outer != NULL; outer = outer->parent_root)
+	{
+		foreach (cell, outer->plan_params)
+			params = bms_add_member(params, lfirst_node(PlannerParamItem, cell)->paramId);
+	}
+	for (int i = -1; params != NULL && (i = bms_next_member(relids, i)) >= 0;)
+	{
+		const RelOptInfo *rel = root->simple_rel_array[i];
+
+		foreach (cell, rel != NULL ? rel->baserestrictinfo : NIL)
+		{
+			if (uses_params((Node *) lfirst_node(RestrictInfo, cell)->clause, params))
+				return true;
+		}
+	}
+	return false;
+}
+
+/* The query has to return one row, which grouping the table by its filter's keys keeps. */
+bool
+pipeline_can_decorrelate(const PlannerInfo *root, const Pipeline *pipeline)
+{
+	const Query *query = root->parse;
+	ListCell *cell;
+
+	foreach (cell, pipeline->joins)
+	{
+		if (((const PipelineJoin *) lfirst(cell))->kind >= CL_JOIN_RIGHT)
+			return false;
+	}
+	return query->hasAggs && query->groupClause == NIL && query->groupingSets == NIL &&
+	       !root->hasHavingQual && query->limitCount == NULL;
 }

@@ -56,7 +56,8 @@ typedef struct RelPipelines
 	const RelOptInfo *rel;
 	const Pipeline *whole;   /* The cheapest without a residual. */
 	const Pipeline *partial; /* The cheapest with one. */
-	List *notes;             /* Strings on why something above it stays in PostgreSQL. */
+	CustomPath *path; /* For the cheaper of them. The planner is given copies, which it frees. */
+	List *notes;      /* Strings on why something above it stays in PostgreSQL. */
 } RelPipelines;
 
 /* Lasts as long as `rel`. For a lake table, it has the pipeline without joins. */
@@ -77,6 +78,12 @@ extern Node *pipeline_substitute(const Pipeline *pipeline, Node *tree);
  */
 extern bool pipeline_may_fail_on(const Pipeline *pipeline, Node *tree);
 extern bool pipeline_can_fall_back(PlannerInfo *root, const Pipeline *pipeline);
+
+/* Whether the conditions on some tables use values from an outer query's rows. */
+extern bool rels_are_correlated(const PlannerInfo *root, Relids relids);
+
+/* Whether the query's aggregates over the pipeline are a case for scan/correlation.h. */
+extern bool pipeline_can_decorrelate(const PlannerInfo *root, const Pipeline *pipeline);
 
 /* Sorts RestrictInfos into the order in which PostgreSQL would run them. */
 extern List *order_restrictions(PlannerInfo *root, List *restrictions);

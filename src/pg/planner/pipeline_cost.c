@@ -28,6 +28,14 @@
 /* A pipeline starts sooner than a row scan, which prepares to make tuples. */
 #define STARTUP_SHARE 0.75
 
+/* Describing a query again, and finding its rows in the indexes. */
+#define RESTART_COST 8000.0
+
+/* What is left of the cost of work that a correlated subquery keeps from run to run. */
+#define KEPT_SHARE 0.1
+
+/* Going to a page for a key. */
+#define VISIT_COST 100.0
 #define ROWS_PER_PAGE 4096.0
 
 int
@@ -37,12 +45,12 @@ max_listed_keys(const RelOptInfo *table)
 }
 
 int
-runs_worth_grouping(const Pipeline *pipeline, Cost run_cost)
+runs_worth_grouping(const Pipeline *pipeline)
 {
-	Cost all =
-	    pipeline->startup_cost + pipeline->table->tuples * BUILD_KEY_COST * cpu_operator_cost;
+	double all = pipeline->table->tuples * BUILD_KEY_COST;
 
-	return (int) Min(2 + all / Max(run_cost, 1), 1e6);
+	return (int) Min(2 + all / (RESTART_COST + pipeline->run_cost / Max(cpu_operator_cost, 1e-9)),
+	                 1e6);
 }
 
 double
@@ -115,7 +123,7 @@ share_left_by_keys(PlannerInfo *root, const RelOptInfo *table, const PipelineJoi
 }
 
 static Cost
-cost_build_side(const PipelineJoin *join)
+cost_filling(const PipelineJoin *join)
 {
 	int num_keys = list_length(join->build_keys);
 	int num_columns = Max(list_length(join->rel->reltarget->exprs) - num_keys, 0);
@@ -128,6 +136,24 @@ cost_build_side(const PipelineJoin *join)
 	       join->rel->rows * (per_row + num_keys + num_columns) * cpu_operator_cost;
 }
 
+static Cost
+cost_build_side(PlannerInfo *root, const Pipeline *input, const PipelineJoin *join)
+{
+	bool kept = rels_are_correlated(root, input->rel->relids) &&
+	            !rels_are_correlated(root, join->rel->relids);
+
+	return cost_filling(join) * (kept ? KEPT_SHARE : 1);
+}
+
+/* The fewer the pages, the likelier they are cached, and the fewer of their rows are looked at. */
+static Cost
+cost_pruned(const RelOptInfo *table, Cost unpruned, double share)
+{
+	Cost visits = share * table->tuples / ROWS_PER_PAGE * VISIT_COST * cpu_operator_cost;
+
+	return Min(unpruned * share, unpruned * share * share + visits);
+}
+
 void
 cost_pipeline_join(PlannerInfo *root, const Pipeline *input, Pipeline *pipeline)
 {
@@ -135,6 +161,7 @@ cost_pipeline_join(PlannerInfo *root, const Pipeline *input, Pipeline *pipeline)
 	double rows_in = pipeline_rows(input);
 	double misses = 1 + log2(Max(join->rel->rows / CACHED_ROWS, 1)) / 4;
 	int num_keys = list_length(join->probe_keys);
+	Cost probing = rows_in * (2 * num_keys - 1) * PROBE_COST * misses * cpu_operator_cost;
 	double rows_out;
 	QualCost tests;
 
@@ -143,10 +170,11 @@ cost_pipeline_join(PlannerInfo *root, const Pipeline *input, Pipeline *pipeline)
 	                               : share_left_by_residual(root, pipeline);
 	rows_out = pipeline_rows(pipeline);
 	cost_qual_eval(&tests, list_concat_copy(join->conditions, join->filters), root);
-	pipeline->startup_cost = input->startup_cost + cost_build_side(join) + tests.startup;
+	pipeline->startup_cost =
+	    input->startup_cost + cost_build_side(root, input, join) + tests.startup;
 	pipeline->run_cost =
-	    (input->run_cost + rows_in * (2 * num_keys - 1) * PROBE_COST * misses * cpu_operator_cost) *
-	        share_left_by_keys(root, pipeline->table, join, Min(rows_out / rows_in, 1)) +
+	    cost_pruned(pipeline->table, input->run_cost + probing,
+	                share_left_by_keys(root, pipeline->table, join, Min(rows_out / rows_in, 1))) +
 	    rows_out * (MATCH_COST * misses * cpu_operator_cost + tests.per_tuple * CONDITION_SHARE);
 }
 
@@ -161,9 +189,14 @@ pipeline_total_cost(PlannerInfo *root, const Pipeline *pipeline)
 }
 
 Cost
-pipeline_aggregate_cost(const Pipeline *pipeline, double num_groups, int num_columns)
+pipeline_aggregate_cost(PlannerInfo *root, const Pipeline *pipeline, double num_groups,
+                        int num_columns)
 {
-	return pipeline->startup_cost + pipeline->run_cost +
-	       (pipeline_rows(pipeline) * AGGREGATE_COST + num_groups * BUILD_KEY_COST) * num_columns *
-	           cpu_operator_cost;
+	double per_column = pipeline_rows(pipeline) * AGGREGATE_COST + num_groups * BUILD_KEY_COST;
+	bool kept = pipeline_can_decorrelate(root, pipeline) &&
+	            rels_are_correlated(root, pipeline->table->relids);
+
+	return (pipeline->startup_cost + pipeline->run_cost +
+	        per_column * num_columns * cpu_operator_cost) *
+	       (kept ? KEPT_SHARE : 1);
 }

@@ -14,10 +14,11 @@ extern double pipeline_rows(const Pipeline *pipeline);
 extern Cost pipeline_total_cost(PlannerInfo *root, const Pipeline *pipeline);
 
 /* With aggregating the rows into `num_groups`, which have `num_columns`. */
-extern Cost pipeline_aggregate_cost(const Pipeline *pipeline, double num_groups, int num_columns);
+extern Cost pipeline_aggregate_cost(PlannerInfo *root, const Pipeline *pipeline, double num_groups,
+                                    int num_columns);
 
-/* How many runs that each cost this much equal grouping all of the table. */
-extern int runs_worth_grouping(const Pipeline *pipeline, Cost run_cost);
+/* How many runs cost as much as grouping all of the table. */
+extern int runs_worth_grouping(const Pipeline *pipeline);
 
 /* The most keys of a build side that are worth listing to prune the table. */
 extern int max_listed_keys(const RelOptInfo *table);

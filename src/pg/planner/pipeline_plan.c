@@ -179,22 +179,6 @@ make_node(const NodeRequest *request)
 	return node;
 }
 
-/* Whether the query returns one row, which grouping the table's rows by its filter's keys keeps. */
-static bool
-can_decorrelate(const PlannerInfo *root, const Pipeline *pipeline)
-{
-	const Query *query = root->parse;
-	ListCell *cell;
-
-	foreach (cell, pipeline->joins)
-	{
-		if (((const PipelineJoin *) lfirst(cell))->kind >= CL_JOIN_RIGHT)
-			return false;
-	}
-	return query->hasAggs && query->groupClause == NIL && query->groupingSets == NIL &&
-	       !root->hasHavingQual && query->limitCount == NULL;
-}
-
 static Plan *
 plan_pipeline(PlannerInfo *root, RelOptInfo *rel, CustomPath *custom, List *tlist, List *clauses,
               List *children)
@@ -210,11 +194,11 @@ plan_pipeline(PlannerInfo *root, RelOptInfo *rel, CustomPath *custom, List *tlis
 		request.computed = pull_vars((Node *) request.returned);
 		node = make_node(&request);
 		node->methods = &aggregate_scan_methods;
-		node->scan.plan.qual = custom->custom_private;
+		node->scan.plan.qual = path->grouping.having;
 		lfirst(list_nth_cell(node->custom_private, PIPELINE_GROUPING)) = path->grouping.description;
-		if (can_decorrelate(root, pipeline))
+		if (pipeline_can_decorrelate(root, pipeline))
 			lfirst(list_nth_cell(node->custom_private, PIPELINE_RUNS)) =
-			    list_make1_int(runs_worth_grouping(pipeline, custom->path.total_cost));
+			    list_make1_int(runs_worth_grouping(pipeline));
 	}
 	else
 	{
@@ -248,11 +232,24 @@ hosted_paths(const Pipeline *pipeline)
 	return paths;
 }
 
+static const CustomPathMethods path_methods = {.CustomName = "CarbonlakePipeline",
+                                               .PlanCustomPath = plan_pipeline};
+
+Path *
+copy_pipeline_path(const CustomPath *path)
+{
+	return memcpy(palloc(sizeof(PipelinePath)), path, sizeof(PipelinePath));
+}
+
+bool
+is_pipeline_path(const Path *path)
+{
+	return IsA(path, CustomPath) && ((const CustomPath *) path)->methods == &path_methods;
+}
+
 CustomPath *
 make_pipeline_path(const Pipeline *pipeline, const Grouping *grouping, Path *fallback)
 {
-	static const CustomPathMethods methods = {.CustomName = "CarbonlakePipeline",
-	                                          .PlanCustomPath = plan_pipeline};
 	PipelinePath *path = (PipelinePath *) newNode(sizeof(PipelinePath), T_CustomPath);
 	CustomPath *custom = &path->custom;
 
@@ -263,7 +260,7 @@ make_pipeline_path(const Pipeline *pipeline, const Grouping *grouping, Path *fal
 	else
 		path->vars = list_copy(pipeline->rel->reltarget->exprs);
 	custom->path.pathtype = T_CustomScan;
-	custom->methods = &methods;
+	custom->methods = &path_methods;
 	custom->custom_paths = hosted_paths(pipeline);
 
 	/* A fallback's tuples are passed on as they are, so the target must stay as it is. */

@@ -10,3 +10,6 @@
  */
 extern CustomPath *make_pipeline_path(const Pipeline *pipeline, const Grouping *grouping,
                                       Path *fallback);
+
+extern Path *copy_pipeline_path(const CustomPath *path);
+extern bool is_pipeline_path(const Path *path);
