@@ -1,6 +1,8 @@
 #include "core/exec/decimal.h"
 
 #include <algorithm>
+#include <array>
+#include <bit>
 
 #include "core/base/error.h"
 #include "core/exec/arithmetic.h"
@@ -21,19 +23,45 @@ const Type kScaleType = Type::Of(TypeId::kInt32);
 // The group of the digit for 10 to the power of `exponent`.
 int GroupOf(int exponent) { return static_cast<int>(FloorDiv(exponent, kGroupDigits)); }
 
+constexpr auto kTens = [] {
+  std::array<UInt128, kMaxDecimalDigits + 1> powers{1};
+  for (size_t i = 1; i < powers.size(); ++i) powers[i] = powers[i - 1] * 10;
+  return powers;
+}();
+
+uint64_t Magnitude(int64_t value) { return value < 0 ? -static_cast<uint64_t>(value) : value; }
+
 // A number's first group that is not zero: its place, and its value.
 struct LeadingGroup {
   int place = 0;
-  Int128 value = 0;
+  uint64_t value = 0;
 
-  LeadingGroup(const Int256& number, int scale) {
+  LeadingGroup(const Vector& in, uint32_t i, int scale) {
+    in.kind == Kind::kInt64 ? Find(Magnitude(in.data<int64_t>()[i]), scale)
+                            : Find(WideAt(in, i).Abs(), scale);
+  }
+
+  // Returns the digits that follow the group, which may be negative.
+  int Place(int digits, int scale) {
+    place = GroupOf(digits - 1 - scale);
+    return place * kGroupDigits + scale;
+  }
+
+  void Find(uint64_t number, int scale) {
     if (number == 0) return;
-    place = GroupOf(number.CountDigits() - 1 - scale);
-    const int below = place * kGroupDigits + scale;
+    const int guess = (64 - std::countl_zero(number)) * 1233 >> 12;  // As in Int256::CountDigits().
+    const int below = Place(guess + (number >= kTens[guess] ? 1 : 0), scale);
+    const auto factor = static_cast<uint64_t>(kTens[std::abs(below)]);
+    value = below <= 0 ? number * factor : number / factor;
+  }
+
+  void Find(const Int256& number, int scale) {
+    if (number <= 0) return;
+    const int below = Place(number.CountDigits(), scale);
+    const Int256& factor = Int256::TenTo(std::abs(below));
     Int256 rest;
-    value = (below <= 0 ? number.Abs() * Int256::TenTo(-below)
-                        : number.Abs().Divide(Int256::TenTo(below), &rest))
-                .low();
+    value =
+        static_cast<uint64_t>((below <= 0 ? number * factor : number.Divide(factor, &rest)).low());
   }
 };
 
@@ -48,10 +76,28 @@ int Adjustment(Op op, const T& remainder, const T& divisor) {
 }
 
 Int256 DivideRounding(Op op, const Int256& dividend, const Int256& divisor) {
-  if (divisor.negative()) return DivideRounding(op, -dividend, divisor.Abs());
+  if (divisor.negative() && !divisor.Abs().negative())
+    return DivideRounding(op, -dividend, divisor.Abs());
+  if (dividend.fits_128() && divisor.fits_128()) {
+    const Int128 quotient = dividend.low() / divisor.low();
+    return quotient + Adjustment(op, dividend.low() - quotient * divisor.low(), divisor.low());
+  }
   Int256 remainder;
   const Int256 quotient = dividend.Divide(divisor, &remainder);
   return quotient + Adjustment(op, remainder, divisor);
+}
+
+// Rounds dividend * 10^shift / divisor. False if that takes more than 128 bits.
+bool DivideSmall(int64_t dividend, int shift, int64_t divisor, Int128* quotient) {
+  UInt128 scaled = 0;
+  if (shift < 0 || shift > kMaxDecimalDigits ||
+      __builtin_mul_overflow(kTens[shift], Magnitude(dividend), &scaled) || scaled >> 126 != 0) {
+    return false;
+  }
+  const auto magnitude =
+      static_cast<Int128>((scaled + Magnitude(divisor) / 2) / Magnitude(divisor));
+  *quotient = (dividend < 0) != (divisor < 0) ? -magnitude : magnitude;
+  return true;
 }
 
 // The kernels' operands are the dividend, the divisor, and the greater of their display scales.
@@ -61,8 +107,8 @@ struct Division {
   Type type;
 
   int ScaleAt(const KernelCall& call, uint32_t i) const {
-    const LeadingGroup dividend(WideAt(call.arg(0), i), dividend_scale);
-    const LeadingGroup divisor(WideAt(call.arg(1), i), divisor_scale);
+    const LeadingGroup dividend(call.arg(0), i, dividend_scale);
+    const LeadingGroup divisor(call.arg(1), i, divisor_scale);
     const int place = dividend.place - divisor.place - (dividend.value <= divisor.value ? 1 : 0);
     const auto least = static_cast<int>(call.arg(2).data<int64_t>()[i]);
     return std::min(std::max(kQuotientDigits - place * kGroupDigits, least), type.scale);
@@ -74,6 +120,11 @@ struct Division {
     const int scale = ScaleAt(call, i);
     const int shift = scale + divisor_scale - dividend_scale;
     Int256 dividend = WideAt(call.arg(0), i);
+    if (Int128 quotient = 0; dividend.fits_64() && divisor.fits_64() &&
+                             DivideSmall(static_cast<int64_t>(dividend.low()), shift,
+                                         static_cast<int64_t>(divisor.low()), &quotient)) {
+      return Int256::TenTo(type.scale - scale) * quotient;
+    }
     // Digits past the dividend's display scale are zeros, so dropping them loses nothing.
     dividend = shift >= 0 ? dividend * Int256::TenTo(shift)
                           : DivideRounding(Op::kTrunc, dividend, Int256::TenTo(-shift));
@@ -213,7 +264,8 @@ ExprPtr MakeRounded(Op op, const ExprPtr& input, int64_t digits) {
       });
     }
     MapWide(call, type, [&](uint32_t i) {
-      return DivideRounding(op, WideAt(in, i), Int256::TenTo(dropped)) * Int256::TenTo(zeros);
+      const Int256 quotient = DivideRounding(op, WideAt(in, i), Int256::TenTo(dropped));
+      return zeros == 0 ? quotient : quotient * Int256::TenTo(zeros);
     });
   };
   return FinishExpr({.op = op,

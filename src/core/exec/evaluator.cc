@@ -19,35 +19,55 @@ using Operands = std::vector<std::unique_ptr<Evaluator>>;
 class Undecided {
  public:
   void Start(const Selection& rows) {
-    rows_ = rows;
-    SelectAll(rows.size, places_.data());
+    all_ = rows_ = rows;
+    stale_ = false;
+    decided_ = flags_.Reserve<uint8_t>(kBatchRows);
+    std::fill_n(decided_, rows.size, 0);
   }
 
-  const Selection& rows() const { return rows_; }
+  const Selection& rows() {
+    if (stale_) Compact();
+    return rows_;
+  }
 
-  // For each of rows(), its position in the first selection.
-  const uint32_t* places() { return places_.data(); }
+  // By position in the first selection.
+  const uint8_t* decided() const { return decided_; }
 
-  void Remove(const uint32_t* positions, uint32_t count) {
-    if (count == 0) return;
-    uint32_t* offsets = offsets_.data();
-    uint32_t* places = places_.data();
-    uint32_t kept = 0;
-    uint32_t removed = 0;
-    for (uint32_t i = 0; i < rows_.size; ++i) {
-      offsets[kept] = rows_.row(i) - rows_.first;
-      places[kept] = places[i];
-      const bool remove = removed < count && positions[removed] == i;
-      removed += remove ? 1 : 0;
-      kept += remove ? 0 : 1;
+  // Turns positions within rows() into positions in the first selection, and removes those rows.
+  void Remove(uint32_t* __restrict positions, uint32_t count) {
+    if (rows_.size != all_.size) {
+      const uint32_t* places = places_.data();
+      for (uint32_t i = 0; i < count; ++i) positions[i] = places[positions[i]];
     }
-    rows_ = {rows_.first, kept, offsets};
+    uint8_t* __restrict decided = decided_;
+    for (uint32_t i = 0; i < count; ++i) decided[positions[i]] = 1;
+    stale_ = count > 0;
   }
 
  private:
+  void Compact() {
+    uint32_t* __restrict places = places_.data();
+    const uint8_t* __restrict decided = decided_;
+    uint32_t kept = 0;
+    if (rows_.size == all_.size) {
+      kept = SelectWhere(all_.size, places, [=](uint32_t i) { return decided[i] == 0; });
+    } else {
+      for (uint32_t i = 0, size = rows_.size; i < size; ++i) {
+        const uint32_t place = places[kept] = places[i];
+        kept += 1 - decided[place];
+      }
+    }
+    rows_ = Narrow(all_, places, kept, all_.offsets != nullptr ? offsets_.data() : places);
+    stale_ = false;
+  }
+
+  Selection all_;
   Selection rows_;
-  Positions offsets_;
+  bool stale_ = false;  // rows_ still has rows that were removed.
+  uint8_t* decided_ = nullptr;
+  Buffer flags_;
   Positions places_;
+  Positions offsets_;
 };
 
 // For an expression that computes values, and so selects by them.
@@ -149,62 +169,78 @@ class FunctionEvaluator final : public ValueEvaluator {
 // CASE and COALESCE. Each result is computed for the rows that reach it, and then all are merged.
 class ChoiceEvaluator final : public ValueEvaluator {
  public:
-  ChoiceEvaluator(Op op, Operands args) : op_(op), args_(std::move(args)), pieces_(args_.size()) {}
+  ChoiceEvaluator(const Expr& expr, Operands args)
+      : op_(expr.op),
+        ends_with_constant_(expr.args.back()->op == Op::kConstant),
+        args_(std::move(args)),
+        pieces_(args_.size()) {}
 
   const Vector& Evaluate(Columns& columns, const Selection& rows) override {
     num_pieces_ = 0;
-    undecided_.Start(rows);
-    op_ == Op::kCase ? RunCase(columns) : RunCoalesce(columns);
-    return num_pieces_ == 1 ? *pieces_[0].values : Merge(rows.size);
+    op_ == Op::kCase ? RunCase(columns, rows) : RunCoalesce(columns, rows);
+    const Vector& last = *pieces_[num_pieces_ - 1].values;
+    return last.size == rows.size ? last : Merge(rows.size);
   }
 
  private:
+  // Later pieces overwrite earlier ones.
   struct Piece {
     const Vector* values = nullptr;
-    Positions places;  // Of each value, in the result.
+    Positions places;  // Of each value in the result, unless there is one for every row.
     Vector widened;
   };
 
-  uint32_t* AddPiece(const Vector& values) {
-    Piece& piece = pieces_[num_pieces_++];
-    piece.values = &values;
-    return piece.places.data();
+  void AddPiece(Evaluator& operand, Columns& columns, const Selection& rows) {
+    pieces_[num_pieces_++].values = &operand.EvaluateFlat(columns, rows);
   }
 
-  const Vector& TakeRest(Evaluator& operand, Columns& columns) {
-    const Vector& values = operand.EvaluateFlat(columns, undecided_.rows());
-    std::copy_n(undecided_.places(), values.size, AddPiece(values));
-    return values;
-  }
-
-  void RunCase(Columns& columns) {
-    uint32_t* found = found_.data();
-    for (size_t arg = 0; arg + 1 < args_.size(); arg += 2) {
+  void RunCase(Columns& columns, const Selection& rows) {
+    if (ends_with_constant_) AddPiece(*args_.back(), columns, rows);
+    undecided_.Start(rows);
+    for (size_t arg = 0; arg < args_.size() - (ends_with_constant_ ? 1 : 0); arg += 2) {
       const Selection rest = undecided_.rows();
-      const uint32_t count = args_[arg]->Select(columns, rest, true, found);
+      if (rest.size == 0) return;
+      const bool last = arg + 1 == args_.size();
+      uint32_t* found = pieces_[num_pieces_].places.data();
+      const uint32_t count =
+          last ? SelectAll(rest.size, found) : args_[arg]->Select(columns, rest, true, found);
       if (count == 0) continue;
-      const Selection taken = Narrow(rest, found, count, offsets_.data());
-      uint32_t* places = AddPiece(args_[arg + 1]->EvaluateFlat(columns, taken));
-      const uint32_t* undecided = undecided_.places();
-      for (uint32_t i = 0; i < count; ++i) places[i] = undecided[found[i]];
-      if (count == rest.size) return;
+      AddPiece(*args_[last ? arg : arg + 1], columns, Narrow(rest, found, count, offsets_.data()));
       undecided_.Remove(found, count);
     }
-    TakeRest(*args_.back(), columns);
   }
 
-  // Later pieces overwrite the NULLs of earlier ones.
-  void RunCoalesce(Columns& columns) {
-    uint32_t* found = found_.data();
-    for (size_t arg = 0; arg < args_.size() && undecided_.rows().size > 0; ++arg) {
-      const Vector& values = TakeRest(*args_[arg], columns);
-      const uint8_t* valid = values.valid;
+  void RunCoalesce(Columns& columns, const Selection& rows) {
+    AddPiece(*args_[0], columns, rows);
+    while (num_pieces_ < args_.size()) {
+      Piece& previous = pieces_[num_pieces_ - 1];
+      const uint8_t* valid = previous.values->valid;
       if (valid == nullptr) return;
-      undecided_.Remove(found, SelectWhere(values.size, found, [=](auto i) { return valid[i]; }));
+      uint32_t* places = pieces_[num_pieces_].places.data();
+      const uint32_t count =
+          SelectWhere(previous.values->size, places, [=](uint32_t i) { return valid[i] == 0; });
+      if (count == 0) return;
+      if (previous.values->size != rows.size) {
+        const uint32_t* earlier = previous.places.data();
+        for (uint32_t i = 0; i < count; ++i) places[i] = earlier[places[i]];
+      }
+      AddPiece(*args_[num_pieces_], columns, Narrow(rows, places, count, offsets_.data()));
     }
+  }
+
+  template <typename T>
+  static void Store(const T* values, uint32_t count, uint32_t size, Piece& piece,
+                    T* __restrict out) {
+    if (count == size) {
+      std::copy_n(values, count, out);
+      return;
+    }
+    const uint32_t* places = piece.places.data();
+    for (uint32_t i = 0; i < count; ++i) out[places[i]] = values[i];
   }
 
   const Vector& Merge(uint32_t size) {
+    static const std::vector<uint8_t> kAllValid(kBatchRows, 1);
     const std::span<Piece> pieces(pieces_.data(), num_pieces_);
     Kind kind = Kind::kInt64;
     bool nullable = false;
@@ -213,27 +249,25 @@ class ChoiceEvaluator final : public ValueEvaluator {
       nullable = piece.values->valid != nullptr || (nullable && op_ == Op::kCase);
     }
     DispatchKind(kind, [&]<typename T>(T) {
-      T* __restrict results = result_.MakeFlat<T>(size);
+      T* results = result_.MakeFlat<T>(size);
       uint8_t* valid = nullable ? result_.MakeValid() : nullptr;
       for (Piece& piece : pieces) {
         const Vector& in = WithKind(*piece.values, kind, &piece.widened);
-        const T* values = in.data<T>();
-        const uint32_t* places = piece.places.data();
-        const uint32_t count = in.size;
-        for (uint32_t i = 0; i < count; ++i) results[places[i]] = values[i];
-        for (uint32_t i = 0; nullable && i < count; ++i) valid[places[i]] = in.IsValid(i);
+        Store(in.data<T>(), in.size, size, piece, results);
+        if (nullable)
+          Store(in.valid != nullptr ? in.valid : kAllValid.data(), in.size, size, piece, valid);
       }
     });
     return result_;
   }
 
   const Op op_;
+  const bool ends_with_constant_;
   const Operands args_;
   std::vector<Piece> pieces_;
   size_t num_pieces_ = 0;
   Vector result_;
   Undecided undecided_;
-  Positions found_;
   Positions offsets_;
 };
 
@@ -308,13 +342,8 @@ class PredicateEvaluator final : public Evaluator {
       uint32_t* found = found_.data();
       undecided_.Remove(found, args_[arg]->Select(columns, undecided_.rows(), truth, found));
     }
-    const uint32_t* left = undecided_.places();
-    const uint32_t* end = left + undecided_.rows().size;
-    return SelectWhere(rows.size, positions, [&](uint32_t i) {
-      const bool undecided = left != end && *left == i;
-      left += undecided ? 1 : 0;
-      return !undecided;
-    });
+    const uint8_t* decided = undecided_.decided();
+    return SelectWhere(rows.size, positions, [=](uint32_t i) { return decided[i] != 0; });
   }
 
   const ExprPtr expr_;
@@ -337,7 +366,7 @@ std::unique_ptr<Evaluator> MakeRootEvaluator(const ExprPtr& expr, const Evaluato
   for (const ExprPtr& arg : expr->args) args.push_back(factory(arg));
   if (expr->kernel != nullptr) return std::make_unique<FunctionEvaluator>(*expr, std::move(args));
   if (expr->predicate()) return std::make_unique<PredicateEvaluator>(expr, std::move(args));
-  return std::make_unique<ChoiceEvaluator>(expr->op, std::move(args));
+  return std::make_unique<ChoiceEvaluator>(*expr, std::move(args));
 }
 
 std::unique_ptr<Evaluator> MakePlainEvaluator(const ExprPtr& expr) {

@@ -151,6 +151,7 @@ const char* FindSubstringImpl(const char* begin, const char* end, const char* ne
                   hn::Set(d, static_cast<uint8_t>(needle[offset])));
   };
   for (const char* at = begin; at <= last; at += hn::Lanes(d)) {
+    __builtin_prefetch(at + 2048);  // The processor's own prefetching stops at each memory page.
     const auto candidates =
         hn::And(hn::And(probe(at, 0), probe(at, size - 1)), probe(at, size / 2));
     if (hn::AllFalse(d, candidates)) continue;

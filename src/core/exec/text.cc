@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <tuple>
 #include <utility>
 
@@ -27,9 +28,10 @@ uint64_t FirstWord(const char* data, size_t size) {
   return size >= 8 ? word : word & ((uint64_t{1} << (8 * size)) - 1);
 }
 
-bool IsAscii(Text text) {
-  uint64_t all = 0;
-  for (size_t at = 0; at < text.size(); at += 8) all |= FirstWord(&text[at], text.size() - at);
+inline bool IsAscii(Text text) {
+  const size_t whole = text.size() & ~size_t{7};
+  uint64_t all = whole < text.size() ? FirstWord(&text[whole], text.size() - whole) : 0;
+  for (size_t at = 0; at < whole; at += 8) all |= LoadUnaligned<uint64_t>(&text[at]);
   return (all & kHighBits) == 0;
 }
 
@@ -49,7 +51,7 @@ int64_t CountCharacters(Text text) {
 }
 
 // The bytes that the first `count` characters take.
-size_t PrefixBytes(Text text, int64_t count) {
+inline size_t PrefixBytes(Text text, int64_t count) {
   if (count <= 0) return 0;
   if (static_cast<size_t>(count) >= text.size()) return text.size();
   if (IsAscii(text.substr(0, count))) return count;
@@ -75,7 +77,7 @@ size_t Find(Text text, Text needle, size_t from = 0) {
 
 Text SubstringFrom(Text text, int64_t start) { return text.substr(PrefixBytes(text, start - 1)); }
 
-Text Substring(Text text, int64_t start, int64_t count) {
+inline Text Substring(Text text, int64_t start, int64_t count) {
   if (count < 0) throw Error(ErrorCode::kSubstring, "negative substring length not allowed");
   text = SubstringFrom(text, start);
   return text.substr(0, PrefixBytes(text, count + std::min<int64_t>(start - 1, 0)));
@@ -152,9 +154,31 @@ void Pad(std::string& out, Text text, int64_t length, Text fill) {
 }
 
 void Concatenate(KernelCall& call) {
-  BuildStrings(call, [&](uint32_t i, std::string& out) {
-    for (const Vector* arg : call.args) out += arg->data<Text>()[i];
-  });
+  constexpr size_t kShortBytes = 32;
+  const uint32_t size = call.size();
+  size_t total_bytes = 0;
+  for (const Vector* arg : call.args) {
+    for (uint32_t i = 0; i < size; ++i) total_bytes += arg->data<Text>()[i].size();
+  }
+  CheckStringsSize(total_bytes);
+  char* next = call.scratch[0].value_buffer.Reserve<char>(total_bytes);
+  Text* results = call.out.MakeFlat<Text>(size);
+  const uint8_t* valid = call.PropagateNulls();
+  for (uint32_t i = 0; i < size; ++i) {
+    const char* start = next;
+    for (const Vector* arg : call.args) {
+      const Text piece = valid == nullptr || valid[i] != 0 ? arg->data<Text>()[i] : Text();
+      // A copy of a fixed size is far quicker, and both sides have padding for it.
+      if (piece.size() > kShortBytes) {
+        std::memcpy(next, piece.data(), piece.size());
+      } else if (!piece.empty()) {
+        std::memcpy(next, piece.data(), kShortBytes);
+      }
+      next += piece.size();
+    }
+    results[i] = {start, next};
+  }
+  call.out.adjacent = true;
 }
 
 void Length(KernelCall& call) {

@@ -14,6 +14,7 @@ TimeZone::TimeZone(std::span<const Change> changes) {
     offsets_.push_back(int64_t{change.offset_seconds} * 1'000'000);
   }
   ends_.push_back(INT64_MAX);
+  offsets_.push_back(offsets_.back());  // So that each has a next.
   uint32_t index = 0;
   for (int64_t start = kFirst; start < kLast; start += int64_t{1} << kBucketShift) {
     while (ends_[index] <= start) ++index;
@@ -37,10 +38,7 @@ int64_t TimeZone::ToUtc(int64_t local) const {
   // No offset reaches a day, so the only change that can matter is the first after this.
   const int64_t day_before = IntoSpan(AddSaturating(local, -kMicrosPerDay));
   size_t index = IndexAt(day_before);
-  if (index + 1 < offsets_.size() &&
-      day_before + kMicrosPerDay - offsets_[index + 1] >= ends_[index]) {
-    ++index;
-  }
+  index += day_before + kMicrosPerDay - offsets_[index + 1] >= ends_[index] ? 1 : 0;
   return AddSaturating(local, -offsets_[index]);
 }
 
