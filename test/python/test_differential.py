@@ -1,102 +1,30 @@
-"""Seeded random filters and aggregates give a heap table's answers."""
+"""Seeded random expressions, filters and aggregates give a heap table's answers.
 
-import random
-
-import pytest
-
-from twins import answer, create_twins, failed, is_pushed, settings
-
-ROWS = """
-SELECT i AS id,
-  CASE WHEN i % 11 > 0 THEN (i * 7 % 13 - 6)::smallint END AS small,
-  CASE WHEN i % 17 > 0 THEN hashint4(i) % 50000 END AS medium,
-  CASE WHEN i % 501 = 0 THEN 9223372036854775807 - i WHEN i > 900 THEN i::bigint * i END AS big,
-  CASE WHEN i % 7 > 0 THEN (hashint4(i + 1) % 300 / 100.0)::numeric(8, 2) END::numeric(8, 2) AS price,
-  (hashint4(i + 2)::numeric * 1234567890123456.789)::numeric(30, 3) AS wide,
-  CASE i % 97 WHEN 0 THEN 'NaN' WHEN 1 THEN 'Infinity' WHEN 2 THEN NULL
-    ELSE (i % 400 - 200) / 8.0 END::float8 AS ratio,
-  CASE WHEN i < 9000 THEN (i % 31) / 4.0 END::real AS single,
-  CASE WHEN i % 13 > 0 THEN (ARRAY['', 'a', 'ab', 'abc', 'b%', 'é', 'éa', 'z_z'])[1 + i / 3 % 8] END AS tag,
-  CASE WHEN i % 19 > 0 THEN md5(i::text) END::varchar(40) AS code,
-  CASE WHEN i % 23 > 0 THEN date '1969-06-01' + i / 20 END AS day,
-  CASE WHEN i % 29 > 0 THEN timestamp '1969-06-01' + i * interval '71 minutes 0.5 seconds' END AS moment,
-  CASE WHEN i % 5 > 0 THEN i % 3 = 0 END AS flag
-FROM generate_series(1, 13000) i
+CARBONLAKE_SEED picks other queries, and CARBONLAKE_ROUNDS multiplies their number.
 """
 
-LEAVES = {
-    "integer": (["id", "small", "medium", "big"], ["0", "-1", "3", "4097", "25000", "5000000000"]),
-    "numeric": (["price", "wide"], ["0", "1.5", "-0.005", "2.99", "1e25", "'NaN'", "'-Infinity'"]),
-    "float8": (["ratio", "single"], ["0", "1.25", "-24.875", "7.5", "'NaN'", "'Infinity'"]),
-    "text": (["tag", "code"], ["''", "'a'", "'ab'", "'abd'", "'c4'", "'é'", "'zz'"]),
-    "date": (["day"], ["'1970-01-01'", "'1969-12-31'", "'1971-03-13'", "'infinity'"]),
-    "timestamp": (
-        ["moment"],
-        ["'1970-01-01'", "'1969-12-31 12:00'", "'1971-01-01'", "'-infinity'"],
-    ),
-}
-PATTERNS = ["a%", "%a", "%ab%", "_", "_a", "%\\%", "z\\_z", "%c%4_%", "", "%", "c4%", "%00%f"]
+import os
+
+import psycopg
+import pytest
+
+from expressions import LEAVES, ROWS, ZONES, Expressions
+from twins import answer, create_twins, failed, is_pushed, settings
+
+SEED = os.environ.get("CARBONLAKE_SEED", "")
+ROUNDS = int(os.environ.get("CARBONLAKE_ROUNDS", "1"))
+SKIPS_OPERANDS = (" AND ", " OR ", "NULL")
 
 
-class Generator(random.Random):
-    def constant(self, kind):
-        literal = "NULL" if self.random() < 0.03 else self.choice(LEAVES[kind][1])
-        return f"({literal})" if kind == "integer" and literal != "NULL" else f"({literal})::{kind}"
-
-    def value(self, kind, depth):
-        if depth == 0 or self.random() < 0.5:
-            return self.choice(LEAVES[kind][0])
-        inner = self.value(kind, depth - 1)
-        other = self.choice([self.constant(kind), self.value(kind, depth - 1)])
-        forms = [
-            f"coalesce({inner}, {other})",
-            f"CASE WHEN {self.condition(depth - 1)} THEN {inner} ELSE {other} END",
-        ]
-        unit = self.choice(["year", "quarter", "month", "day", "hour", "minute"])
-        integer = self.value("integer", 0)
-        forms += {
-            "integer": [
-                f"({inner} {self.choice('+-*/%')} {other})",
-                f"(- {inner})",
-                f"{inner}::int2",
-            ],
-            "numeric": [
-                f"({inner} {self.choice('+-*')} {other})",
-                f"({inner} * {integer})",
-                f"extract({unit} FROM moment)",
-            ],
-            "float8": [f"({inner} {self.choice('+-')} {other})", "small::float8", "(single * 2)"],
-            "text": [],
-            "date": ["moment::date"],
-            "timestamp": [f"date_trunc('{self.choice([unit, 'week', 'second'])}', {inner})"],
-        }[kind]
-        return self.choice(forms)
-
-    def condition(self, depth):
-        if depth > 0 and self.random() < 0.5:
-            left, right = self.condition(depth - 1), self.condition(depth - 1)
-            test = self.choice(["TRUE", "NOT TRUE", "FALSE", "NOT FALSE", "UNKNOWN"])
-            joined = [f"({left} AND {right})", f"({left} OR {right})"] * 2
-            return self.choice([*joined, f"(NOT {left})", f"({left} IS {test})"])
-        kind = self.choice(list(LEAVES))
-        mixed = {"integer": "numeric", "date": "timestamp", "timestamp": "date"}.get(kind, kind)
-        value, negation = self.value(kind, depth), self.choice(["", "NOT"])
-        operator = self.choice(["=", "<>", "<", "<=", ">", ">="])
-        low, high, third = (self.constant(kind) for _ in range(3))
-        forms = [
-            f"{value} {operator} {low}",
-            f"{self.constant(mixed)} {operator} {value}",
-            f"{value} {operator} {self.value(kind, 0)}",
-            f"{value} {negation} BETWEEN {low} AND {high}",
-            f"{value} {negation} IN ({low}, {high}, {third})",
-            f"{value} IS {negation} NULL",
-            f"{self.value('text', 0)} {negation} LIKE '{self.choice(PATTERNS)}'",
-            f"{negation} flag",
-        ]
-        return f"({self.choice(forms)})"
+class Generator(Expressions):
+    def key(self):
+        """A value that prints in one way, whichever row of a group it is taken from."""
+        kind = self.kind()
+        value = self.value(kind, 1)
+        return f"round({value}, 3)" if kind == "numeric" else value
 
     def aggregate(self):
-        anything = self.value(self.choice(list(LEAVES)), 1)
+        anything = self.key()
         exact = self.value(self.choice(["integer", "numeric"]), 2)
         # Eighths add up exactly, in any order.
         number = self.choice([exact, exact, "ratio", "single"])
@@ -109,7 +37,7 @@ class Generator(random.Random):
         where = " AND ".join(self.condition(2) for _ in range(self.randrange(3))) or "true"
         if self.random() < 0.3:
             return f"SELECT id, tag, price FROM @ WHERE {where} AND {self.condition(1)}"
-        keys = [self.value(self.choice(list(LEAVES)), 1) for _ in range(self.randrange(4))]
+        keys = [self.key() for _ in range(self.randrange(4))]
         outputs = keys + [self.aggregate() for _ in range(self.randint(1, 3))]
         sql = f"SELECT {', '.join(outputs)} FROM @ WHERE {where}"
         if keys:
@@ -120,6 +48,52 @@ class Generator(random.Random):
             order = ", ".join(f"{place} {self.choice(directions)}" for place in places)
             sql += f" ORDER BY {order} LIMIT {self.randint(1, 9)} OFFSET {self.randrange(3)}"
         return sql
+
+
+def without_zero_signs(result):
+    """Which of 0 and -0 stands for both depends on the order of the rows."""
+    return sorted(repr(row).replace("b'-0'", "b'0'") for row in result)
+
+
+def describe(sql, got, expected):
+    if not failed(got) and not failed(expected):
+        got, expected = (
+            sorted(set(map(repr, got)) - set(map(repr, expected))),
+            sorted(set(map(repr, expected)) - set(map(repr, got))),
+        )
+    return f"{sql}\ngot {str(got)[:300]}\nnot {str(expected)[:300]}"
+
+
+@pytest.fixture(scope="module")
+def twins(module_db):
+    create_twins(module_db, "t", ROWS)
+    return module_db
+
+
+@pytest.mark.parametrize("kind", [*LEAVES, "condition"])
+def test_each_row_has_the_same_value(twins, kind):
+    generator = Generator(kind + SEED)
+    count = (120 if kind in ("numeric", "text") else 60) * ROUNDS
+    compared = pushed = 0
+    for _ in range(count):
+        twins.execute(f"SET TimeZone = '{generator.choice(ZONES)}'")
+        value = generator.condition(2) if kind == "condition" else generator.value(kind, 3)
+        step = generator.choice([23, 41, 499])
+        rows = f"FROM @ WHERE id % {step} = {generator.randrange(step)}"
+        # Groups of one row show the value that the core computed, with its scale.
+        sql = f"SELECT id, {value}, count(*) {rows} GROUP BY 1, 2"
+        if kind == "numeric":
+            sql = f"SELECT id, sum({value}) {rows} GROUP BY 1"
+        expected, got = (answer(twins, sql.replace("@", name)) for name in ("t_heap", "t"))
+        # PostgreSQL goes on past a NULL operand of AND or OR, and so may fail where the core does not.
+        if failed(expected) and (failed(got) or any(word in value for word in SKIPS_OPERANDS)):
+            continue
+        same = got == expected
+        assert same, describe(sql, got, expected)
+        compared += 1
+        pushed += is_pushed(twins, sql.replace("@", "t"))
+    assert compared > count * 0.5
+    assert pushed > compared * 0.85
 
 
 LAYOUTS = {
@@ -138,8 +112,8 @@ def test_random_queries(db, layout):
         db.execute("BEGIN")
         for table in ("t", "t_heap"):
             db.execute(f"INSERT INTO {table} SELECT * FROM {table} WHERE id % 3 = 0")
-    generator = Generator(layout)
-    queries = [generator.query() for _ in range(300)]
+    generator = Generator(layout + SEED)
+    queries = [generator.query() for _ in range(100 * ROUNDS)]
     compared = pushed = 0
 
     def run(sql):
@@ -152,18 +126,72 @@ def test_random_queries(db, layout):
 
     with settings(db, **values):
         for sql in queries:
+            db.execute(f"SET TimeZone = '{generator.choice(ZONES)}'")
             # A heap may fail on a row that pruning skips. test_pushdown.py compares errors.
             if failed(expected := run(sql.replace("@", "t_heap"))):
                 continue
             got = run(sql.replace("@", "t"))
             same = without_zero_signs(got) == without_zero_signs(expected)
-            assert same, f"{sql}\n{str(got)[:300]}\n{str(expected)[:300]}"
+            assert same, describe(sql, got, expected)
             compared += 1
             pushed += is_pushed(db, sql.replace("@", "t"))
-    assert compared > 200
-    assert pushed > compared / 2
+    assert compared > len(queries) / 2
+    assert pushed > compared * 0.8
 
 
-def without_zero_signs(result):
-    """Which of 0 and -0 stands for both depends on the order of the rows."""
-    return sorted(repr(row).replace("b'-0'", "b'0'") for row in result)
+@pytest.fixture(scope="module")
+def attached(twins):
+    twins.execute(f"SELECT carbonlake.attach('f', '{twins.location('t')}')")
+    twins.execute("SET plan_cache_mode = force_generic_plan")
+    return twins
+
+
+# Each ends with the query whose answer counts. @ is the native table or the foreign one.
+CONTEXTS = {
+    "view": [
+        "CREATE VIEW v AS SELECT id, {value} AS x FROM @ WHERE {where}",
+        "SELECT x, sum(id) FROM v GROUP BY x",
+    ],
+    "subquery": ["SELECT * FROM ({groups}) s WHERE total <> 0"],
+    "cte": ["WITH c AS MATERIALIZED ({groups}) SELECT * FROM c"],
+    "prepared": [
+        "PREPARE p(int) AS SELECT {value}, sum(id + $1) FROM @ WHERE {where} AND id > $1 GROUP BY 1",
+        "EXECUTE p(99)",
+    ],
+    "insert": [
+        "CREATE TABLE copied AS {groups} WITH NO DATA",
+        "INSERT INTO copied {groups} RETURNING *",
+    ],
+}
+
+
+@pytest.mark.parametrize("context", CONTEXTS)
+def test_other_kinds_of_statement(attached, context):
+    db = attached
+    generator = Generator(context + SEED)
+    count = 16 * ROUNDS
+    pushed = 0
+
+    def run(table, **parts):
+        *steps, last = (step.format(**parts).replace("@", table) for step in CONTEXTS[context])
+        db.execute("DEALLOCATE ALL; BEGIN")
+        try:
+            for step in steps:
+                db.execute(step)
+            plan = str(db.value(f"EXPLAIN (FORMAT JSON) {last}"))
+            return answer(db, last), "CarbonlakeAggregate" in plan
+        except psycopg.DataError as error:
+            return (error.sqlstate, ""), False
+        finally:
+            db.execute("ROLLBACK")
+
+    for i in range(count):
+        value, where = generator.key(), generator.condition(1)
+        groups = f"SELECT {value} AS x, sum(id) AS total FROM @ WHERE {where} GROUP BY 1"
+        expected, _ = run("t_heap", value=value, where=where, groups=groups)
+        got, in_core = run("tf"[i % 2], value=value, where=where, groups=groups)
+        if not failed(expected):
+            same = without_zero_signs(got) == without_zero_signs(expected)
+            assert same, describe(groups, got, expected)
+            pushed += in_core
+    assert pushed > count / 2
