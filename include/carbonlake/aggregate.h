@@ -58,6 +58,22 @@ cl_status cl_query_having(cl_query* query, const cl_expr* condition);
  */
 cl_status cl_query_sort_value(cl_query* query, const cl_expr* value, int* output);
 
+/* What a query does about a data file that its pre-aggregate lacks. */
+typedef enum cl_upkeep {
+  CL_UPKEEP_READ_ONLY,    /* Scans it. */
+  CL_UPKEEP_BUILD,        /* Makes and keeps its groups, or scans it if that fails. */
+  CL_UPKEEP_BUILD_OR_FAIL /* Makes and keeps its groups. */
+} cl_upkeep;
+
+/*
+ * Turns the keys and aggregates that were added so far into a pre-aggregate, which is kept in the
+ * local `folder`. Add the query's own after this. It uses the pre-aggregate if that covers it.
+ */
+cl_status cl_query_preaggregate(cl_query* query, const char* folder, cl_upkeep upkeep);
+
+/* Whether it does cover the query, and the files' statistics would not do as well. */
+cl_status cl_query_gains_by_preaggregate(const cl_query* query, bool* gains);
+
 #ifdef __cplusplus
 }
 #endif

@@ -15,7 +15,7 @@ static_assert(kEstimateError == CL_ESTIMATE_ERROR);
 
 namespace {
 
-ExprPtr AddGroupColumn(AggregateSpec& spec, const exec::GroupColumn& column, const Type& type) {
+ExprPtr AddGroupColumn(AggregateSpec& spec, const OutputColumn& column, const Type& type) {
   spec.group_columns.push_back(column);
   return MakeColumn(static_cast<int>(spec.group_columns.size() - 1), type);
 }

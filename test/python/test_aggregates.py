@@ -228,6 +228,45 @@ def test_collations(twins):
         assert_same(twins, "t", sql)
 
 
+def test_columns_that_a_joined_primary_key_determines(twins):
+    twins.execute("CREATE TABLE names (small smallint PRIMARY KEY, name text)")
+    twins.execute("INSERT INTO names SELECT i, 'n' || i / 2 FROM generate_series(-3, 3) i")
+    twins.execute("ANALYZE names")
+    sql = "SELECT name, sum(id) FROM @ t JOIN names n ON n.small = t.small GROUP BY n.small"
+    assert_same(twins, "t", sql)
+    nodes = twins.lake_nodes(sql.replace("@", "t"))
+    assert len(nodes[0]["Pushed Group Key"]) == 2
+
+
+def from_statistics(db, aggregates, name="t"):
+    check(db, f"SELECT {aggregates} FROM @", name)
+    node = db.lake_node(f"SELECT {aggregates} FROM {name}")
+    assert node["Files From Statistics"] == 0 or node["Pages Read"] == 0
+    return node["Files From Statistics"]
+
+
+def test_answers_from_statistics(twins):
+    db = twins
+    assert from_statistics(db, "count(*), count(tag), min(id), max(big), min(price), max(day)") == 1
+    for aggregates in ["max(widest)", "bool_and(flag)", "max(tag)", "max(single)"]:
+        assert from_statistics(db, aggregates) == 1, aggregates
+    for aggregates in ["max(ratio)", "min(single)", "count(DISTINCT id)", "max(id + 1)"]:
+        assert from_statistics(db, aggregates) == 0  # The floats end in NaN, and start at zero.
+
+    rows = "SELECT i AS id, nullif(i, 5) AS gap, repeat('x', 5000) || i AS long"
+    create_twins(db, "s", f"{rows} FROM generate_series(1, 9) i")
+    assert from_statistics(db, "max(long)", "s") == 0
+    with db.transaction():
+        for table in ("s", "s_heap"):
+            db.execute(f"INSERT INTO {table} VALUES (-1), (100)")
+        assert from_statistics(db, "count(*), min(id), max(id), count(gap)", "s") == 1
+        for table in ("s", "s_heap"):
+            db.execute(f"DELETE FROM {table} WHERE id IN (-1, 100, 5, 9)")
+        assert from_statistics(db, "max(id)", "s") == 0
+    assert from_statistics(db, "count(*), count(id)", "s") == 1
+    assert from_statistics(db, "max(id)", "s") == from_statistics(db, "count(gap)", "s") == 0
+
+
 @pytest.fixture(scope="module")
 def many(module_db):
     rows = "SELECT i AS id, i % 3 AS g, i * 7919 % 50021 AS k, md5((i % 70000)::text) AS word"

@@ -6,6 +6,8 @@
 #include "core/base/threads.h"
 #include "core/exec/aggregation.h"
 #include "core/exec/file_summary.h"
+#include "core/exec/preaggregate_cover.h"
+#include "core/exec/preaggregate_files.h"
 #include "core/exec/top_groups.h"
 
 namespace carbonlake::exec {
@@ -43,9 +45,20 @@ class AggregateQuery final : public Query {
  private:
   void ReadInput() {
     aggregation_ = std::make_unique<Aggregation>(spec_, file_worker_ + 1);
-    input_.scan.wants_file = [this](const FileSet& set, size_t file) { return !Answer(set, file); };
+    if (input_.joins.empty() && !input_.scan.sample) PrepareFileAnswers();
     aggregation_->AddRows(input_, &counters_);
+    if (stored_) stored_->Sweep();
     groups_ = &aggregation_->Finish();
+  }
+
+  void PrepareFileAnswers() {
+    if (spec_.preaggregate) cover_ = FindCover(*spec_.preaggregate, input_.scan.filter, spec_);
+    if (cover_) {
+      stored_.emplace(*spec_.preaggregate, input_.scan);
+    } else if (!CanSummarize(input_.scan, spec_)) {
+      return;
+    }
+    input_.scan.wants_file = [this](const FileSet& set, size_t file) { return !Answer(set, file); };
   }
 
   // Adds a whole file's partial groups, if they can be had without scanning it.
@@ -55,8 +68,14 @@ class AggregateQuery final : public Query {
       aggregation_->Add(file_worker_, batch);
     };
     ScanCounters counters;
-    const bool answered =
-        summarize_ && SummarizeFile(input_.scan, spec_, set, file, add, &counters);
+    bool answered = false;
+    if (!cover_) {
+      answered = SummarizeFile(input_.scan, spec_, set, file, add, &counters);
+    } else if (const auto batches = stored_->Get(set, file, &counters)) {
+      ApplyCover(*spec_.preaggregate, *cover_, *batches, add);
+      ++counters.files_preaggregated;
+      answered = true;
+    }
     const std::lock_guard lock(file_mutex_);
     file_counters_.Add(counters);
     return answered;
@@ -90,7 +109,8 @@ class AggregateQuery final : public Query {
 
   PipelineSpec input_;
   const AggregateSpec spec_;
-  const bool summarize_ = input_.joins.empty() && CanSummarize(input_.scan, spec_);
+  std::optional<Cover> cover_;
+  std::optional<PreaggregateFiles> stored_;
   const int file_worker_ = MaxThreads();  // The worker number under which whole files are added.
   std::mutex file_mutex_;
   ScanCounters file_counters_;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -33,7 +34,7 @@ struct Aggregate {
 Type ResultType(const Aggregate& aggregate);
 
 // A column for the expressions that are computed on groups.
-struct GroupColumn {
+struct OutputColumn {
   int output;
 
   // If set, the column is a double that is within kEstimateError of the output, which has `scale`,
@@ -45,6 +46,17 @@ struct GroupColumn {
 
 inline constexpr double kEstimateError = 1e-13;  // Relative.
 
+// What a query does about a data file that has no partial groups yet. In the order of cl_upkeep.
+enum class Upkeep { kReadOnly, kBuild, kBuildOrFail };
+
+// Partial groups that are kept for each data file. The expressions are over the scan's columns.
+struct Preaggregate {
+  std::vector<ExprPtr> keys;
+  std::vector<Aggregate> aggregates;  // None is DISTINCT.
+  std::string folder;
+  Upkeep upkeep = Upkeep::kReadOnly;
+};
+
 struct AggregateSpec {
   // The outputs are the keys, then the number of the grouping set if there are any, and then the
   // aggregates.
@@ -52,7 +64,7 @@ struct AggregateSpec {
   std::vector<uint64_t> grouping_sets;  // Bit i stands for key i. The other keys are NULL.
   std::vector<Aggregate> aggregates;
 
-  std::vector<GroupColumn> group_columns;
+  std::vector<OutputColumn> group_columns;
   ExprPtr having;  // Null keeps every group.
 
   // Lets the query leave out any group that `limit` others precede in this order, whose outputs
@@ -60,6 +72,8 @@ struct AggregateSpec {
   std::vector<ExprPtr> sort_values;
   std::vector<SortKey> order;
   uint64_t limit = 0;
+
+  std::optional<Preaggregate> preaggregate;  // Used if it covers the query.
 
   size_t first_aggregate() const { return keys.size() + (grouping_sets.empty() ? 0 : 1); }
 };

@@ -79,7 +79,7 @@ bool IsInStatistics(const Aggregate& aggregate) {
 }  // namespace
 
 bool CanSummarize(const ScanSpec& scan, const AggregateSpec& spec) {
-  return scan.filter == nullptr && !scan.sample && spec.keys.empty() &&
+  return scan.filter == nullptr && spec.keys.empty() &&
          std::ranges::all_of(spec.aggregates, IsInStatistics);
 }
 

@@ -19,7 +19,7 @@ double ToDouble(std::string_view bytes) {
 
 class GroupReader final : public ColumnReader {
  public:
-  GroupReader(const GroupColumn& column, const GroupTable& table, std::span<const uint32_t> groups)
+  GroupReader(const OutputColumn& column, const GroupTable& table, std::span<const uint32_t> groups)
       : column_(column), table_(table), groups_(groups) {}
 
   void Read(const Selection& rows, Vector* out) override {
@@ -46,7 +46,7 @@ class GroupReader final : public ColumnReader {
     });
   }
 
-  const GroupColumn column_;
+  const OutputColumn column_;
   const GroupTable& table_;
   const std::span<const uint32_t> groups_;
   Positions chosen_;
@@ -58,7 +58,7 @@ class GroupReader final : public ColumnReader {
 
 GroupColumns::GroupColumns(const AggregateSpec& spec, const GroupTable& table,
                            std::span<const uint32_t> groups) {
-  for (const GroupColumn& column : spec.group_columns) {
+  for (const OutputColumn& column : spec.group_columns) {
     readers_.push_back(std::make_unique<GroupReader>(column, table, groups));
   }
 }

@@ -11,7 +11,7 @@
 #include "parser/parsetree.h"
 
 #include "pg/planner/grouping.h"
-#include "pg/pushdown/aggregates.h"
+#include "pg/preaggregate/preaggregate.h"
 #include "pg/scan/groups.h"
 
 typedef struct Planning
@@ -254,7 +254,8 @@ describe(const Planning *planning, Grouping *grouping)
 	grouping->exprs = append_hidden(grouping->exprs, planning->sort_values);
 	grouping->exprs = append_hidden(grouping->exprs, planning->counts);
 	grouping->description =
-	    list_make4(sizes, planning->key_refs, aggregation->sets, planning->directions);
+	    list_make5(sizes, planning->key_refs, aggregation->sets, planning->directions,
+	               preaggregate_choose(planning->root, planning->builder, aggregation));
 }
 
 bool

@@ -5,7 +5,7 @@
 #include "utils/lsyscache.h"
 
 #include "pg/lake.h"
-#include "pg/pushdown/aggregates.h"
+#include "pg/preaggregate/preaggregate.h"
 #include "pg/scan/groups.h"
 
 /* Beyond this many groups, choosing the first ones early saves little. */
@@ -16,6 +16,7 @@ struct Groups
 	List *exprs;
 	List *key_refs;
 	List *directions;
+	List *preaggregate;
 	Aggregation aggregation;
 
 	/* Where the hidden expressions of each kind start. */
@@ -35,6 +36,7 @@ groups_create(List *exprs, List *description)
 	groups->exprs = exprs;
 	groups->key_refs = list_nth(description, GROUPING_KEY_REFS);
 	groups->directions = list_nth(description, GROUPING_DIRECTIONS);
+	groups->preaggregate = list_nth(description, GROUPING_PREAGGREGATE);
 	groups->first_having = lsecond_int(sizes);
 	groups->first_sort_value = groups->first_having + lthird_int(sizes);
 	groups->first_count = groups->first_sort_value + list_length(groups->directions);
@@ -147,6 +149,8 @@ groups_describe(Groups *groups, QueryBuilder *builder)
 	Aggregation *aggregation = &groups->aggregation;
 	int count = list_length(aggregation->exprs);
 
+	if (groups->preaggregate != NIL)
+		preaggregate_use(builder, groups->preaggregate);
 	check_accepted(builder_aggregation(builder, aggregation));
 	groups->readers = palloc0(count * sizeof(void *));
 	for (int i = 0; i < count; i++)
@@ -286,6 +290,8 @@ groups_explain(const Groups *groups, List *texts, ExplainState *es)
 {
 	int num_keys = groups->aggregation.num_keys;
 
+	if (groups->preaggregate != NIL)
+		ExplainPropertyText("Pre-aggregate", preaggregate_name(groups->preaggregate), es);
 	explain_range("Pushed Group Key", texts, 0, num_keys, es);
 	if (groups->aggregation.sets != NIL)
 		explain_sets(groups, texts, es);

@@ -12,10 +12,11 @@
  */
 enum GroupingDescription
 {
-	GROUPING_SIZES,     /* The numbers of keys, of all that is read, and of clauses. */
-	GROUPING_KEY_REFS,  /* The first keys' sortgrouprefs. */
-	GROUPING_SETS,      /* As in an Aggregation. */
-	GROUPING_DIRECTIONS /* For each sort value, whether it descends and whether NULLs come first. */
+	GROUPING_SIZES,       /* The numbers of keys, of all that is read, and of clauses. */
+	GROUPING_KEY_REFS,    /* The first keys' sortgrouprefs. */
+	GROUPING_SETS,        /* As in an Aggregation. */
+	GROUPING_DIRECTIONS,  /* For each sort value: whether it descends, whether NULLs come first. */
+	GROUPING_PREAGGREGATE /* From preaggregate_choose(). */
 };
 
 typedef struct Groups Groups;
