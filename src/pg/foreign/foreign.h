@@ -28,6 +28,13 @@ extern ForeignServer *usable_server(const char *name);
 
 extern TableAddress table_address(Relation relation);
 
+/* Whether the options let the table be written, and ask for a missing one to be created. */
+extern bool table_is_updatable(Relation relation);
+extern bool table_is_created(Relation relation);
+
+/* How the options ask for files to be written, in the current memory context. Without paths. */
+extern cl_write_options table_write_options(Relation relation, const cl_schema *schema);
+
 /* The name that an attribute has in the data. */
 extern const char *data_column_name(Relation relation, AttrNumber attnum);
 
@@ -45,7 +52,10 @@ extern void check_location(const char *location, LocationUse use);
 
 /* snapshot.c. A snapshot lasts as long as the current memory context. */
 
-/* The table as it is now or, above READ COMMITTED, as this transaction first saw it. */
+/*
+ * The table as it is now; or as this transaction first saw it, above READ COMMITTED; or as it was
+ * when this transaction first removed rows.
+ */
 extern cl_snapshot *open_snapshot(TableAddress address);
 
 /*
@@ -59,8 +69,46 @@ extern cl_snapshot *open_statement_snapshot(TableAddress address);
 /* The index of an attribute's field, or FIELD_MISSING. */
 extern int find_attribute_field(Relation relation, AttrNumber attnum, const cl_schema *schema);
 
-/* Raises an error unless the data has every declared column, in a type that it can hold. */
+/* As LakeSource.fields. */
+extern int *match_columns(Relation relation, const cl_schema *schema);
+
+/* The same, but raises an error unless each column has a field of its own, which it can hold. */
+extern int *match_written_columns(Relation relation, const cl_schema *schema);
+
+/* Raises an error unless the columns and the options suit the data. */
 extern void check_declared_columns(Relation relation);
+
+/* modify.c */
+
+extern void add_modify_callbacks(FdwRoutine *routine);
+
+/* A BulkDeleteOpener. */
+extern struct TableWrites *open_for_bulk_delete(Relation relation, Snapshot snapshot);
+
+/* Replaces all rows with those of `restored`, or with none if that is NULL. */
+extern void foreign_replace_rows(Relation relation, const cl_snapshot *restored);
+
+/* commit.c */
+
+extern void commit_register(void);
+
+/* The name, in UTF-8, under which the log records the current user. */
+extern const char *committing_user(void);
+
+/* create.c */
+
+/* Starts a Delta table with a new foreign table's columns, unless its location has one. */
+extern void create_if_missing(Relation relation);
+
+/* functions.c */
+
+extern char *optional_text(FunctionCallInfo fcinfo, int index);
+extern void require_argument(FunctionCallInfo fcinfo, int index, const char *name);
+extern void run_ddl(const char *sql);
+
+/* Raises an error unless the current user owns the table, and it is a lake table of that kind. */
+extern Relation open_own_table(Oid relid, LOCKMODE lock, bool (*is_of_kind)(Relation),
+                               const char *kind);
 
 /* analyze.c */
 

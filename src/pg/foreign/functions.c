@@ -25,13 +25,13 @@ PG_FUNCTION_INFO_V1(carbonlake_attach);
 PG_FUNCTION_INFO_V1(carbonlake_refresh);
 PG_FUNCTION_INFO_V1(carbonlake_convert);
 
-static char *
+char *
 optional_text(FunctionCallInfo fcinfo, int index)
 {
 	return PG_ARGISNULL(index) ? NULL : text_to_cstring(PG_GETARG_TEXT_PP(index));
 }
 
-static void
+void
 require_argument(FunctionCallInfo fcinfo, int index, const char *name)
 {
 	if (PG_ARGISNULL(index))
@@ -39,7 +39,7 @@ require_argument(FunctionCallInfo fcinfo, int index, const char *name)
 		        errmsg("argument \"%s\" must not be null", name));
 }
 
-static void
+void
 run_ddl(const char *sql)
 {
 	SPI_connect();
@@ -75,8 +75,8 @@ carbonlake_attach(PG_FUNCTION_ARGS)
 	PG_RETURN_OID(get_relname_relid(name->relname, namespace));
 }
 
-static Relation
-open_own_foreign_table(Oid relid)
+Relation
+open_own_table(Oid relid, LOCKMODE lock, bool (*is_of_kind)(Relation), const char *kind)
 {
 	Relation relation;
 
@@ -84,13 +84,13 @@ open_own_foreign_table(Oid relid)
 	if (!object_ownercheck(RelationRelationId, relid, GetUserId()))
 		aclcheck_error(ACLCHECK_NOT_OWNER, get_relkind_objtype(get_rel_relkind(relid)),
 		               get_rel_name(relid));
-	relation = try_relation_open(relid, AccessExclusiveLock);
+	relation = try_relation_open(relid, lock);
 	if (relation == NULL)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
 		        errmsg("relation with OID %u does not exist", relid));
-	if (!foreign_is_table(relation))
+	if (!is_of_kind(relation))
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
-		        errmsg("\"%s\" is not a foreign lake table", RelationGetRelationName(relation)));
+		        errmsg("\"%s\" is not a %s lake table", RelationGetRelationName(relation), kind));
 	return relation;
 }
 
@@ -134,7 +134,8 @@ column_changes(Relation relation)
 Datum
 carbonlake_refresh(PG_FUNCTION_ARGS)
 {
-	Relation relation = open_own_foreign_table(PG_GETARG_OID(0));
+	Relation relation =
+	    open_own_table(PG_GETARG_OID(0), AccessExclusiveLock, foreign_is_table, "foreign");
 	List *changes = column_changes(relation);
 	StringInfoData sql;
 	ListCell *cell;

@@ -9,32 +9,36 @@
 #include "commands/event_trigger.h"
 #include "executor/spi.h"
 #include "miscadmin.h"
-#include "parser/parsetree.h"
 #include "utils/acl.h"
 #include "utils/guc.h"
-#include "utils/lsyscache.h"
 #include "utils/rel.h"
 
 #include "pg/compat.h"
 #include "pg/foreign/foreign.h"
+#include "pg/ownership/claims.h"
+#include "pg/write/bulk_delete.h"
 
 PG_FUNCTION_INFO_V1(carbonlake_fdw_handler);
 PG_FUNCTION_INFO_V1(carbonlake_check_foreign_table);
 
-static List *
-refuse_modify(PlannerInfo *root, ModifyTable *plan, Index result_relation, int subplan_index)
+/* Neither kind of commit can be undone, so both come after those of native tables. */
+void
+foreign_init(void)
 {
-	ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-	        errmsg("cannot write to foreign table \"%s\"",
-	               get_rel_name(planner_rt_fetch(result_relation, root)->relid)),
-	        errdetail("Writing to foreign lake tables is not supported yet."),
-	        errhint("Copy the rows with CREATE TABLE ... USING carbonlake AS to change them."));
+	claims_init();
+	commit_register();
+	bulk_delete_add_kind(open_for_bulk_delete);
 }
 
-static void
-refuse_update(PlannerInfo *root, Index result_relation, RangeTblEntry *entry, Relation relation)
+/* A worker opens the version that its leader has, and plain Parquet has none. */
+static bool
+is_parallel_safe(PlannerInfo *root, RelOptInfo *rel, RangeTblEntry *entry)
 {
-	refuse_modify(root, NULL, result_relation, 0);
+	Relation relation = relation_open(entry->relid, NoLock);
+	bool is_delta = cl_snapshot_table_id(open_snapshot(table_address(relation))) != NULL;
+
+	relation_close(relation, NoLock);
+	return is_delta;
 }
 
 Datum
@@ -42,13 +46,12 @@ carbonlake_fdw_handler(PG_FUNCTION_ARGS)
 {
 	FdwRoutine *routine = makeNode(FdwRoutine);
 
-	/* Without IsForeignScanParallelSafe no worker opens the table, at a version of its own. */
 	routine->GetForeignRelSize = planner_foreign_size;
 	routine->GetForeignPaths = planner_foreign_paths;
-	routine->AddForeignUpdateTargets = refuse_update;
-	routine->PlanForeignModify = refuse_modify;
+	routine->IsForeignScanParallelSafe = is_parallel_safe;
 	routine->AnalyzeForeignTable = foreign_analyze;
 	routine->ImportForeignSchema = foreign_import;
+	add_modify_callbacks(routine);
 	PG_RETURN_POINTER(routine);
 }
 
@@ -90,7 +93,7 @@ usable_server(const char *name)
 	return server;
 }
 
-/* An event trigger that compares a new foreign table with its data. */
+/* An event trigger that compares a new foreign table with its data, or creates that. */
 Datum
 carbonlake_check_foreign_table(PG_FUNCTION_ARGS)
 {
@@ -112,6 +115,8 @@ carbonlake_check_foreign_table(PG_FUNCTION_ARGS)
 		Datum relid = SPI_getbinval(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1, &is_null);
 		Relation relation = relation_open(DatumGetObjectId(relid), AccessShareLock);
 
+		if (foreign_is_table(relation) && table_is_created(relation))
+			create_if_missing(relation);
 		if (foreign_is_table(relation))
 			check_declared_columns(relation);
 		relation_close(relation, NoLock);

@@ -10,9 +10,11 @@
 #include "commands/defrem.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
+#include "utils/builtins.h"
 #include "utils/rel.h"
 
 #include "pg/foreign/foreign.h"
+#include "pg/native/options.h"
 
 PG_FUNCTION_INFO_V1(carbonlake_fdw_validator);
 
@@ -25,12 +27,13 @@ typedef struct OptionSet
 
 static const char *const no_options[] = {NULL};
 
+/* options_parse() reads those from "sort_columns" on, as it does for a native table. */
 static const OptionSet table_options = {
-    (const char *const[]){"location", "version", NULL},
-    (const char *const[]){"sort_columns", "sort_scope", "index_columns", "column_groups",
-                          "partition_by", "bucket_by", "buckets", "compression", "blocklet_rows",
-                          "file_size", "deletion_vectors", "flush_interval", "retention",
-                          "auto_maintenance", "updatable", "create", NULL}};
+    (const char *const[]){"location", "version", "updatable", "create", "sort_columns",
+                          "sort_scope", "index_columns", "column_groups", "partition_by",
+                          "bucket_by", "buckets", "compression", "blocklet_rows", "file_size",
+                          "deletion_vectors", NULL},
+    (const char *const[]){"flush_interval", "retention", "auto_maintenance", NULL}};
 static const OptionSet column_options = {(const char *const[]){"column_name", NULL}, no_options};
 static const OptionSet import_options = {(const char *const[]){"location", NULL}, no_options};
 static const OptionSet server_options = {
@@ -88,6 +91,19 @@ find_option(List *options, const char *name)
 	return NULL;
 }
 
+static bool
+boolean_option(List *options, const char *name, bool fallback)
+{
+	const char *text = find_option(options, name);
+	bool value = fallback;
+
+	if (text != NULL && !parse_bool(text, &value))
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+		        errmsg("invalid value for option \"%s\": \"%s\"", name, text),
+		        errdetail("The value must be a Boolean, such as \"true\" or \"false\"."));
+	return value;
+}
+
 static int64
 parse_version(const char *text)
 {
@@ -137,6 +153,24 @@ check_location(const char *location, LocationUse use)
 		        errmsg("location \"%s\" is not an absolute path", location));
 }
 
+static void
+check_table_options(List *options)
+{
+	TableAddress address;
+
+	check_option_names(options, &table_options);
+	address = parse_address(options);
+	check_location(address.location, LOCATION_READ);
+	(void) options_parse(options, NULL, NULL, NULL);
+	(void) boolean_option(options, "updatable", true);
+	if (!boolean_option(options, "create", false))
+		return;
+	check_location(address.location, LOCATION_WRITE);
+	if (address.version != NEWEST_VERSION)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+		        errmsg("options \"create\" and \"version\" cannot be used together"));
+}
+
 /* ALTER passes all of the resulting options, so changing any needs the right to name the path. */
 Datum
 carbonlake_fdw_validator(PG_FUNCTION_ARGS)
@@ -146,8 +180,7 @@ carbonlake_fdw_validator(PG_FUNCTION_ARGS)
 	switch (PG_GETARG_OID(1))
 	{
 		case ForeignTableRelationId:
-			check_option_names(options, &table_options);
-			check_location(parse_address(options).location, LOCATION_READ);
+			check_table_options(options);
 			break;
 		case AttributeRelationId:
 			check_option_names(options, &column_options);
@@ -164,10 +197,37 @@ carbonlake_fdw_validator(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
+static List *
+options_of(Relation relation)
+{
+	return GetForeignTable(RelationGetRelid(relation))->options;
+}
+
 TableAddress
 table_address(Relation relation)
 {
-	return parse_address(GetForeignTable(RelationGetRelid(relation))->options);
+	return parse_address(options_of(relation));
+}
+
+bool
+table_is_updatable(Relation relation)
+{
+	List *options = options_of(relation);
+
+	return boolean_option(options, "updatable", true) && find_option(options, "version") == NULL;
+}
+
+bool
+table_is_created(Relation relation)
+{
+	return boolean_option(options_of(relation), "create", false);
+}
+
+cl_write_options
+table_write_options(Relation relation, const cl_schema *schema)
+{
+	return options_parse(options_of(relation), relation, schema, match_columns(relation, schema))
+	    .write;
 }
 
 const char *

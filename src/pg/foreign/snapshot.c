@@ -12,7 +12,7 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
-#include "pg/foreign/foreign.h"
+#include "pg/foreign/target.h"
 #include "pg/lake.h"
 
 typedef struct Pin
@@ -24,13 +24,7 @@ typedef struct Pin
 	cl_snapshot *snapshot;
 } Pin;
 
-static dlist_head pins;
-
-void
-foreign_init(void)
-{
-	dlist_init(&pins);
-}
+static dlist_head pins = DLIST_STATIC_INIT(pins);
 
 static const cl_snapshot *
 find_pinned(TableAddress address, Snapshot statement)
@@ -84,10 +78,20 @@ open_handle(TableAddress address, const cl_snapshot *pinned)
 	return *handle;
 }
 
+static const cl_snapshot *
+pinned_for_transaction(TableAddress address)
+{
+	const Target *target = target_find(address);
+
+	if (target != NULL && target->pinned != InvalidSubTransactionId)
+		return target->base;
+	return find_pinned(address, NULL);
+}
+
 cl_snapshot *
 open_snapshot(TableAddress address)
 {
-	const cl_snapshot *pinned = find_pinned(address, NULL);
+	const cl_snapshot *pinned = pinned_for_transaction(address);
 	cl_snapshot *snapshot = open_handle(address, pinned);
 
 	if (pinned == NULL && IsolationUsesXactSnapshot())
@@ -98,6 +102,7 @@ open_snapshot(TableAddress address)
 cl_snapshot *
 open_statement_snapshot(TableAddress address)
 {
+	const cl_snapshot *pinned;
 	Snapshot statement;
 	cl_snapshot *snapshot;
 
@@ -106,7 +111,8 @@ open_statement_snapshot(TableAddress address)
 
 	/* A query keeps its MVCC snapshot at one address, through every FETCH of a cursor too. */
 	statement = GetActiveSnapshot();
-	snapshot = open_handle(address, find_pinned(address, statement));
+	pinned = find_pinned(address, statement);
+	snapshot = open_handle(address, pinned != NULL ? pinned : pinned_for_transaction(address));
 	add_pin(CurrentMemoryContext, address, statement, snapshot);
 	return snapshot;
 }

@@ -2,8 +2,9 @@
 #include "postgres.h"
 
 #include "utils/rel.h"
+#include "utils/snapmgr.h"
 
-#include "pg/foreign/foreign.h"
+#include "pg/foreign/target.h"
 #include "pg/lake.h"
 #include "pg/types/types.h"
 
@@ -33,7 +34,7 @@ report_missing(Relation relation, AttrNumber attnum)
 	                "changed."));
 }
 
-static int *
+int *
 match_columns(Relation relation, const cl_schema *schema)
 {
 	TupleDesc descriptor = RelationGetDescr(relation);
@@ -46,12 +47,11 @@ match_columns(Relation relation, const cl_schema *schema)
 	return fields;
 }
 
-void
-check_declared_columns(Relation relation)
+static int *
+match_readable_columns(Relation relation, const cl_schema *schema)
 {
 	TupleDesc descriptor = RelationGetDescr(relation);
-	const cl_schema *schema = cl_snapshot_schema(open_snapshot(table_address(relation)));
-	const int *fields = match_columns(relation, schema);
+	int *fields = match_columns(relation, schema);
 
 	for (int i = 0; i < descriptor->natts; i++)
 	{
@@ -64,28 +64,87 @@ check_declared_columns(Relation relation)
 		else if (!attribute->attisdropped)
 			report_missing(relation, i + 1);
 	}
+	return fields;
+}
+
+int *
+match_written_columns(Relation relation, const cl_schema *schema)
+{
+	int *fields = match_readable_columns(relation, schema);
+	Bitmapset *taken = NULL;
+
+	for (int i = 0; i < RelationGetNumberOfAttributes(relation); i++)
+	{
+		if (fields[i] < 0)
+			continue;
+		if (bms_is_member(fields[i], taken))
+			ereport(
+			    ERROR, errcode(ERRCODE_DUPLICATE_COLUMN),
+			    errmsg("cannot write to foreign table \"%s\"", RelationGetRelationName(relation)),
+			    errdetail("Several of its columns stand for column \"%s\" of the data.",
+			              data_column_name(relation, i + 1)));
+		taken = bms_add_member(taken, fields[i]);
+	}
+	return fields;
+}
+
+static void
+check_partitioning(const cl_snapshot *snapshot, cl_field_list declared)
+{
+	cl_write_rules rules;
+
+	lake_check(cl_snapshot_write_rules(snapshot, false, &rules));
+	if (rules.num_partition_fields != declared.count ||
+	    memcmp(rules.partition_fields, declared.fields, declared.count * sizeof(int)) != 0)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+		        errmsg("option \"partition_by\" differs from the partitioning of the data"),
+		        errhint("Omit the option: an existing Delta table keeps its partition columns."));
+}
+
+void
+check_declared_columns(Relation relation)
+{
+	const cl_snapshot *snapshot = open_snapshot(table_address(relation));
+	const cl_schema *schema = cl_snapshot_schema(snapshot);
+	cl_field_list partitions;
+
+	(void) match_readable_columns(relation, schema);
+	partitions = table_write_options(relation, schema).partition_columns;
+	if (partitions.count > 0)
+		check_partitioning(snapshot, partitions);
 }
 
 LakeSource *
 foreign_open_source(Relation relation)
 {
-	cl_snapshot *snapshot = open_statement_snapshot(table_address(relation));
-	cl_source **handle = LAKE_OWNER(cl_source, CurrentMemoryContext);
-	LakeSource *source = palloc0(sizeof(LakeSource));
+	TableAddress address = table_address(relation);
+	cl_snapshot *snapshot = open_statement_snapshot(address);
+	const cl_schema *schema = cl_snapshot_schema(snapshot);
+	const Target *target = target_find(address);
+	TableWrites *writes = target != NULL ? target->writes : NULL;
+	LakeSource *source;
 
-	source->schema = cl_snapshot_schema(snapshot);
-	source->fields = match_columns(relation, source->schema);
+	if (writes != NULL)
+		target_check_suits(target, snapshot);
+	source = writes_open_source(writes, relation, snapshot, schema,
+	                            ActiveSnapshotSet() ? GetActiveSnapshot() : NULL);
+	source->fields = match_columns(relation, schema);
 	source->missing = report_missing;
-	lake_check(cl_source_create(snapshot, source->schema, handle));
-	source->source = *handle;
 	return source;
 }
 
 LakeSize
 foreign_size(Relation relation)
 {
-	cl_snapshot_info info;
+	TableAddress address = table_address(relation);
+	const Target *target = target_find(address);
+	WriteCounts counts = writes_count(target != NULL ? target->writes : NULL);
+	const cl_snapshot *snapshot = counts.replaced ? counts.restored : open_snapshot(address);
+	cl_snapshot_info info = {0};
 
-	lake_check(cl_snapshot_describe(open_snapshot(table_address(relation)), &info));
-	return (LakeSize){.rows = (double) info.num_rows, .size_bytes = (double) info.size_bytes};
+	if (snapshot != NULL)
+		lake_check(cl_snapshot_describe(snapshot, &info));
+	return (LakeSize){
+	    .rows = Max((double) info.num_rows + (double) (counts.inserted - counts.deleted), 0),
+	    .size_bytes = (double) info.size_bytes};
 }

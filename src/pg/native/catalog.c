@@ -35,6 +35,7 @@ enum
 	TABLE_OWNER_TIMELINE,
 	TABLE_DEFAULT_LOCATION,
 	TABLE_LOCATION,
+	TABLE_DELTA_ID,
 	TABLE_COLUMNS
 };
 
@@ -205,6 +206,7 @@ catalog_new_table(Oid relid)
 {
 	NativeTable *table = make_table(relid, OidFunctionCall0(F_GEN_RANDOM_UUID));
 
+	table->delta_id = table->uuid_text;
 	table->owner.system_identifier = GetSystemIdentifier();
 	table->owner.database = MyDatabaseId;
 	table->owner.timeline = GetWALInsertionTimeLine();
@@ -227,6 +229,7 @@ table_from_row(const Datum *values)
 	table->owner.database = DatumGetObjectId(values[TABLE_OWNER_DATABASE]);
 	table->owner.timeline = (TimeLineID) DatumGetInt64(values[TABLE_OWNER_TIMELINE]);
 	table->default_location = DatumGetBool(values[TABLE_DEFAULT_LOCATION]);
+	table->delta_id = lake_to_utf8(TextDatumGetCString(values[TABLE_DELTA_ID]));
 	catalog_set_location(table, lake_to_utf8(TextDatumGetCString(values[TABLE_LOCATION])));
 	return table;
 }
@@ -243,6 +246,7 @@ catalog_insert_table(const NativeTable *table)
 	    [TABLE_OWNER_TIMELINE] = Int64GetDatum(table->owner.timeline),
 	    [TABLE_DEFAULT_LOCATION] = BoolGetDatum(table->default_location),
 	    [TABLE_LOCATION] = CStringGetTextDatum(lake_from_utf8(table->location)),
+	    [TABLE_DELTA_ID] = CStringGetTextDatum(lake_from_utf8(table->delta_id)),
 	};
 
 	/* A DROP in single-user mode, where no event trigger loads the library, leaves its entry. */

@@ -29,6 +29,7 @@ typedef struct NativeTable
 	Oid relid;
 	pg_uuid_t uuid;
 	char uuid_text[UUID_TEXT_SIZE];
+	const char *delta_id; /* The same, unless the table was adopted. In UTF-8. */
 	NativeOwner owner;
 	bool default_location; /* We chose the folder, so DROP removes it. */
 	const char *location;  /* In UTF-8. Relative if it is in the data directory. */

@@ -90,7 +90,7 @@ changes_writes(Relation relation)
 
 /* An adopted table's own metadata comes before the options. */
 static void
-follow_rules(const cl_snapshot *newest, cl_write_options *options)
+follow_rules(TableChanges *changes, const cl_snapshot *newest, cl_write_options *options)
 {
 	cl_write_rules rules;
 	int *fields;
@@ -101,6 +101,8 @@ follow_rules(const cl_snapshot *newest, cl_write_options *options)
 		fields[i] = rules.partition_fields[i];
 	options->partition_columns = (cl_field_list){rules.num_partition_fields, fields};
 	options->deletion_vectors = options->deletion_vectors && !rules.vectors_declined;
+	if (rules.num_rules > 0)
+		changes->rules = rules_create(cl_snapshot_schema(newest), &rules);
 }
 
 static void
@@ -113,7 +115,7 @@ create_writes(Relation relation, TableChanges *changes)
 
 	options.location = changes->table->path;
 	if (newest != NULL)
-		follow_rules(newest, &options);
+		follow_rules(changes, newest, &options);
 	changes->use_vectors = options.deletion_vectors;
 	changes->writes = writes_create(schema, &options);
 	MemoryContextSwitchTo(previous);
@@ -166,6 +168,17 @@ changes_codec(Relation relation)
 		MemoryContextSwitchTo(previous);
 	}
 	return changes->codec;
+}
+
+const cl_value *
+changes_encode(Relation relation, TupleTableSlot *slot)
+{
+	const cl_value *row = codec_encode(changes_codec(relation), slot);
+	const RowRules *rules = changes_open(relation)->rules;
+
+	if (unlikely(rules != NULL))
+		rules_check(rules, relation, row);
+	return row;
 }
 
 void
@@ -244,7 +257,7 @@ remove_dropped_tables(void)
 	{
 		TableChanges *changes = list_nth(tracked, i);
 
-		if (changes->dropped != InvalidSubTransactionId)
+		if (changes->dropped != InvalidSubTransactionId && !changes->is_taken)
 			location_remove(changes->table, changes->made_directories);
 	}
 }

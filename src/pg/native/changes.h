@@ -5,6 +5,7 @@
 
 #include "pg/native/catalog.h"
 #include "pg/write/codec.h"
+#include "pg/write/rules.h"
 #include "pg/write/writes.h"
 
 /* For queue.c. All zero unless the transaction holds the table's writer lock. */
@@ -22,11 +23,13 @@ typedef struct TableChanges
 	bool use_vectors;    /* Set with `writes`. */
 	bool may_remove;     /* The table's features have been found to allow deletions. */
 	RowCodec *codec;     /* NULL until changes_codec(). */
+	RowRules *rules;     /* Set with `writes`. NULL unless the log declares some. */
 	WriterState writer;
 
 	/* The subtransactions that did so, or InvalidSubTransactionId. */
 	SubTransactionId created;
 	SubTransactionId dropped;
+	bool is_taken; /* Another writer has the dropped table now, so its folder stays. */
 
 	/* For a table that this transaction created. */
 	const cl_schema *schema;
@@ -49,6 +52,9 @@ extern TableWrites *changes_open_for_insert(Relation relation);
 extern TableWrites *changes_open_for_delete(Relation relation);
 
 extern RowCodec *changes_codec(Relation relation);
+
+/* As codec_encode(), for a table that is open for inserts. Enforces an adopted table's rules. */
+extern const cl_value *changes_encode(Relation relation, TupleTableSlot *slot);
 
 extern void changes_truncate(Relation relation);
 

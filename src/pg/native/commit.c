@@ -46,6 +46,17 @@ owner_properties(const NativeOwner *owner)
 	return properties;
 }
 
+void
+commit_describe_owner(const NativeTable *table, cl_change_request *request)
+{
+	request->ownership = CL_OWNERSHIP_MANAGE;
+	if (is_absolute_path(table->location))
+	{
+		request->num_properties = NUM_OWNER_PROPERTIES;
+		request->properties = owner_properties(&table->owner);
+	}
+}
+
 static void
 describe_creation(const TableChanges *changes, cl_change_request *request)
 {
@@ -56,14 +67,9 @@ describe_creation(const TableChanges *changes, cl_change_request *request)
 	request->schema = changes->schema;
 	request->num_partition_fields = changes->partition_columns.count;
 	request->partition_fields = changes->partition_columns.fields;
-	request->ownership = CL_OWNERSHIP_MANAGE;
+	commit_describe_owner(table, request);
 	if (request->num_files > 0)
 		request->operation = "CREATE TABLE AS SELECT";
-	if (is_absolute_path(table->location))
-	{
-		request->num_properties = NUM_OWNER_PROPERTIES;
-		request->properties = owner_properties(&table->owner);
-	}
 }
 
 /* The result lasts as long as the current memory context. */

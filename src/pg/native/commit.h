@@ -8,3 +8,7 @@ extern void commit_init(void);
 
 /* Raises now the error that the commit would raise for a new table's schema. */
 extern void commit_check_creation(const TableChanges *changes);
+
+/* Makes a change mark the table as native, and record its owner if it is not in the data directory.
+ */
+extern void commit_describe_owner(const NativeTable *table, cl_change_request *request);

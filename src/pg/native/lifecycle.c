@@ -11,6 +11,7 @@
 #include "pg/native/location.h"
 #include "pg/native/log.h"
 #include "pg/native/options.h"
+#include "pg/ownership/adopt.h"
 #include "pg/types/types.h"
 
 static bool
@@ -68,6 +69,8 @@ lifecycle_create(Relation relation, List *options)
 		        errmsg("lake table \"%s\" must have at least one column",
 		               RelationGetRelationName(relation)));
 
+	if (adopt_new_table(relation))
+		return;
 	previous = MemoryContextSwitchTo(writes_context());
 	register_table(relation);
 	MemoryContextSwitchTo(previous);
@@ -78,14 +81,19 @@ lifecycle_drop(Oid relid)
 {
 	MemoryContext previous = MemoryContextSwitchTo(writes_context());
 	const NativeTable *table = catalog_find_table(relid);
+	TableChanges *changes;
+	int64 newest;
 
 	MemoryContextSwitchTo(previous);
 	if (table == NULL)
 		return;
 
 	/* The files will stay, and this is the last chance to complete their log. */
+	newest = catalog_find_version(table, SnapshotSelf, NULL).version;
 	if (!table->default_location && location_exists(table))
-		log_catch_up(table, catalog_find_version(table, SnapshotSelf, NULL).version);
-	changes_track(table)->dropped = GetCurrentSubTransactionId();
+		log_catch_up(table, newest);
+	changes = changes_track(table);
+	changes->dropped = GetCurrentSubTransactionId();
+	changes->is_taken = table->default_location && log_has_later_version(table, newest);
 	catalog_delete_table(table);
 }

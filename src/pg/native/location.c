@@ -171,8 +171,8 @@ holds_files(const char *path)
 	return found;
 }
 
-static void
-check_vacant(const char *path)
+void
+location_check_vacant(const char *path)
 {
 	bool has_log;
 
@@ -180,7 +180,8 @@ check_vacant(const char *path)
 	if (has_log)
 		ereport(ERROR, errcode(ERRCODE_DUPLICATE_FILE),
 		        errmsg("location \"%s\" already holds a Delta table", shown(path)),
-		        errhint("Read it with carbonlake.attach(), or choose an empty folder."));
+		        errhint("Take it with carbonlake.adopt(), read it with carbonlake.attach(), or "
+		                "choose an empty folder."));
 
 	/* A log would hide the Parquet files of a folder that someone reads as a table. */
 	if (holds_files(path))
@@ -203,7 +204,15 @@ create_requested(NativeTable *table, const char *requested, List **made)
 	/* The lock's last holder may have rolled back, and removed the folder. */
 	make_directories(table->path, made);
 	check_no_overlap(table);
-	check_vacant(table->path);
+	location_check_vacant(table->path);
+}
+
+void
+location_take(NativeTable *table, const char *folder)
+{
+	catalog_set_location(table, make_location(folder, NULL));
+	lock_location(table->location);
+	check_no_overlap(table);
 }
 
 /* The parents are shared with other tables, so they stay whatever becomes of this one. */
@@ -355,7 +364,8 @@ location_check_writable(const NativeTable *table)
 		        errdetail("Its owner is system " UINT64_FORMAT " on timeline %u. This server is a "
 		                  "restored backup, a promoted standby or an upgrade.",
 		                  table->owner.system_identifier, table->owner.timeline),
-		        errhint("The table is still readable: copy its rows into a new one."));
+		        errhint("The table is still readable. Once the other server has stopped, call "
+		                "carbonlake.reclaim()."));
 	if (sign != NULL)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 		        errmsg("cannot write to lake table \"%s\" in the data directory while %s",

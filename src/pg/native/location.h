@@ -10,6 +10,12 @@
  */
 extern void location_create(NativeTable *table, const char *requested, List **made);
 
+/* Gives a new table a folder that holds its files already. Checks no privilege. */
+extern void location_take(NativeTable *table, const char *folder);
+
+/* Raises an error unless an existing folder is free to become a table's. */
+extern void location_check_vacant(const char *path);
+
 /*
  * Cleans up after a table that was dropped, or whose creation was rolled back: removes its folder
  * if that is a default one and ours, and those of the directories in `made` that are empty. Only

@@ -69,7 +69,7 @@ open_published(const NativeTable *table, int64 version, cl_snapshot **snapshot, 
 		lake_check(status);
 	if (status != CL_OK)
 		return false;
-	if (pg_strcasecmp(cl_snapshot_table_id(opened), table->uuid_text) == 0)
+	if (pg_strcasecmp(cl_snapshot_table_id(opened), table->delta_id) == 0)
 	{
 		cl_snapshot_free(*snapshot);
 		*snapshot = opened;
@@ -213,33 +213,48 @@ log_catch_up(const NativeTable *table, int64 version)
 static void
 report_outside_writer(const NativeTable *table, int64 version)
 {
-	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-	        errmsg("cannot write to lake table \"%s\", whose log another writer has changed",
-	               get_rel_name(table->relid)),
-	        errdetail("Version " INT64_FORMAT " in \"%s/_delta_log\" is not from this database.",
-	                  version, lake_from_utf8(table->path)),
-	        errhint("The table is still readable. Copy its rows into a new one, or remove the "
-	                "other writer's versions from the log."));
+	ereport(
+	    ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+	    errmsg("cannot write to lake table \"%s\", whose log another writer has changed",
+	           get_rel_name(table->relid)),
+	    errdetail("Version " INT64_FORMAT " in \"%s/_delta_log\" is not from this database.",
+	              version, lake_from_utf8(table->path)),
+	    errhint("The table is still readable. Stop that writer, and call carbonlake.reclaim()."));
+}
+
+void
+log_withhold(const NativeTable *table, int64 version)
+{
+	find_published(table)->version = version;
+}
+
+cl_status
+log_publish_through(const NativeTable *table, int64 newest)
+{
+	cl_status status = publish_missing(table, newest - 1);
+
+	/* If the file is there already, this compares it with ours. */
+	return status == CL_OK ? publish(table, newest) : status;
+}
+
+bool
+log_has_later_version(const NativeTable *table, int64 newest)
+{
+	bool taken;
+
+	lake_check(cl_log_has_version(table->path, newest + 1, &taken));
+	return taken;
 }
 
 void
 log_check_ends_with(const NativeTable *table, int64 newest)
 {
-	bool taken;
+	cl_status status = newest != NO_VERSION ? log_publish_through(table, newest) : CL_OK;
 
-	if (newest != NO_VERSION)
-	{
-		cl_status status = publish_missing(table, newest - 1);
-
-		/* If the file is there already, this compares it with ours. */
-		if (status == CL_OK)
-			status = publish(table, newest);
-		if (status == CL_CONFLICT)
-			report_outside_writer(table, newest);
-		lake_check(status);
-	}
-	lake_check(cl_log_has_version(table->path, newest + 1, &taken));
-	if (taken)
+	if (status == CL_CONFLICT)
+		report_outside_writer(table, newest);
+	lake_check(status);
+	if (log_has_later_version(table, newest))
 		report_outside_writer(table, newest + 1);
 }
 

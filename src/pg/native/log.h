@@ -21,6 +21,16 @@ extern cl_snapshot *log_open_newest(const NativeTable *table);
  */
 extern void log_catch_up(const NativeTable *table, int64 version);
 
+/* Keeps this backend's reads from publishing the first version of an adoption, before it commits.
+ */
+extern void log_withhold(const NativeTable *table, int64 version);
+
+/* Publishes the versions up to `newest`, whoever owns the table. CL_CONFLICT if the log has
+ * another. */
+extern cl_status log_publish_through(const NativeTable *table, int64 newest);
+
+extern bool log_has_later_version(const NativeTable *table, int64 newest);
+
 /* Raises an error unless the log ends, or can be made to end, with our version `newest`. */
 extern void log_check_ends_with(const NativeTable *table, int64 newest);
 

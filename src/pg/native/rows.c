@@ -99,11 +99,10 @@ rows_insert_many(Relation relation, TupleTableSlot **slots, int num_slots, Comma
                  int options, struct BulkInsertStateData *bulk)
 {
 	TableWrites *writes = changes_open_for_insert(relation);
-	RowCodec *codec = changes_codec(relation);
 
 	for (int i = 0; i < num_slots; i++)
 	{
-		writes_insert(writes, codec_encode(codec, slots[i]), command, &slots[i]->tts_tid);
+		writes_insert(writes, changes_encode(relation, slots[i]), command, &slots[i]->tts_tid);
 		slots[i]->tts_tableOid = RelationGetRelid(relation);
 	}
 	pgstat_count_heap_insert(relation, num_slots);
@@ -160,7 +159,7 @@ rows_update(Relation relation, ItemPointer tid, TupleTableSlot *slot, CommandId 
 	*update_indexes = TU_None;
 	if (result != TM_Ok)
 		return result;
-	writes_insert(changes_writes(relation), codec_encode(changes_codec(relation), slot), command,
+	writes_insert(changes_writes(relation), changes_encode(relation, slot), command,
 	              &slot->tts_tid);
 	slot->tts_tableOid = RelationGetRelid(relation);
 	compat_count_heap_update(relation);

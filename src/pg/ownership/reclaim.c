@@ -1,0 +1,133 @@
+/*
+ * carbonlake.reclaim(): makes this server the owner of native tables again, after a failover, a
+ * restore or another writer's commit. The catalog's commits and the log's are both kept.
+ */
+#include "postgres.h"
+
+#include "access/relation.h"
+#include "catalog/pg_class.h"
+#include "miscadmin.h"
+#include "utils/acl.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+
+#include "carbonlake/rules.h"
+#include "pg/compat.h"
+#include "pg/foreign/foreign.h"
+#include "pg/lake.h"
+#include "pg/native/location.h"
+#include "pg/native/log.h"
+#include "pg/native/source.h"
+#include "pg/ownership/claims.h"
+
+PG_FUNCTION_INFO_V1(carbonlake_reclaim);
+PG_FUNCTION_INFO_V1(carbonlake_reclaim_all);
+
+/* Keeps writers out, and lets readers in. */
+#define RECLAIM_LOCK ExclusiveLock
+
+static void refuse_reclaim(Relation relation, const char *detail) pg_attribute_noreturn();
+
+static void
+refuse_reclaim(Relation relation, const char *detail)
+{
+	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+	        errmsg("cannot reclaim lake table \"%s\"", RelationGetRelationName(relation)),
+	        errdetail_internal("%s", detail),
+	        errhint("The table is still readable, and carbonlake.attach() reads what the log has. "
+	                "Copy the rows that you need into a new table."));
+}
+
+/* The log's newest version, once it has all of ours. */
+static const cl_snapshot *
+join_histories(Relation relation, const NativeTable *table, int64 ours)
+{
+	cl_snapshot **newest = LAKE_OWNER(cl_snapshot, CurrentMemoryContext);
+	cl_status status = log_publish_through(table, ours);
+	bool same;
+
+	if (status == CL_CONFLICT)
+		refuse_reclaim(relation, psprintf("Its version " INT64_FORMAT " is not the log's, so one "
+		                                  "of the two would be lost.",
+		                                  ours));
+	lake_check(status);
+	lake_check(cl_snapshot_open(table->path, NEWEST_VERSION, newest));
+	lake_check(cl_snapshot_same_rules(log_open_snapshot(table, ours), *newest, &same));
+	if (!same)
+		refuse_reclaim(relation, "Another writer has changed its columns, partitioning or "
+		                         "constraints.");
+	return *newest;
+}
+
+static bool
+is_ours(const NativeTable *table, int64 version)
+{
+	return location_is_owned(table) && !log_has_later_version(table, version);
+}
+
+/* Returns whether there was anything to do. */
+static bool
+reclaim(Relation relation)
+{
+	NativeTable *table = source_table(relation);
+	int64 ours = catalog_find_version(table, SnapshotSelf, NULL).version;
+	const cl_snapshot *newest;
+	cl_change_result claim;
+
+	if (ours == NO_VERSION || claim_is_pending(table->relid))
+		return false;
+	location_check_exists(table);
+	newest = join_histories(relation, table, ours);
+	if (is_ours(table, ours))
+		return false;
+
+	table->owner = catalog_new_table(table->relid)->owner;
+	claim = claim_format(table, newest, "RECLAIM");
+	if (claim.version > ours + 1)
+		ereport(NOTICE,
+		        errmsg("lake table \"%s\" takes versions " INT64_FORMAT " to " INT64_FORMAT
+		               " from its log",
+		               RelationGetRelationName(relation), ours + 1, (int64) claim.version - 1),
+		        errdetail("Another writer committed them."));
+	claim_reclaimed(table, &claim);
+	return true;
+}
+
+Datum
+carbonlake_reclaim(PG_FUNCTION_ARGS)
+{
+	Relation relation;
+	bool reclaimed;
+
+	PreventCommandIfReadOnly("carbonlake.reclaim()");
+	relation = open_own_table(PG_GETARG_OID(0), RECLAIM_LOCK, native_is_table, "native");
+	reclaimed = reclaim(relation);
+	relation_close(relation, NoLock);
+	PG_RETURN_INT64(reclaimed);
+}
+
+/* A clone of a template has no files to reclaim. */
+Datum
+carbonlake_reclaim_all(PG_FUNCTION_ARGS)
+{
+	int64 count = 0;
+	ListCell *cell;
+
+	PreventCommandIfReadOnly("carbonlake.reclaim()");
+	foreach (cell, catalog_list_tables())
+	{
+		const NativeTable *table = lfirst(cell);
+		Relation relation;
+
+		if (table->owner.database != MyDatabaseId || !catalog_is_native(table->relid) ||
+		    !object_ownercheck(RelationRelationId, table->relid, GetUserId()))
+			continue;
+		relation = try_relation_open(table->relid, RECLAIM_LOCK);
+		if (relation == NULL)
+			continue;
+		if (native_is_table(relation))
+			count += reclaim(relation);
+		relation_close(relation, NoLock);
+	}
+	PG_RETURN_INT64(count);
+}
