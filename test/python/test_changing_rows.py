@@ -376,6 +376,41 @@ def test_large_changes_under_little_memory(db):
     assert sum(read_delta(db.location("t")).column("n").to_pylist()) == total
 
 
+def test_parallel_plan_sees_pending_deletions(db):
+    db.execute("""
+        CREATE TABLE t USING carbonlake AS SELECT generate_series(1, 10) AS a;
+        CREATE FUNCTION rows_of_t() RETURNS bigint STABLE PARALLEL SAFE LANGUAGE plpgsql AS
+          'BEGIN RETURN (SELECT count(*) FROM t); END';
+        CREATE TABLE heap AS SELECT 1 AS a;
+        SET parallel_setup_cost = 0; SET parallel_tuple_cost = 0;
+        SET min_parallel_table_scan_size = 0; SET parallel_leader_participation = off""")
+    query = "SELECT a FROM heap WHERE rows_of_t() + a = 8"
+    assert "Gather" in "".join(db.column(f"EXPLAIN {query}"))
+    with db.transaction():
+        db.execute("DELETE FROM t WHERE a <= 3")
+        assert db.column(query) == [1]
+
+
+def test_cancelled_update_leaves_earlier_changes(db):
+    db.execute("CREATE TABLE t USING carbonlake AS SELECT generate_series(1, 10) AS a")
+    with db.transaction():
+        db.execute("DELETE FROM t WHERE a = 1")
+        with pytest.raises(errors.QueryCanceled), db.transaction():
+            db.execute("""
+                UPDATE t SET a = -a
+                WHERE a < 5 OR (pg_cancel_backend(pg_backend_pid()) AND pg_sleep(60) IS NULL)""")
+    assert db.another().column("SELECT a FROM t ORDER BY a") == list(range(2, 11))
+
+
+def test_role_without_privileges_takes_no_writer_lock(db):
+    db.execute("CREATE TABLE t USING carbonlake AS SELECT 1 AS a")
+    db.execute("BEGIN; UPDATE t SET a = 2")
+    stranger = db.another()
+    stranger.execute("SET lock_timeout = '30s'; SET ROLE pg_monitor")
+    with pytest.raises(errors.InsufficientPrivilege):
+        stranger.execute("DELETE FROM t")
+
+
 def test_new_backend_starts_from_a_checkpoint(db):
     db.execute("CREATE TABLE t USING carbonlake AS SELECT generate_series(1, 400) AS a")
     db.execute(
