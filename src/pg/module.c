@@ -10,6 +10,7 @@
 #include "utils/guc.h"
 
 #include "pg/lake.h"
+#include "pg/preaggregate/preaggregate.h"
 #include "pg/relation.h"
 #include "pg/threads.h"
 
@@ -87,5 +88,6 @@ _PG_init(void)
 	native_init();
 	foreign_init();
 	planner_init();
+	preaggregate_init();
 	MarkGUCPrefixReserved("carbonlake");
 }
