@@ -1,5 +1,7 @@
 #include "core/exec/arithmetic.h"
 
+#include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "core/base/error.h"
@@ -49,11 +51,14 @@ bool IntegerArithmetic(Op op, const Vector& a, const Vector& b, KernelCall& call
   }
 }
 
+template <typename T>
 void ZeroNulls(KernelCall& call) {
   const uint8_t* __restrict valid = call.PropagateNulls();
   if (valid == nullptr) return;
-  auto* __restrict results = call.out.value_buffer.data<int64_t>();
-  for (uint32_t i = 0, size = call.size(); i < size; ++i) results[i] &= -int64_t{valid[i]};
+  T* __restrict results = call.out.value_buffer.data<T>();
+  for (uint32_t i = 0, size = call.size(); i < size; ++i) {
+    results[i] = std::bit_cast<T>(std::bit_cast<int64_t>(results[i]) & -int64_t{valid[i]});
+  }
 }
 
 // Runs SIMD code that needs no checks, and is false if the operands proved too large for it.
@@ -64,7 +69,7 @@ bool TrySmallArithmetic(Op op, KernelCall& call) {
            call.out.MakeFlat<int64_t>(call.size()))) {
     return false;
   }
-  ZeroNulls(call);
+  ZeroNulls<int64_t>(call);
   return true;
 }
 
@@ -80,10 +85,33 @@ void WideArithmetic(Op op, const Type& type, KernelCall& call) {
   });
 }
 
+// Runs without branches, and is false if a result is not finite, or may have underflowed.
+template <typename Operation>
+bool TryOrdinaryDoubles(bool scales, KernelCall& call, Operation operation) {
+  const double* __restrict a = call.arg(0).data<double>();
+  const double* __restrict b = call.arg(1).data<double>();
+  const uint32_t size = call.size();
+  double* __restrict results = call.out.MakeFlat<double>(size);
+  // These set the top bit if the number is such.
+  const auto magnitude = [](double x) { return std::bit_cast<uint64_t>(x) << 1 >> 1; };
+  const auto zero = [&](double x) { return magnitude(x) - 1; };
+  const auto not_finite = [&](double x) { return magnitude(x) + (uint64_t{1} << 52); };
+  uint64_t overflow = 0;
+  uint64_t underflow = 0;
+  for (uint32_t i = 0; i < size; ++i) {
+    const double result = results[i] = operation(a[i], b[i]);
+    overflow |= not_finite(result);
+    underflow |= zero(result) & ~zero(a[i]) & ~zero(b[i]);
+  }
+  ZeroNulls<double>(call);
+  return (overflow | (scales ? underflow : 0)) >> 63 == 0;
+}
+
 // Rounding a double result to float gives the float operation's result, for all four operations.
 template <typename Operation>
 Kernel FloatKernel(Op op, const Type& type, Operation operation) {
   return [=, single = type.id == TypeId::kFloat](KernelCall& call) {
+    if (!single && TryOrdinaryDoubles(op >= Op::kMultiply, call, operation)) return;
     const auto compute = [&](double x, double y, double* result) {
       const double r = single ? static_cast<float>(operation(x, y)) : operation(x, y);
       *result = r;

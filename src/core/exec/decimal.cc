@@ -179,11 +179,21 @@ void FillWith(KernelCall& call, int64_t value) {
   MapRows<int64_t>(call, [=](uint32_t) { return value; });
 }
 
+// Whether Int256::Split() would leave each value as it is. It may err on the side of no.
+bool IsAllLow(const Vector& in) {
+  if (in.kind != Kind::kInt128) return in.kind == Kind::kInt64;
+  const UInt128* values = in.data<UInt128>();
+  uint64_t all = 0;
+  for (uint32_t i = 0; i < in.size; ++i)
+    all |= static_cast<uint64_t>(values[i] >> 64) + (uint64_t{1} << 61);
+  return all >> 62 == 0;
+}
+
 ExprPtr MakeHalf(const ExprPtr& number, bool high) {
   const Type type = Type::Decimal(kMaxDecimalDigits, high ? 0 : number->type.scale);
   const auto half = [high](KernelCall& call) {
     const Vector& in = call.arg(0);
-    if (in.kind == Kind::kInt64) return high ? FillWith(call, 0) : call.out.View(in);
+    if (IsAllLow(in)) return high ? FillWith(call, 0) : call.out.View(in);
     MapRows<Int128>(call, [&](uint32_t i) {
       Int128 low = 0;
       const Int128 rest = WideAt(in, i).Split(&low);

@@ -1,5 +1,7 @@
 #include "core/exec/time_part.h"
 
+#include <algorithm>
+
 #include "core/base/calendar.h"
 #include "core/base/error.h"
 #include "core/exec/function.h"
@@ -51,10 +53,19 @@ class DayTable {
     const int64_t* values = in.data<int64_t>();
     const Extent extent = FindExtent(values, in.size);
     rows_seen_ += in.size;
-    if (in.size == 1 || !Tabulate({day_of(extent.min), day_of(extent.max)})) {
+    const Extent days = {day_of(extent.min), day_of(extent.max)};
+    if (in.size == 1 || !Tabulate(days)) {
       return MapRows<int64_t>(call, [&](uint32_t i) { return of_day_(day_of(values[i])); });
     }
-    Encode(in, call.out.MakeCoded(in.size, table_));
+    uint32_t* codes = call.out.MakeCoded(in.size, table_);
+    if (const uint32_t code = codes_[days.min - days_.min]; code == codes_[days.max - days_.min]) {
+      std::fill_n(codes, in.size, code);
+    } else {
+      Encode(in, codes);
+    }
+    if (in.valid == nullptr) return;
+    const uint32_t null_code = table_->entries.size - 1;
+    for (uint32_t i = 0; i < in.size; ++i) codes[i] = in.valid[i] != 0 ? codes[i] : null_code;
   }
 
  private:
@@ -71,38 +82,41 @@ class DayTable {
     const auto count = static_cast<uint32_t>(covered.span() + 1);
     auto table = std::make_shared<Dictionary>();
     int64_t* results = table->entries.MakeFlat<int64_t>(count + 1);
-    uint8_t* valid = table->entries.MakeValid();
-    for (uint32_t i = 0; i <= count; ++i) {
-      valid[i] = i < count;
-      results[i] = i < count ? of_day_(covered.min + i) : 0;
+    std::vector<uint32_t> codes(count);
+    uint32_t runs = 0;
+    for (uint32_t i = 0; i < count; ++i) {
+      const int64_t result = of_day_(covered.min + i);
+      if (runs == 0 || result != results[runs - 1]) results[runs++] = result;
+      codes[i] = runs - 1;
     }
+    results[runs] = 0;
+    table->entries.size = runs + 1;
+    uint8_t* valid = table->entries.MakeValid();
+    for (uint32_t i = 0; i <= runs; ++i) valid[i] = i < runs;
     table_ = std::move(table);
+    codes_ = std::move(codes);
     days_ = covered;
     return true;
   }
 
   void Encode(const Vector& in, uint32_t* __restrict codes) const {
-    const int64_t* values = in.data<int64_t>();
+    const uint64_t* values = in.data<uint64_t>();
+    const uint32_t* code_of_day = codes_.data();
     const uint32_t size = in.size;
+    const auto first = static_cast<uint64_t>(Times(days_.min, from_date_ ? 1 : kMicrosPerDay));
     if (from_date_) {
-      const int64_t first = days_.min;
-      for (uint32_t i = 0; i < size; ++i) codes[i] = static_cast<uint32_t>(values[i] - first);
+      for (uint32_t i = 0; i < size; ++i) codes[i] = code_of_day[values[i] - first];
     } else {
-      const auto first = static_cast<uint64_t>(Times(days_.min, kMicrosPerDay));
-      for (uint32_t i = 0; i < size; ++i) {
-        codes[i] =
-            static_cast<uint32_t>((static_cast<uint64_t>(values[i]) - first) / kMicrosPerDay);
-      }
+      for (uint32_t i = 0; i < size; ++i)
+        codes[i] = code_of_day[(values[i] - first) / kMicrosPerDay];
     }
-    if (in.valid == nullptr) return;
-    const uint32_t null_code = table_->entries.size - 1;
-    for (uint32_t i = 0; i < size; ++i) codes[i] = in.valid[i] != 0 ? codes[i] : null_code;
   }
 
   bool from_date_;
   std::function<int64_t(int64_t)> of_day_;
   Extent days_;
-  std::shared_ptr<const Dictionary> table_;  // An entry for each of days_, and then NULL.
+  std::vector<uint32_t> codes_;              // For each of days_.
+  std::shared_ptr<const Dictionary> table_;  // An entry for each run of days alike, and then NULL.
   uint64_t rows_seen_ = 0;                   // Since the table was made.
 };
 

@@ -1,5 +1,7 @@
 #include "core/exec/wide_vector.h"
 
+#include <algorithm>
+
 #include "core/base/error.h"
 
 namespace carbonlake::exec {
@@ -31,7 +33,12 @@ void StoreAs(Kind kind, uint32_t size, const uint8_t* valid, Vector* out, At at)
 
 const Vector& WithKind(const Vector& in, Kind kind, Vector* scratch) {
   if (in.kind == kind) return in;
-  StoreAs(kind, in.size, in.valid, scratch, [&](uint32_t i) { return WideAt(in, i); });
+  if (kind == Kind::kInt128) {
+    std::copy_n(in.data<int64_t>(), in.size, scratch->MakeFlat<Int128>(in.size));
+    scratch->valid = in.valid;
+  } else {
+    StoreAs(kind, in.size, in.valid, scratch, [&](uint32_t i) { return WideAt(in, i); });
+  }
   return *scratch;
 }
 

@@ -29,6 +29,7 @@ typedef struct KnownCase
 /* Collations do not change, so these last as long as the backend. */
 static List *known_cases = NIL;
 
+/* Runs on the core's threads: the UTF-8 helpers that it calls touch no state. */
 static int64_t
 convert_by_table(const void *context, cl_bytes text, char *out, size_t capacity)
 {
