@@ -18,6 +18,10 @@ constexpr size_t kSamplePages = 2;
 // Every scan pays to decompress, so a codec must bring a chunk down to this share of its size.
 constexpr double kMaxCompressedShare = 0.875;
 
+// Each page also costs the codec some microseconds, however small it is. So a saving of less than a
+// bit for each value must be this much greater a share.
+constexpr double kMaxSmallCompressedShare = 0.5;
+
 // As fast as level 1 on pages, and a tenth smaller on text. Level 3 is slower and no smaller.
 constexpr int kZstdLevel = 2;
 
@@ -214,7 +218,12 @@ class PageSealer {
       attempt(chunk.pages[page],
               static_cast<double>(all_bytes) / static_cast<double>(sample_bytes));
     }
-    if (compressed_bytes > raw_bytes * kMaxCompressedShare) metadata_.codec = Codec::kUncompressed;
+    const bool saves_little =
+        (raw_bytes - compressed_bytes) * 8 < static_cast<double>(metadata_.num_values);
+    if (compressed_bytes >
+        raw_bytes * (saves_little ? kMaxSmallCompressedShare : kMaxCompressedShare)) {
+      metadata_.codec = Codec::kUncompressed;
+    }
   }
 
   // Takes the contents of `body`.
@@ -273,6 +282,7 @@ EncodedChunk EncodeChunk(const WrittenLeaf& leaf, std::span<const LeafPage> page
   EncodedChunk chunk;
   chunk.metadata.type = leaf.physical;
   chunk.metadata.path_in_schema = leaf.path_in_schema;
+  for (const LeafPage& page : pages) chunk.metadata.num_values += page.num_levels;
   ListEncodings(raw, &chunk.metadata);
   PageSealer sealer(codec, &chunk.metadata);
   sealer.Decide(raw, sample);
@@ -284,7 +294,6 @@ EncodedChunk EncodeChunk(const WrittenLeaf& leaf, std::span<const LeafPage> page
   for (size_t i = 0; i < pages.size(); ++i) {
     const DataPageHeader header{static_cast<int32_t>(pages[i].num_levels), raw.encoding};
     chunk.data_pages.push_back(sealer.Seal({.data_page_header = header}, &raw.pages[i]));
-    chunk.metadata.num_values += header.num_values;
     chunk.summary.Merge(raw.summaries[i]);
   }
   chunk.metadata.statistics = chunk.summary.ToStatistics(leaf);
