@@ -10,6 +10,7 @@
 #include "core/delta/paths.h"
 #include "core/table/cache_slot.h"
 #include "core/table/file_buckets.h"
+#include "core/table/tagged_keys.h"
 
 namespace carbonlake {
 namespace {
@@ -173,6 +174,10 @@ std::shared_ptr<const std::vector<Bounds>> DeltaSnapshot::FileBounds(const Colum
   });
   slot.Set(column, MemoryBytes(*column));
   return {column, &column->bounds};
+}
+
+std::optional<FileSortKeys> DeltaSnapshot::SortKeys(size_t file) const {
+  return ReadTaggedKeys(At(file).tags, state_.definition->schema);
 }
 
 std::optional<Value> DeltaSnapshot::PartitionValue(size_t file, int field) const {

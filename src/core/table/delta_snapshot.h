@@ -54,6 +54,7 @@ class DeltaSnapshot final : public Snapshot {
   std::shared_ptr<ObjectStore> store() const override { return location_.store; }
   ObjectInfo Locate(size_t file) const override;
   std::shared_ptr<const std::vector<Bounds>> FileBounds(const ColumnPath& path) const override;
+  std::optional<FileSortKeys> SortKeys(size_t file) const override;
   std::optional<Value> PartitionValue(size_t file, int field) const override;
   std::shared_ptr<const FileBuckets> Buckets() const override;
   std::shared_ptr<const RowMask> Deleted(size_t file, uint64_t num_rows) const override;
