@@ -183,6 +183,56 @@ void Widen(const void* in, int width_bytes, size_t count, T base, T* out) {
   Add<uint32_t>(in, count, base, out);
 }
 
+template <typename From, typename To>
+HWY_INLINE void AddAt(const From* in, uint32_t first, const uint32_t* HWY_RESTRICT offsets,
+                      size_t count, To base, To* HWY_RESTRICT out) {
+  size_t i = 0;
+#if HWY_TARGET != HWY_SCALAR && HWY_MAX_BYTES >= 32
+  // Four values that lie within 16 bytes take one load, and two such fours one shuffle.
+  constexpr uint32_t kReach = 16 / sizeof(From);
+  const hn::CappedTag<uint32_t, 8> d;
+  const hn::Repartition<uint8_t, decltype(d)> d8;
+  const hn::Full128<uint8_t> half;
+  const hn::CappedTag<To, 32 / sizeof(To)> wide;
+  const auto bases = hn::Set(wide, base);
+  const auto load = [&](uint32_t offset) HWY_ATTR {
+    return hn::LoadU(half, reinterpret_cast<const uint8_t*>(in + (first + offset)));
+  };
+  for (; i + 8 <= count; i += 8) {
+    const uint32_t* at = offsets + i;
+    if (((at[3] - at[0]) | (at[7] - at[4])) >= kReach) {
+      for (size_t j = 0; j < 8; ++j) out[i + j] = base + in[first + at[j]];
+      continue;
+    }
+    auto bytes = hn::LoadU(d, at);
+    bytes = hn::Sub(bytes, hn::Broadcast<0>(bytes));
+    if constexpr (sizeof(From) == 2)
+      bytes = hn::Or(hn::ShiftLeft<1>(bytes), hn::ShiftLeft<9>(bytes));
+    bytes = hn::Or(bytes, hn::Set(d, sizeof(From) == 2 ? 0x80800100 : 0x80808000));
+    const auto values = hn::BitCast(
+        d,
+        hn::TableLookupBytesOr0(hn::Combine(d8, load(at[4]), load(at[0])), hn::BitCast(d8, bytes)));
+    if constexpr (sizeof(To) == sizeof(uint32_t)) {
+      hn::StoreU(hn::Add(values, bases), wide, out + i);
+    } else {
+      const hn::Half<decltype(d)> four;
+      hn::StoreU(hn::Add(hn::PromoteTo(wide, hn::LowerHalf(four, values)), bases), wide, out + i);
+      hn::StoreU(hn::Add(hn::PromoteTo(wide, hn::UpperHalf(four, values)), bases), wide,
+                 out + i + 4);
+    }
+  }
+#endif
+  for (; i < count; ++i) out[i] = base + in[first + offsets[i]];
+}
+
+template <typename T>
+void GatherAt(const void* in, int width_bytes, uint32_t first, const uint32_t* offsets,
+              size_t count, T base, T* out) {
+  if (width_bytes == 1)
+    return AddAt(static_cast<const uint8_t*>(in), first, offsets, count, base, out);
+  AddAt(static_cast<const uint16_t*>(in), first, offsets, count, base, out);
+}
+
 void Mask(const uint8_t* HWY_RESTRICT valid, size_t count, int64_t* HWY_RESTRICT values) {
   for (size_t i = 0; i < count; ++i) values[i] &= -int64_t{valid[i]};
 }
@@ -202,6 +252,8 @@ constexpr auto& Narrow32 = Narrow<int32_t>;
 constexpr auto& Narrow64 = Narrow<int64_t>;
 constexpr auto& Widen32 = Widen<uint32_t>;
 constexpr auto& Widen64 = Widen<uint64_t>;
+constexpr auto& Gather32 = GatherAt<uint32_t>;
+constexpr auto& Gather64 = GatherAt<uint64_t>;
 
 }  // namespace
 }  // namespace carbonlake::HWY_NAMESPACE
@@ -224,6 +276,8 @@ HWY_EXPORT(Narrow32);
 HWY_EXPORT(Narrow64);
 HWY_EXPORT(Widen32);
 HWY_EXPORT(Widen64);
+HWY_EXPORT(Gather32);
+HWY_EXPORT(Gather64);
 HWY_EXPORT(Mask);
 
 template <typename T>
@@ -273,6 +327,17 @@ void WidenIntegers(const void* in, int width_bytes, size_t count, T base, T* out
   }
 }
 
+template <typename T>
+void GatherIntegers(const void* in, int width_bytes, uint32_t first, const uint32_t* offsets,
+                    size_t count, T base, T* out) {
+  if constexpr (sizeof(T) == 4) {
+    HWY_DYNAMIC_DISPATCH(Gather32)(in, width_bytes, first, offsets, count, base, out);
+  } else {
+    auto* words = reinterpret_cast<uint64_t*>(out);
+    HWY_DYNAMIC_DISPATCH(Gather64)(in, width_bytes, first, offsets, count, base, words);
+  }
+}
+
 void ZeroInvalid(const uint8_t* valid, size_t count, int64_t* values) {
   HWY_DYNAMIC_DISPATCH(Mask)(valid, count, values);
 }
@@ -291,6 +356,10 @@ template void NarrowIntegers(const void*, size_t, int32_t, int, void*);
 template void NarrowIntegers(const void*, size_t, int64_t, int, void*);
 template void WidenIntegers(const void*, int, size_t, uint32_t, uint32_t*);
 template void WidenIntegers(const void*, int, size_t, int64_t, int64_t*);
+template void GatherIntegers(const void*, int, uint32_t, const uint32_t*, size_t, uint32_t,
+                             uint32_t*);
+template void GatherIntegers(const void*, int, uint32_t, const uint32_t*, size_t, int64_t,
+                             int64_t*);
 
 }  // namespace carbonlake
 #endif  // HWY_ONCE

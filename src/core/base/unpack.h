@@ -35,6 +35,12 @@ void NarrowIntegers(const void* in, size_t count, T base, int width_bytes, void*
 template <typename T>
 void WidenIntegers(const void* in, int width_bytes, size_t count, T base, T* out);
 
+// The same for the integers of 1 or 2 bytes at `first` plus each of the ascending `offsets`, in
+// wrapping arithmetic. Quickest if these mostly lie close together.
+template <typename T>
+void GatherIntegers(const void* in, int width_bytes, uint32_t first, const uint32_t* offsets,
+                    size_t count, T base, T* out);
+
 // Zeroes each value whose flag, which is 0 or 1, is 0. Writes nothing past the end.
 void ZeroInvalid(const uint8_t* valid, size_t count, int64_t* values);
 

@@ -35,9 +35,11 @@ bool ReadAhead::WantsMore(size_t num_batches, uint64_t num_rows) const {
 void ReadAhead::Read(std::span<const Batch> batches) {
   wanted_rows_ = std::min(wanted_rows_ * 2, kMaxValues);
   const size_t num_cells = batches.size() * columns_.size();
-  for (Cell& cell : cells_) cell.read = false;
+  for (size_t i = 0; i < num_cells_; ++i) cells_[i].read = false;
+  num_cells_ = 0;
   if (num_cells < kMinParallelCells || MaxThreads() == 1) return;
   if (cells_.size() < num_cells) cells_.resize(num_cells);
+  num_cells_ = num_cells;
 
   std::vector<size_t> all(columns_.size());
   std::iota(all.begin(), all.end(), 0);
@@ -77,7 +79,7 @@ void ReadAhead::Run(const Task& task, std::span<const Batch> batches) {
 const Vector* ReadAhead::Find(size_t batch, int column) const {
   if (positions_[column] < 0) return nullptr;
   const size_t cell = batch * columns_.size() + positions_[column];
-  return cell < cells_.size() && cells_[cell].read ? &cells_[cell].values : nullptr;
+  return cell < num_cells_ && cells_[cell].read ? &cells_[cell].values : nullptr;
 }
 
 }  // namespace carbonlake::exec

@@ -47,6 +47,7 @@ class ReadAhead {
   std::vector<int> columns_;
   std::vector<int> positions_;  // In `columns_`, by the scan's column; or -1.
   std::vector<Cell> cells_;     // By batch, and then by position.
+  size_t num_cells_ = 0;        // Those in use.
   uint64_t wanted_rows_ = kBatchRows;
 };
 

@@ -110,7 +110,10 @@ class ScanningRowQuery final : public RowQuery {
     window_.assign(1, {found->blocklet, {found->row, 1}});
     position_ = 0;
     ++batch_number_;
-    ahead_.Read({});
+    // The first fetch from a page picks a row out of it, and the second decodes it.
+    const int64_t page = row_id - found->row % kBatchRows;
+    fetches_ = page == std::exchange(fetched_page_, page) ? fetches_ + 1 : 1;
+    ahead_.Read(std::span(window_).first(fetches_ <= 2 ? 1 : 0));
     return true;
   }
 
@@ -245,6 +248,8 @@ class ScanningRowQuery final : public RowQuery {
   const std::unique_ptr<TopFilter> top_;
   BlockletList list_;
   RowFinder finder_;
+  int64_t fetched_page_ = -1;  // The id of its first row.
+  uint64_t fetches_ = 0;       // In a row, from that page.
   std::vector<uint64_t> whole_files_;
   std::vector<std::unique_ptr<Filter>> filters_;  // By worker.
   size_t wave_size_ = 1;

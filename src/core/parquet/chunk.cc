@@ -1,10 +1,12 @@
 #include "core/parquet/chunk.h"
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <mutex>
 #include <utility>
 
+#include "core/base/lazy.h"
 #include "core/base/memory.h"
 #include "core/base/threads.h"
 #include "core/parquet/bloom_filter.h"
@@ -15,28 +17,42 @@
 namespace carbonlake::parquet {
 namespace {
 
-// A value that one thread makes while others wait, and that all then read without a lock. If making
-// it fails, the next caller tries again.
-template <typename T>
-class Lazy {
- public:
+// At most one slot in so many is picked out of a page.
+constexpr uint32_t kPickedShare = 32;
+
+// Decoding a page or dictionary into fresh memory costs about as much as picking from it so often.
+// After that it is hot, and is cached. Picking more slots counts for more.
+constexpr uint32_t kPicksBeforeCaching = 3;
+constexpr uint32_t kSlotsPerPick = 16;
+
+// A dictionary that is stored in no more is cached at once.
+constexpr int64_t kSmallDictionaryBytes = 1024;
+
+// Most of a chunk's pages are never decoded, so this is small: it borrows a lock.
+struct CachedPage {
   template <typename Function>
-  T& Get(const Function& make) {
-    if (!ready_.load(std::memory_order_acquire)) {
-      std::lock_guard lock(mutex_);
-      if (!ready_.load(std::memory_order_relaxed)) {
-        value_ = make();
-        ready_.store(true, std::memory_order_release);
-      }
+  const Page& Get(const Function& make) {
+    static std::array<std::mutex, 61> locks;
+    if (!ready.load(std::memory_order_acquire)) {
+      std::lock_guard lock(locks[reinterpret_cast<uintptr_t>(this) % locks.size()]);
+      if (page == nullptr) page = std::make_unique<const Page>(make());
+      ready.store(true, std::memory_order_release);
     }
-    return value_;
+    return *page;
   }
 
- private:
-  std::atomic<bool> ready_{false};
-  T value_;
-  std::mutex mutex_;
+  std::unique_ptr<const Page> page;
+  std::atomic<bool> ready{false};
+  std::atomic<uint32_t> picks{0};
 };
+
+bool HasSlots(std::span<const uint32_t> slots, const PageRun& run) {
+  if (slots.size() != run.count) return false;
+  for (uint32_t i = 0; i < run.count; ++i) {
+    if (slots[i] != run.slot(i)) return false;
+  }
+  return true;
+}
 
 void CheckRows(const Page& page, const Leaf& leaf, uint32_t num_rows) {
   const bool flat = leaf.max_repetition == 0;
@@ -51,8 +67,9 @@ void CheckRows(const Page& page, const Leaf& leaf, uint32_t num_rows) {
 // Holds nothing of the file, so that the cache drops footers and chunks independently.
 struct ChunkHandle::Entry {
   Lazy<PageDirectory> directory;
-  std::unique_ptr<Lazy<Page>[]> pages;  // Set with the directory.
+  std::unique_ptr<CachedPage[]> pages;  // Set with the directory.
   Lazy<ChunkDictionary> dictionary;
+  std::atomic<uint32_t> dictionary_picks{0};
   Lazy<std::shared_ptr<const std::vector<PageBounds>>> bounds;
   Lazy<BloomFilter> bloom_filter;
   std::atomic<size_t> size_bytes{sizeof(Entry)};
@@ -86,8 +103,8 @@ const PageDirectory& ChunkHandle::directory() {
   const auto load = [this] {
     PageDirectory directory = fetcher_.ReadDirectory();
     const size_t count = directory.pages.size();
-    Charge(count * (sizeof(PagePlace) + sizeof(uint32_t) + sizeof(Lazy<Page>)));
-    entry_->pages = std::make_unique<Lazy<Page>[]>(count);
+    Charge(count * (sizeof(PagePlace) + sizeof(uint32_t) + sizeof(CachedPage)));
+    entry_->pages = std::make_unique<CachedPage[]>(count);
     return directory;
   };
   return entry_->directory.Get([&] { return column_->Naming(row_group_, load); });
@@ -108,6 +125,7 @@ ChunkDictionary ChunkHandle::LoadDictionary() {
       statistics && statistics->null_count && RulesOutNulls(*column_, *statistics->null_count);
   ChunkDictionary dictionary =
       DecodeDictionary(Format(), stored, column_->leaf().max_definition > 0 && !none_null);
+  fetcher_.Done(*place);
   Charge(dictionary.memory_bytes);
   return dictionary;
 }
@@ -119,11 +137,93 @@ const Page& ChunkHandle::FirstUse(size_t index) {
     cached = false;
     return column_->Naming(row_group_, [&] { return LoadPage(index); });
   });
-  if (counters_ != nullptr) {
+  if (counters_ != nullptr && used_[index].picked == nullptr) {
     ++counters_->pages_read;
     counters_->pages_cached += cached ? 1 : 0;
   }
-  return *(used_[index] = &page);
+  return *(used_[index].whole = &page);
+}
+
+void ChunkHandle::Attach(std::span<const size_t> indexes, std::span<PageRun> runs) {
+  if (used_.empty()) used_.resize(directory().pages.size());
+  std::vector<size_t> fresh;
+  for (size_t i = 0; i < runs.size(); ++i) {
+    PageRun& run = runs[i];
+    Use& use = used_[indexes[i]];
+    if (use.picked != nullptr && !HasSlots(use.picked->slots, run)) {
+      revisits_ = true;
+    } else if (use.picked == nullptr && ShouldPick(indexes[i], run.count)) {
+      Picked& picked = picked_.emplace_front();
+      for (uint32_t slot = 0; slot < run.count; ++slot) picked.slots.push_back(run.slot(slot));
+      fresh.push_back(indexes[i]);
+      run = {&picked.page, 0, run.count};
+      continue;
+    } else if (use.picked != nullptr) {
+      run = {&use.picked->page, 0, run.count};
+      continue;
+    }
+    run.page = &page(indexes[i]);
+  }
+  if (!fresh.empty()) column_->Naming(row_group_, [&] { Pick(fresh); });
+}
+
+bool ChunkHandle::ShouldPick(size_t index, uint32_t count) {
+  CachedPage& cached = entry_->pages[index];
+  if (revisits_ || count > kBatchRows / kPickedShare || cached.ready) return false;
+  const std::vector<uint32_t>& first_rows = directory().first_rows;
+  const uint32_t rows = first_rows[index + 1] - first_rows[index];
+  // A scan would come back to a longer page for its next batch.
+  if (count > rows / kPickedShare || (rows > kBatchRows && !fetcher_.sparse())) return false;
+  return cached.picks.fetch_add(1 + count / kSlotsPerPick) < kPicksBeforeCaching;
+}
+
+// Fills the newest of `picked_`, which are for these pages, last first.
+void ChunkHandle::Pick(std::span<const size_t> indexes) {
+  const PageDirectory& places = directory();
+  std::vector<Picked*> targets(indexes.size());
+  auto next = picked_.begin();
+  for (size_t i = indexes.size(); i-- > 0;) targets[i] = &*next++;
+
+  std::vector<PickedValues> picks;
+  picks.reserve(indexes.size());
+  for (size_t i = 0; i < indexes.size(); ++i) {
+    CheckCancel();
+    const size_t index = indexes[i];
+    picks.push_back(PickSlots(Format(), fetcher_.Fetch(places.pages[index]),
+                              places.first_rows[index + 1] - places.first_rows[index],
+                              targets[i]->slots));
+    fetcher_.Done(places.pages[index]);
+  }
+  const ChunkDictionary none;
+  const ChunkDictionary* loaded = DictionaryForPicks(picks);
+  const ChunkDictionary& entries = loaded != nullptr ? *loaded : none;
+  for (size_t i = 0; i < indexes.size(); ++i) {
+    targets[i]->page = DecodePicked(Format(), picks[i], entries);
+    CheckCoded(targets[i]->page, entries);
+    used_[indexes[i]].picked = targets[i];
+    if (counters_ != nullptr) ++counters_->pages_read;
+  }
+}
+
+// Null if the codes have been looked up in the stored dictionary instead.
+const ChunkDictionary* ChunkHandle::DictionaryForPicks(std::span<PickedValues> picks) {
+  const std::optional<PagePlace>& place = directory().dictionary;
+  if (!place || place->size_bytes <= kSmallDictionaryBytes || entry_->dictionary.ready()) {
+    return &dictionary();
+  }
+  if (std::ranges::all_of(picks, [](const auto& picked) { return picked.codes.empty(); })) {
+    return nullptr;
+  }
+  if (!fetcher_.sparse() || entry_->dictionary_picks++ >= kPicksBeforeCaching) return &dictionary();
+  ResolveCodes(Format(), fetcher_.Fetch(*place), picks);
+  fetcher_.Done(*place);
+  return nullptr;
+}
+
+void ChunkHandle::CheckCoded(const Page& page, const ChunkDictionary& entries) const {
+  if (page.form != Page::Form::kCodes && entries.values && AllCoded()) {
+    ThrowCorrupt("a page is not dictionary-coded, though the footer says that all are");
+  }
 }
 
 Page ChunkHandle::LoadPage(size_t index) {
@@ -131,14 +231,12 @@ Page ChunkHandle::LoadPage(size_t index) {
   const PageDirectory& places = directory();
   const ChunkDictionary& entries = dictionary();
   Page page = DecodePage(Format(), fetcher_.Fetch(places.pages[index]), entries);
-  if (index + 1 == places.pages.size()) fetcher_.Release();
+  fetcher_.Done(places.pages[index]);
   if (!places.first_rows.empty()) {
     CheckRows(page, column_->leaf(), places.first_rows[index + 1] - places.first_rows[index]);
   }
-  if (page.form != Page::Form::kCodes && entries.values && AllCoded()) {
-    ThrowCorrupt("a page is not dictionary-coded, though the footer says that all are");
-  }
-  Charge(page.memory_bytes());
+  CheckCoded(page, entries);
+  Charge(sizeof(Page) + page.memory_bytes());
   return page;
 }
 

@@ -1,7 +1,9 @@
 // The cached form of a column chunk: whatever has been decoded of it so far, as one wanted type.
 #pragma once
 
+#include <forward_list>
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -26,8 +28,14 @@ class ChunkHandle {
 
   // `index` is a position in the directory. Where that gives rows, the page has exactly those.
   const Page& page(size_t index) {
-    return index < used_.size() && used_[index] != nullptr ? *used_[index] : FirstUse(index);
+    return index < used_.size() && used_[index].whole != nullptr ? *used_[index].whole
+                                                                 : FirstUse(index);
   }
+
+  // Sets the page of each run, which names slots of the page at the same place of `indexes`. Few
+  // slots of a page that is seldom wanted are picked out of it, and nothing is cached; the run then
+  // covers a page of just those. For columns outside lists.
+  void Attach(std::span<const size_t> indexes, std::span<PageRun> runs);
 
   // Whether the footer says that every data page is dictionary-coded. Pages are held to that.
   bool AllCoded() const;
@@ -44,6 +52,21 @@ class ChunkHandle {
  private:
   struct Entry;
 
+  struct Picked {
+    std::vector<uint32_t> slots;
+    Page page;
+  };
+
+  // What this handle has of a page.
+  struct Use {
+    const Page* whole = nullptr;
+    Picked* picked = nullptr;
+  };
+
+  bool ShouldPick(size_t index, uint32_t count);
+  void Pick(std::span<const size_t> indexes);
+  const ChunkDictionary* DictionaryForPicks(std::span<PickedValues> picks);
+  void CheckCoded(const Page& page, const ChunkDictionary& entries) const;
   PageFormat Format() const;
   const Page& FirstUse(size_t index);
   Page LoadPage(size_t index);
@@ -56,7 +79,9 @@ class ChunkHandle {
   std::string key_;
   std::shared_ptr<Entry> entry_;
   PageFetcher fetcher_;
-  std::vector<const Page*> used_;
+  std::vector<Use> used_;
+  std::forward_list<Picked> picked_;
+  bool revisits_ = false;  // Has come back to a page for other slots.
 };
 
 }  // namespace carbonlake::parquet

@@ -57,8 +57,8 @@ LeafColumn::LeafColumn(std::shared_ptr<const File> file, int index,
       index_(index),
       converter_(std::move(converter)),
       keep_levels_(keep_levels) {
-  key_prefix_ = Cat("chunk:", file_->object.key, '\0', file_->object.version, '\0');
-  AppendRaw(key_prefix_, file_->footer_hash);
+  key_prefix_ = "chunk:";
+  AppendRaw(key_prefix_, file_->identity);
   AppendRaw(key_prefix_, index_);
   // Pages that nobody checked must not serve a reader that checks.
   AppendRaw(key_prefix_, file_->integrity != nullptr);

@@ -1,6 +1,7 @@
 // What the readers of one file share.
 #pragma once
 
+#include <array>
 #include <memory>
 #include <optional>
 #include <string>
@@ -22,6 +23,7 @@ struct File {
   FileSchema schema;
   uint64_t footer_offset_bytes = 0;
   uint64_t footer_hash = 0;
+  std::array<uint64_t, 2> identity{};  // Stands for the key, version and footer in cache keys.
   std::shared_ptr<const Integrity> integrity;
 
   // Whether the range lies between the leading magic number and the footer.

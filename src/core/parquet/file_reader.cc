@@ -3,6 +3,7 @@
 #include <xxhash.h>
 
 #include <algorithm>
+#include <random>
 #include <utility>
 
 #include "core/parquet/byte_reader.h"
@@ -44,6 +45,17 @@ std::string_view ReadFooter(File& file, Buffer* buffer, ReadCounters* counters) 
   return file.Read(file.footer_offset_bytes, footer_bytes, buffer, counters);
 }
 
+// The seed is secret, so that nobody can craft a file to pass for another.
+std::array<uint64_t, 2> IdentityOf(const File& file) {
+  static const uint64_t seed = [] {
+    std::random_device device;
+    return uint64_t{device()} << 32 | device();
+  }();
+  const std::string name = Cat(file.object.key, '\0', file.object.version, '\0', file.footer_hash);
+  const XXH128_hash_t hash = XXH3_128bits_withSeed(name.data(), name.size(), seed);
+  return {hash.low64, hash.high64};
+}
+
 void CheckRowGroups(const File& file) {
   for (const RowGroup& group : file.metadata.row_groups) {
     if (group.num_rows < 0 || group.columns.size() != file.schema.leaves().size()) {
@@ -65,6 +77,7 @@ class Reader final : public FileReader {
       Buffer buffer;
       const std::string_view footer = ReadFooter(*file_, &buffer, counters);
       file_->footer_hash = XXH3_64bits(footer.data(), footer.size());
+      file_->identity = IdentityOf(*file_);
       memory_bytes_ = sizeof(File) + Parse(footer, &file_->metadata).allocated_bytes +
                       file_->metadata.schema.size() * (sizeof(SchemaNode) + sizeof(Leaf));
       file_->schema = FileSchema(file_->metadata.schema);

@@ -22,12 +22,8 @@ class FlatReader final : public ColumnReader {
       : chunk_(std::move(column), row_group, sparse, counters) {}
 
   void Read(const Selection& rows, Vector* out) override {
-    if (rows.row(0) < page_begin_ || rows.row(0) >= page_end_) MoveTo(rows.row(0));
-    if (rows.row(rows.size - 1) < page_end_) {
-      const PageRun run{page_, rows.first - page_begin_, rows.size, rows.offsets};
-      return ReadRuns({&run, 1}, rows.size, out);
-    }
     SplitByPage(rows);
+    chunk_.Attach(indexes_, runs_);
     ReadRuns(runs_, rows.size, out);
   }
 
@@ -37,28 +33,27 @@ class FlatReader final : public ColumnReader {
   }
 
  private:
-  void MoveTo(uint32_t row) {
-    const std::vector<uint32_t>& first_rows = chunk_.directory().first_rows;
-    if (row >= first_rows.back()) throw Error(ErrorCode::kInternal, "row is past its row group");
-    const auto next = std::upper_bound(first_rows.begin(), first_rows.end(), row);
-    page_ = &chunk_.page(next - first_rows.begin() - 1);
-    page_begin_ = next[-1];
-    page_end_ = *next;
-  }
-
+  // Takes offsets of any size, which row queries rely on.
   void SplitByPage(const Selection& rows) {
+    const std::vector<uint32_t>& first_rows = chunk_.directory().first_rows;
+    if (rows.row(rows.size - 1) >= first_rows.back()) {
+      throw Error(ErrorCode::kInternal, "row is past its row group");
+    }
     runs_.clear();
+    indexes_.clear();
     for (uint32_t done = 0; done < rows.size; done += runs_.back().count) {
-      if (rows.row(done) >= page_end_) MoveTo(rows.row(done));
-      const uint32_t first = rows.first - page_begin_;
-      const uint32_t limit = page_end_ - rows.first;
+      const auto next = std::upper_bound(first_rows.begin(), first_rows.end(), rows.row(done));
+      indexes_.push_back(next - first_rows.begin() - 1);
+      const uint32_t first = rows.first - next[-1];
+      const uint32_t limit = *next - rows.first;
       if (rows.offsets == nullptr) {
-        runs_.push_back({page_, first + done, std::min(limit, rows.size) - done});
-      } else {
-        const uint32_t* begin = rows.offsets + done;
-        const uint32_t* end = std::lower_bound(begin, rows.offsets + rows.size, limit);
-        runs_.push_back({page_, first, static_cast<uint32_t>(end - begin), begin});
+        runs_.push_back({nullptr, first + done, std::min(limit, rows.size) - done});
+        continue;
       }
+      const uint32_t* begin = rows.offsets + done;
+      const uint32_t* end = rows.offsets + rows.size;
+      if (end[-1] >= limit) end = std::lower_bound(begin, end, limit);
+      runs_.push_back({nullptr, first, static_cast<uint32_t>(end - begin), begin});
     }
   }
 
@@ -147,10 +142,8 @@ class FlatReader final : public ColumnReader {
   }
 
   ChunkHandle chunk_;
-  const Page* page_ = nullptr;  // The last one used, and its rows.
-  uint32_t page_begin_ = 0;
-  uint32_t page_end_ = 0;
   std::vector<PageRun> runs_;
+  std::vector<size_t> indexes_;  // Of the runs' pages.
 };
 
 class FlatColumn final : public FileColumn {

@@ -29,6 +29,12 @@ void GatherNarrowed(const PageRun& run, T base, T* out) {
   GatherSlots(run, out, [=](uint32_t slot) { return base + slots[slot]; });
 }
 
+// Whether four of the run's slots seldom span more than 16 bytes.
+bool IsCrowded(const PageRun& run) {
+  const uint64_t span = run.offsets[run.count - 1] - run.offsets[0];
+  return span * run.page->width_bytes * 2 < uint64_t{run.count} * 5;
+}
+
 template <typename T>
 void CopyNarrowed(const PageRun& run, T* out) {
   const Page& page = *run.page;
@@ -38,6 +44,9 @@ void CopyNarrowed(const PageRun& run, T* out) {
   } else if (run.offsets == nullptr) {
     const char* from = page.slots.data<char>() + size_t{run.first} * page.width_bytes;
     WidenIntegers(from, page.width_bytes, run.count, base, out);
+  } else if (page.width_bytes <= 2 && IsCrowded(run)) {
+    GatherIntegers(page.slots.data<char>(), page.width_bytes, run.first, run.offsets, run.count,
+                   base, out);
   } else if (page.width_bytes == 1) {
     GatherNarrowed<uint8_t>(run, base, out);
   } else if (page.width_bytes == 2) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <numeric>
 #include <utility>
 
 #include "core/base/threads.h"
@@ -61,6 +62,21 @@ uint32_t CheckedCount(int32_t count) {
 
 int BitWidth(uint32_t value) { return static_cast<int>(std::bit_width(value)); }
 
+int ReadCodeWidth(ByteReader& in) {
+  const int bit_width = in.Read<uint8_t>();
+  if (bit_width > 32) ThrowCorrupt("dictionary codes have an invalid bit width");
+  return bit_width;
+}
+
+uint32_t EntryCount(const PageHeader& page) {
+  const auto& header = page.dictionary_page_header;
+  if (!header) ThrowCorrupt("a dictionary page lacks its header");
+  if (header->encoding != Encoding::kPlain && !IsDictionaryEncoding(header->encoding)) {
+    throw Error(ErrorCode::kUnsupported, "the dictionary's encoding is not supported");
+  }
+  return CheckedCount(header->num_values);
+}
+
 uint8_t WidthFor(uint64_t largest) {
   if (largest <= UINT8_MAX) return largest == 0 ? 0 : 1;
   return largest <= UINT16_MAX ? 2 : largest <= UINT32_MAX ? 4 : 8;
@@ -112,6 +128,73 @@ class Decoder {
     const std::string_view values = DecodeLevels(stored);
     const Encoding encoding = ValueEncoding(stored.header);
     if (format_.converter == nullptr) return std::move(page_);
+    DecodeAny(encoding, values, dictionary);
+    return std::move(page_);
+  }
+
+  PickedValues Pick(const StoredPage& stored, std::span<const uint32_t> slots) && {
+    page_.size = SlotCount(stored.header);
+    const std::string_view bytes = DecodeLevels(stored);
+    PickedValues picked;
+    std::vector<uint32_t> positions;  // Among the values that are not NULL.
+    uint32_t counted = 0;
+    uint32_t position = 0;
+    for (const uint32_t slot : slots) {
+      position =
+          valid_ != nullptr ? std::accumulate(valid_ + counted, valid_ + slot, position) : slot;
+      counted = slot;
+      picked.valid.push_back(valid_ != nullptr ? valid_[slot] : count_ > 0);
+      if (picked.valid.back() != 0) positions.push_back(position);
+    }
+    picked.count = positions.size();
+    if (positions.empty()) return picked;
+
+    count_ = positions.back() + 1;
+    const Encoding encoding = ValueEncoding(stored.header);
+    if (!IsDictionaryEncoding(encoding)) {
+      picked.plain = PickPlain(leaf_, DecodeStored(encoding, bytes), positions);
+      return picked;
+    }
+    ByteReader in(bytes);
+    const int bit_width = ReadCodeWidth(in);
+    auto* codes = scratch_->dense.Reserve<uint32_t>(count_);
+    DecodeRle(in.rest(), bit_width, count_, codes);
+    for (const uint32_t i : positions) picked.codes.push_back(codes[i]);
+    return picked;
+  }
+
+  void Resolve(const StoredPage& stored, uint32_t size, std::span<PickedValues> picks) && {
+    for (const PickedValues& picked : picks) {
+      for (const uint32_t code : picked.codes) {
+        if (code >= size) ThrowCorrupt("a dictionary code is out of range");
+        count_ = std::max(count_, code + 1);
+      }
+    }
+    const StoredValues entries = DecodeStored(Encoding::kPlain, Uncompress(stored, 0));
+    for (PickedValues& picked : picks) {
+      if (!picked.codes.empty()) picked.plain = PickPlain(leaf_, entries, picked.codes);
+      picked.codes.clear();
+    }
+  }
+
+  Page DecodePicked(const PickedValues& picked, const ChunkDictionary& dictionary) && {
+    page_.size = picked.valid.size();
+    count_ = picked.count;
+    if (count_ > 0 && count_ < page_.size) {
+      auto* valid = page_.validity.Reserve<uint8_t>(page_.size);
+      std::ranges::copy(picked.valid, valid);
+      valid_ = valid;
+    }
+    const bool coded = !picked.codes.empty();
+    const std::string codes = coded ? EncodePickedCodes(picked.codes) : "";
+    const std::string_view padded = coded ? codes : picked.plain;
+    DecodeAny(coded ? Encoding::kRleDictionary : Encoding::kPlain,
+              padded.substr(0, padded.size() - Buffer::kPaddingBytes), dictionary);
+    return std::move(page_);
+  }
+
+ private:
+  void DecodeAny(Encoding encoding, std::string_view values, const ChunkDictionary& dictionary) {
     if (count_ == 0) {
       if (dictionary.values) DecodeCodes({}, dictionary);
     } else if (IsDictionaryEncoding(encoding)) {
@@ -120,10 +203,8 @@ class Decoder {
     } else {
       DecodeValues(encoding, values);
     }
-    return std::move(page_);
   }
 
- private:
   // The body after its first `plain_bytes`, which are never compressed.
   std::string_view Uncompress(const StoredPage& stored, size_t plain_bytes) {
     const std::string_view input = stored.body.substr(plain_bytes);
@@ -226,8 +307,7 @@ class Decoder {
       return;
     }
     ByteReader in(bytes);
-    const int bit_width = in.Read<uint8_t>();
-    if (bit_width > 32) ThrowCorrupt("dictionary codes have an invalid bit width");
+    const int bit_width = ReadCodeWidth(in);
     const uint64_t widest = (uint64_t{1} << bit_width) - 1;
     int64_t largest = 0;
     if (const auto only = SingleRun(in.rest(), bit_width, count_); only && valid_ == nullptr) {
@@ -251,9 +331,8 @@ class Decoder {
     }
   }
 
-  void DecodeValues(Encoding encoding, std::string_view bytes) {
-    const Converter& converter = *format_.converter;
-    if (converter.kind() == Kind::kBytes) return DecodeStrings(encoding, bytes);
+  // The first count_ values, in the scratch or in `bytes`.
+  StoredValues DecodeStored(Encoding encoding, std::string_view bytes) {
     StoredValues values{.count = count_};
     if (leaf_.physical == PhysicalType::kByteArray) {
       DecodeByteArrays(encoding, bytes, count_, &scratch_->offsets, &scratch_->stored);
@@ -263,6 +342,13 @@ class Decoder {
       values.data = DecodeFixed(encoding, leaf_.physical, leaf_.width_bytes, bytes, count_,
                                 &scratch_->stored);
     }
+    return values;
+  }
+
+  void DecodeValues(Encoding encoding, std::string_view bytes) {
+    const Converter& converter = *format_.converter;
+    if (converter.kind() == Kind::kBytes) return DecodeStrings(encoding, bytes);
+    const StoredValues values = DecodeStored(encoding, bytes);
     page_.form = Form::kPlain;
     if (converter.kind() == Kind::kInt64) {
       SetIntegers(values);
@@ -394,12 +480,7 @@ Encoding ValueEncoding(const PageHeader& header) {
 
 ChunkDictionary DecodeDictionary(const PageFormat& format, const StoredPage& stored,
                                  bool add_null) {
-  const auto& header = stored.header.dictionary_page_header;
-  if (!header) ThrowCorrupt("a dictionary page lacks its header");
-  if (header->encoding != Encoding::kPlain && !IsDictionaryEncoding(header->encoding)) {
-    throw Error(ErrorCode::kUnsupported, "the dictionary's encoding is not supported");
-  }
-  const uint32_t size = CheckedCount(header->num_values);
+  const uint32_t size = EntryCount(stored.header);
   Page page = Decoder(format).DecodeDictionary(stored, size);
 
   auto dictionary = std::make_shared<Dictionary>();
@@ -426,6 +507,24 @@ ChunkDictionary DecodeDictionary(const PageFormat& format, const StoredPage& sto
 Page DecodePage(const PageFormat& format, const StoredPage& stored,
                 const ChunkDictionary& dictionary) {
   return Decoder(format).DecodeData(stored, dictionary);
+}
+
+PickedValues PickSlots(const PageFormat& format, const StoredPage& stored, uint32_t num_slots,
+                       std::span<const uint32_t> slots) {
+  if (SlotCount(stored.header) != num_slots) {
+    ThrowCorrupt("a page does not hold the rows that the offset index gives it");
+  }
+  return Decoder(format).Pick(stored, slots);
+}
+
+void ResolveCodes(const PageFormat& format, const StoredPage& stored,
+                  std::span<PickedValues> picks) {
+  Decoder(format).Resolve(stored, EntryCount(stored.header), picks);
+}
+
+Page DecodePicked(const PageFormat& format, const PickedValues& picked,
+                  const ChunkDictionary& dictionary) {
+  return Decoder(format).DecodePicked(picked, dictionary);
 }
 
 }  // namespace carbonlake::parquet

@@ -3,12 +3,14 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <string_view>
 #include <vector>
 
 #include "core/parquet/converter.h"
 #include "core/parquet/metadata.h"
 #include "core/parquet/page.h"
+#include "core/parquet/picked_values.h"
 
 namespace carbonlake::parquet {
 
@@ -42,5 +44,20 @@ ChunkDictionary DecodeDictionary(const PageFormat& format, const StoredPage& sto
 
 Page DecodePage(const PageFormat& format, const StoredPage& stored,
                 const ChunkDictionary& dictionary);
+
+// These three read a few slots of a page outside any list. They unpack it, into the thread's
+// scratch, only as far as the last of those, and convert no other value.
+
+// `slots` ascend. The page must have `num_slots`.
+PickedValues PickSlots(const PageFormat& format, const StoredPage& stored, uint32_t num_slots,
+                       std::span<const uint32_t> slots);
+
+// Replaces codes by their entries in the dictionary page `stored`.
+void ResolveCodes(const PageFormat& format, const StoredPage& stored,
+                  std::span<PickedValues> picks);
+
+// A page of just the picked slots. Codes need the `dictionary`.
+Page DecodePicked(const PageFormat& format, const PickedValues& picked,
+                  const ChunkDictionary& dictionary);
 
 }  // namespace carbonlake::parquet

@@ -1,6 +1,7 @@
 #include "core/parquet/page_fetcher.h"
 
 #include <algorithm>
+#include <array>
 
 #include "core/base/threads.h"
 #include "core/parquet/byte_reader.h"
@@ -11,13 +12,23 @@ namespace carbonlake::parquet {
 namespace {
 
 // Enough to make a read's fixed cost small, and little enough to stay in the CPU's cache.
-constexpr int64_t kReadAheadBytes = int64_t{512} << 10;
+constexpr int64_t kReadAheadBytes = int64_t{128} << 10;
 
 // A scan fetches a chunk of up to this size whole to find its pages, and then decodes from that.
 constexpr int64_t kWholeChunkBytes = int64_t{16} << 20;
 
 // Holds all but unusual page headers.
 constexpr int64_t kHeaderProbeBytes = 1024;
+
+// Each thread keeps a few buffers, as touching fresh memory costs more than reading into it.
+struct SpareBuffers {
+  static constexpr size_t kMaxBytes = size_t{1} << 20;
+
+  std::array<Buffer, 8> buffers;
+  size_t count = 0;
+};
+
+thread_local SpareBuffers spare;
 
 bool IsDataPage(const PageHeader& header) {
   return header.type == PageType::kDataPage || header.type == PageType::kDataPageV2;
@@ -46,6 +57,9 @@ std::string_view PageFetcher::Window(int64_t offset_bytes, int64_t size_bytes,
     // Old writers understated the chunk's size, so that bounds only what is not asked for.
     ahead_bytes = std::min(ahead_bytes, ChunkExtent().end_bytes - offset_bytes);
     window_ = {};
+    if (buffer_.capacity_bytes() == 0 && spare.count > 0) {
+      buffer_ = std::move(spare.buffers[--spare.count]);
+    }
     window_ = file.Read(offset_bytes, std::max(size_bytes, ahead_bytes), &buffer_, counters_);
     window_offset_bytes_ = offset_bytes;
   }
@@ -94,9 +108,19 @@ StoredPage PageFetcher::Fetch(const PagePlace& place) {
   return page;
 }
 
-void PageFetcher::Release() {
+void PageFetcher::Done(const PagePlace& place) {
+  if (place.offset_bytes + place.size_bytes >= window_offset_bytes_ + std::ssize(window_))
+    Release();
+}
+
+void PageFetcher::Release() noexcept {
   window_ = {};
-  buffer_ = Buffer();
+  Buffer released = std::move(buffer_);
+  const size_t size_bytes = released.capacity_bytes();
+  if (size_bytes > 0 && size_bytes <= SpareBuffers::kMaxBytes &&
+      spare.count < spare.buffers.size()) {
+    spare.buffers[spare.count++] = std::move(released);
+  }
 }
 
 std::string_view PageFetcher::ReadIndex(Integrity::Part part, Buffer* buffer) const {

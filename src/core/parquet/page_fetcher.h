@@ -30,6 +30,11 @@ class PageFetcher {
  public:
   PageFetcher(const LeafColumn& column, int row_group, bool sparse, ReadCounters* counters)
       : column_(column), row_group_(row_group), sparse_(sparse), counters_(counters) {}
+  PageFetcher(PageFetcher&&) noexcept = default;
+  PageFetcher& operator=(PageFetcher&&) = delete;
+  ~PageFetcher() { Release(); }
+
+  bool sparse() const { return sparse_; }
 
   // From the offset index or, without a usable one, from the page headers.
   PageDirectory ReadDirectory();
@@ -38,8 +43,8 @@ class PageFetcher {
   // sparse, it reads ahead.
   StoredPage Fetch(const PagePlace& place);
 
-  // Frees what was read ahead.
-  void Release();
+  // Says that a fetched page is no longer in use. Gives the buffer back unless it holds more.
+  void Done(const PagePlace& place);
 
   // The bytes of the chunk's column index or offset index, verified; empty if there is none.
   std::string_view ReadIndex(Integrity::Part part, Buffer* buffer) const;
@@ -50,6 +55,7 @@ class PageFetcher {
     int64_t end_bytes;
   };
 
+  void Release() noexcept;
   Extent ChunkExtent() const;
   std::optional<PageDirectory> DirectoryFromIndex() const;
   PageDirectory DirectoryFromHeaders();

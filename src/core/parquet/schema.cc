@@ -363,6 +363,14 @@ const SchemaNode* FindField(const SchemaNode& parent, const std::vector<Field>& 
                             size_t index, Matching matching) {
   const Field& field = fields.at(index);
   const bool by_id = matching == Matching::kByFieldId && field.field_id >= 0;
+  // Most files have a field where the table does, and in a wide one searching takes a while.
+  if (index < parent.children.size()) {
+    const SchemaNode& child = parent.children[index];
+    if (by_id ? child.field_id == field.field_id
+              : !child.name.empty() && child.name == field.physical_name) {
+      return &child;
+    }
+  }
   if (by_id) {
     for (const SchemaNode& child : parent.children) {
       if (child.field_id == field.field_id) return &child;

@@ -116,6 +116,29 @@ TEST_P(UnpackTest, WidensWhatItNarrowed) {
   CheckRoundTrip<int64_t>(-100);
 }
 
+TEST_P(UnpackTest, GathersNearAndFarIntegers) {
+  std::vector<uint16_t> slots(8000);
+  std::mt19937 random(2);
+  std::generate(slots.begin(), slots.end(), random);
+  const auto* bytes = reinterpret_cast<const uint8_t*>(slots.data());
+  constexpr uint32_t kFirst = -5;
+  for (const uint32_t most_apart : {1, 2, 4, 9, 20}) {
+    std::vector<uint32_t> offsets = {5};
+    while (offsets.size() < 301) offsets.push_back(offsets.back() + 1 + random() % most_apart);
+    for (const int width : {1, 2}) {
+      std::vector<uint32_t> codes(kRoom);
+      std::vector<int64_t> integers(kRoom);
+      GatherIntegers(bytes, width, kFirst, offsets.data(), 301, 3U, codes.data());
+      GatherIntegers(bytes, width, kFirst, offsets.data(), 301, int64_t{-9}, integers.data());
+      for (size_t i = 0; i < offsets.size(); ++i) {
+        const int64_t slot = width == 1 ? bytes[offsets[i] - 5] : slots[offsets[i] - 5];
+        ASSERT_EQ(codes[i], slot + 3);
+        ASSERT_EQ(integers[i], slot - 9);
+      }
+    }
+  }
+}
+
 TEST_P(UnpackTest, ZeroesInvalidValues) {
   std::vector<uint8_t> valid(37);
   for (size_t i = 0; i < valid.size(); ++i) valid[i] = BitByBit(1, i);
