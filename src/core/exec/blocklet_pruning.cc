@@ -84,7 +84,7 @@ std::shared_ptr<const IndexSearch> SearchIndexes(const ScanSpec& spec,
   if (index == nullptr || index->value_indexes().empty()) return nullptr;
   uint64_t rows = 0;
   for (const BlockletRef& group : groups) rows += group.end;
-  auto search = std::make_shared<IndexSearch>(spec, conditions, *index, rows, counters);
+  auto search = std::make_shared<IndexSearch>(spec, conditions, *groups[0].file, rows, counters);
   return search->empty() ? nullptr : search;
 }
 

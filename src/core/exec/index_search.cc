@@ -11,15 +11,18 @@ namespace {
 // Costs in nanoseconds. That of a page lies between those of a cached and an uncached one.
 constexpr uint64_t kPageCost = 4000;
 constexpr uint64_t kPointCost = 400;      // To find one value in an index.
-constexpr uint64_t kRangeValueCost = 50;  // To pass each value of a range.
+constexpr uint64_t kListingCost = 150;    // To note a key's row, or a blocklet that has a value.
 constexpr uint64_t kPostingsCost = 2000;  // To fetch a blocklet's postings.
 constexpr uint64_t kPostingCost = 2;
 constexpr uint64_t kPostingsPerBitmapRow = 16;  // Denser postings cost no more than this density.
 
 // Searches that cost less are made whatever the size of the file.
-constexpr uint64_t kNegligibleCost = 20'000;
+constexpr uint64_t kNegligibleCost = 150'000;
 
-constexpr uint64_t kFewRows = 32;
+// Pruning a blocklet's pages takes as long as testing so many rows in it, or, if they are known to
+// pass, could not spare more.
+constexpr uint64_t kFewRowsToTest = 4;
+constexpr uint64_t kFewPassingRows = 32;
 
 // The least string above all that start with `prefix`; NULL if there is none.
 Value PastPrefix(std::string prefix) {
@@ -32,10 +35,9 @@ Value PastPrefix(std::string prefix) {
 // Builds terms for one file.
 class TermFinder {
  public:
-  TermFinder(const ScanSpec& spec, const CarbonIndex& index, uint64_t open_rows,
-             ScanCounters* counters)
+  TermFinder(const ScanSpec& spec, const ScanFile& file, uint64_t open_rows, ScanCounters* counters)
       : spec_(spec),
-        index_(index),
+        file_(file),
         budget_(std::max(open_rows * kPageCost / kBatchRows, kNegligibleCost)),
         counters_(counters) {}
 
@@ -56,7 +58,7 @@ class TermFinder {
  private:
   const ValueIndex* IndexOf(int column) const {
     if (column < 0) return nullptr;
-    for (const auto& index : index_.value_indexes()) {
+    for (const auto& index : file_.index->value_indexes()) {
       const IndexedColumn& indexed = index->column();
       if (spec_.Reads(column, indexed.physical_name, indexed.type)) return index.get();
     }
@@ -89,15 +91,22 @@ class TermFinder {
     return values;
   }
 
+  bool WorthFinding(const ValueIndex& index, const ValueSet& values) const {
+    if (values.ranges.size() == 1 && !IsNull(values.ranges[0].low) &&
+        values.ranges[0].low == values.ranges[0].high) {
+      return true;
+    }
+    const std::optional<IndexEstimate> found = index.Estimate(values, &counters_->reads);
+    if (!found) return false;
+    const uint64_t lists = found->num_values * file_.reader->num_row_groups();
+    return std::min(found->num_rows, lists) * kListingCost <= budget_;
+  }
+
   std::optional<IndexTerm> FindTest(const Expr& test) {
     CheckCancel();
     const ValueIndex& index = *IndexOf(test.column);
     const ValueSet values = ValuesOf(test);
-    const auto is_point = [](const ValueRange& r) { return !IsNull(r.low) && r.low == r.high; };
-    if (!std::ranges::all_of(values.ranges, is_point)) {
-      const std::optional<IndexEstimate> estimate = index.Estimate(values, &counters_->reads);
-      if (!estimate || estimate->num_values * kRangeValueCost > budget_) return std::nullopt;
-    }
+    if (!WorthFinding(index, values)) return std::nullopt;
     IndexTerm term{index.Find(values, &counters_->reads)};
     if (term.postings == nullptr) return std::nullopt;
     ++counters_->index_lookups;
@@ -106,7 +115,7 @@ class TermFinder {
   }
 
   const ScanSpec& spec_;
-  const CarbonIndex& index_;
+  const ScanFile& file_;
   const uint64_t budget_;
   ScanCounters* const counters_;
 };
@@ -165,8 +174,8 @@ bool IndexTerm::Mark(int row_group, std::span<uint64_t> words,
 }
 
 IndexSearch::IndexSearch(const ScanSpec& spec, const ScanConditions& conditions,
-                         const CarbonIndex& index, uint64_t open_rows, ScanCounters* counters) {
-  TermFinder finder(spec, index, open_rows, counters);
+                         const ScanFile& file, uint64_t open_rows, ScanCounters* counters) {
+  TermFinder finder(spec, file, open_rows, counters);
   size_t answered = 0;
   for (size_t i = 0; i < conditions.all.size(); ++i) {
     std::optional<IndexTerm> term = finder.Find(*conditions.all[i]);
@@ -185,7 +194,9 @@ bool IndexSearch::RulesOut(int row_group) const {
 }
 
 bool IndexSearch::Settles(int row_group) const {
-  return answers_filter_ && answers_.size() == 1 && answers_[0].term.NumRows(row_group) <= kFewRows;
+  const uint64_t few = answers_filter_ && answers_.size() == 1 ? kFewPassingRows : kFewRowsToTest;
+  return std::ranges::any_of(answers_,
+                             [&](const Answer& a) { return a.term.NumRows(row_group) <= few; });
 }
 
 bool IndexSearch::Choose(int row_group, uint32_t num_rows, std::span<RowRange> ranges,

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "core/exec/conditions.h"
-#include "core/index/carbon_index.h"
+#include "core/exec/scan_file.h"
 
 namespace carbonlake::exec {
 
@@ -24,18 +24,18 @@ struct IndexTerm {
   bool exact = false;  // All of the rows pass.
 };
 
-// Immutable. Does not outlast the index.
+// Immutable. Does not outlast the file, which has an index.
 class IndexSearch {
  public:
   // Looks up each condition that an index serves, unless scanning `open_rows` would be quicker.
-  IndexSearch(const ScanSpec& spec, const ScanConditions& conditions, const CarbonIndex& index,
+  IndexSearch(const ScanSpec& spec, const ScanConditions& conditions, const ScanFile& file,
               uint64_t open_rows, ScanCounters* counters);
 
   bool empty() const { return answers_.empty(); }
 
   bool RulesOut(int row_group) const;
 
-  // Whether so few rows are left, all of which pass, that pruning pages would only take time.
+  // Whether so few rows are left that pruning pages would only take time.
   bool Settles(int row_group) const;
 
   // Sets `words` to a bit for each of the blocklet's `num_rows`, by the postings that are cheaper
