@@ -20,6 +20,8 @@ constexpr size_t kMinSpillBytes = size_t{512} << 10;
 // What a row takes beyond its values while the table is made: its place, and its share of an index.
 constexpr size_t kRowOverheadBytes = 8;
 
+constexpr size_t kFewKeys = 1024;
+
 // Of the values at `positions`, of which there is at least one.
 Range FindRange(const Vector& key, const uint32_t* positions, uint32_t count) {
   if (key.kind == Kind::kInt64 && count == key.size) {
@@ -38,6 +40,13 @@ Range FindRange(const Vector& key, const uint32_t* positions, uint32_t count) {
 void Cover(Range& range, const Range& other) {
   if (IsNull(range.low) || Compare(other.low, range.low) < 0) range.low = other.low;
   if (IsNull(range.high) || Compare(other.high, range.high) > 0) range.high = other.high;
+}
+
+// Whether a long list of keys would rule out little that their range does not.
+bool MostlyFill(size_t count, const Range& range) {
+  const auto* low = std::get_if<Int128>(&range.low);
+  return low != nullptr && count > kFewKeys &&
+         std::get<Int128>(range.high) < *low + Int128{2} * count;
 }
 
 }  // namespace
@@ -114,7 +123,8 @@ std::unique_ptr<JoinBuild> JoinBuild::Load(int partition) const {
 ExprPtr JoinBuild::KeyFilter(int key, const ExprPtr& input, uint64_t max_listed) const {
   if (table_ != nullptr && table_->index().size() <= max_listed) {
     std::vector<Value> list = table_->index().List(key);
-    if (!list.empty()) return MakeIn(input, std::move(list));
+    if (!list.empty() && !MostlyFill(list.size(), ranges_[key]))
+      return MakeIn(input, std::move(list));
   }
   return MakeRange(input, ranges_[key]);
 }

@@ -5,6 +5,7 @@
 #include <bit>
 #include <optional>
 
+#include "core/base/large_array.h"
 #include "core/base/threads.h"
 #include "core/exec/interner.h"
 #include "core/exec/kernels.h"
@@ -119,8 +120,8 @@ class HashedIndex final : public JoinIndex {
   HashedIndex(const std::vector<OwnedBatch>& batches, const std::vector<Kind>& kinds, uint32_t rows,
               uint32_t* ids)
       : keys_(kinds.size()),
-        slots_(std::bit_ceil(size_t{rows} * 3 / 2 + 1)),
-        bloom_(std::bit_ceil(size_t{rows} / 6 + 1)) {
+        slots_(std::bit_ceil(size_t{rows} * 3 / 2 + 1), Slot{}),
+        bloom_(std::bit_ceil(size_t{rows} / 6 + 1), 0) {
     for (size_t i = 0; i < kinds.size(); ++i) {
       DispatchKind(kinds[i], [&]<typename T>(T) { keys_[i].MakeFlat<T>(rows); });
     }
@@ -141,7 +142,8 @@ class HashedIndex final : public JoinIndex {
     count = DropNullKeys(keys, positions, count);
     uint32_t found = 0;
     for (uint32_t i = 0; i < count; ++i) {
-      if (i + kSlotsAhead < count) Prefetch(hashes[positions[i + kSlotsAhead]]);
+      if (i + 2 * kSlotsAhead < count) Prefetch(hashes[positions[i + 2 * kSlotsAhead]]);
+      if (i + kSlotsAhead < count) PrefetchKey(hashes[positions[i + kSlotsAhead]]);
       const uint32_t row = positions[i];
       const uint32_t id = slots_[Locate(keys, row, hashes[row])].id;
       positions[found] = row;
@@ -182,6 +184,17 @@ class HashedIndex final : public JoinIndex {
 
   void Prefetch(uint64_t hash) const { __builtin_prefetch(&slots_[hash & (slots_.size() - 1)]); }
 
+  // Of the key that is most likely to match.
+  void PrefetchKey(uint64_t hash) const {
+    const size_t mask = slots_.size() - 1;
+    const Slot first = slots_[hash & mask];
+    const uint32_t id = first.tag == Tag(hash) ? first.id : slots_[(hash + 1) & mask].id;
+    if (id == kNoKey) return;
+    for (const Vector& key : keys_) {
+      DispatchKind(key.kind, [&]<typename T>(T) { __builtin_prefetch(key.data<T>() + id); });
+    }
+  }
+
   bool Matches(KeyVectors keys, uint32_t row, uint32_t id) const {
     for (size_t i = 0; i < keys.size(); ++i) {
       const bool equal = DispatchKind(keys_[i].kind, [&]<typename T>(T) {
@@ -208,7 +221,10 @@ class HashedIndex final : public JoinIndex {
     const uint32_t count = DropNullKeys(keys, rows.data(), SelectAll(keys[0]->size, rows.data()));
     if (ids != nullptr) std::fill_n(ids, keys[0]->size, kNoKey);
     for (uint32_t i = 0; i < count; ++i) {
-      if (i + kSlotsAhead < count) Prefetch(hashes[rows[i + kSlotsAhead]]);
+      if (i + kSlotsAhead < count) {
+        Prefetch(hashes[rows[i + kSlotsAhead]]);
+        __builtin_prefetch(&bloom_[BloomWord(hashes[rows[i + kSlotsAhead]])]);
+      }
       const uint64_t hash = hashes[rows[i]];
       Slot& slot = slots_[Locate(keys, rows[i], hash)];
       if (slot.id == kNoKey) slot = {Tag(hash), Append(keys, rows[i])};
@@ -228,8 +244,8 @@ class HashedIndex final : public JoinIndex {
   }
 
   std::vector<Vector> keys_;  // By number.
-  std::vector<Slot> slots_;
-  std::vector<uint64_t> bloom_;
+  LargeArray<Slot> slots_;
+  LargeArray<uint64_t> bloom_;
   uint32_t size_ = 0;
 };
 

@@ -2,6 +2,7 @@
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
+#include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
@@ -161,6 +162,9 @@ find_stand_in(const Var *var, List *inner_keys, List *outer_keys)
 	ListCell *inner;
 	ListCell *outer;
 
+	/* These identify a row to recheck, which a statement that changes a lake table never does. */
+	if (var->varattno <= 0)
+		return (Node *) makeNullConst(var->vartype, var->vartypmod, var->varcollid);
 	forboth (inner, inner_keys, outer, outer_keys)
 	{
 		Oid inner_type = exprType(lfirst(inner));
@@ -193,9 +197,11 @@ add_stand_ins(Extension *extension)
 
 		if (!bms_is_member(var->varno, inner))
 			continue;
-		stand_in = find_stand_in((Var *) pipeline_substitute(extension->input, (Node *) var),
-		                         swapped ? join->probe_keys : join->build_keys,
-		                         swapped ? join->build_keys : join->probe_keys);
+		stand_in = pipeline_substitute(extension->input, (Node *) var);
+		if (IsA(stand_in, Var))
+			stand_in =
+			    find_stand_in((Var *) stand_in, swapped ? join->probe_keys : join->build_keys,
+			                  swapped ? join->build_keys : join->probe_keys);
 		if (stand_in == NULL)
 			return refuse(extension, "a later join needs a column of a semi join's inner side");
 		pipeline->lost_vars = lappend(pipeline->lost_vars, var);
@@ -213,7 +219,7 @@ find_direct_side(PlannerInfo *root, RelOptInfo *rel)
 
 	foreach (cell, pipeline != NULL ? rel->reltarget->exprs : NIL)
 	{
-		const Var *var = lfirst(cell);
+		const Var *var = (Var *) pipeline_substitute(pipeline, lfirst(cell));
 
 		if (!IsA(var, Var) || ((Index) var->varno == pipeline->table->relid && var->varattno <= 0))
 			return NULL;

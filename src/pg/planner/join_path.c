@@ -166,7 +166,9 @@ add_best_path(PlannerInfo *root, RelOptInfo *rel)
 	foreach (cell, rel->pathlist)
 	{
 		const Path *path = lfirst(cell);
-		bool starts_sooner = rel->consider_startup && path->startup_cost < best->path.startup_cost;
+		bool starts_sooner = rel->consider_startup &&
+		                     path->startup_cost < best->path.startup_cost &&
+		                     (root->query_pathkeys == NIL || path->pathkeys != NIL);
 
 		if (is_pipeline_path(path) ||
 		    (path->param_info == NULL && !starts_sooner &&

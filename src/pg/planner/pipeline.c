@@ -94,6 +94,7 @@ plan_scan(PlannerInfo *root, RelOptInfo *rel)
 	                                   order_restrictions(root, rel->baserestrictinfo));
 
 	pipeline->rel = pipeline->table = rel;
+	pipeline->layout = table_layout(planner_rt_fetch(rel->relid, root)->relid);
 	pipeline->filter = filter.pushed;
 	pipeline->residual = filter.residual;
 	pipeline->reasons = filter.reasons;

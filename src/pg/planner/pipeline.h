@@ -8,6 +8,7 @@
 
 #include "nodes/pathnodes.h"
 
+#include "pg/planner/scan_cost.h"
 #include "pg/pushdown/builder.h"
 
 typedef struct Pipeline Pipeline;
@@ -30,6 +31,7 @@ struct Pipeline
 {
 	RelOptInfo *rel;
 	RelOptInfo *table;
+	TableLayout layout;
 	List *filter; /* For the table's scan. */
 	List *joins;
 

@@ -4,10 +4,9 @@
 
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
-#include "parser/parsetree.h"
+#include "utils/selfuncs.h"
 
 #include "pg/planner/pipeline_cost.h"
-#include "pg/planner/scan_cost.h"
 
 /*
  * These are multiples of cpu_operator_cost, for each row. Looking up a key while the table fits the
@@ -30,6 +29,7 @@
 
 /* Describing a query again, and finding its rows in the indexes. */
 #define RESTART_COST 8000.0
+#define PRUNE_COST 20.0 /* For each page. */
 
 /* What is left of the cost of work that a correlated subquery keeps from run to run. */
 #define KEPT_SHARE 0.1
@@ -38,19 +38,58 @@
 #define VISIT_COST 100.0
 #define ROWS_PER_PAGE 4096.0
 
-int
-max_listed_keys(const RelOptInfo *table)
+/* Listing keys, and so searching for them, has to cost much less than scanning. */
+#define ROWS_PER_LISTED_KEY 256
+#define MIN_LISTED_KEYS 2048
+#define MAX_LISTED_KEYS 262144
+
+/* Beyond one in so many of a column's values, testing its rows is quicker than its index. */
+#define VALUES_PER_SEARCHED_KEY 64
+#define MIN_SEARCHED_KEYS 128
+
+/* What an index that is not the sort order is worth searching for. */
+static double
+max_searched_keys(PlannerInfo *root, const Pipeline *pipeline, Node *key)
 {
-	return (int) Min(Max(table->tuples / 256, 2048), 262144);
+	const TableLayout *layout = &pipeline->layout;
+	AttrNumber attnum = scan_column_of(key, pipeline->table);
+	VariableStatData statistics;
+	bool unknown;
+	double values;
+
+	if (!list_member_int(layout->indexed, attnum) ||
+	    (layout->sorted != NIL && linitial_int(layout->sorted) == attnum))
+		return MAX_LISTED_KEYS;
+	examine_variable(root, key, 0, &statistics);
+	values = get_variable_numdistinct(&statistics, &unknown);
+	ReleaseVariableStats(statistics);
+	return unknown ? MAX_LISTED_KEYS : Max(values / VALUES_PER_SEARCHED_KEY, MIN_SEARCHED_KEYS);
+}
+
+int
+max_listed_keys(PlannerInfo *root, const Pipeline *pipeline, const PipelineJoin *join)
+{
+	double most = 0;
+	ListCell *cell;
+
+	foreach (cell, join->probe_keys)
+	{
+		double searched = max_searched_keys(root, pipeline, lfirst(cell));
+
+		most = Max(most, searched);
+	}
+	return (int) Min(Min(most, MAX_LISTED_KEYS),
+	                 Max(pipeline->table->tuples / ROWS_PER_LISTED_KEY, MIN_LISTED_KEYS));
 }
 
 int
 runs_worth_grouping(const Pipeline *pipeline)
 {
-	double all = pipeline->table->tuples * BUILD_KEY_COST;
+	double rows = pipeline->table->tuples;
+	double run = RESTART_COST + rows / ROWS_PER_PAGE * PRUNE_COST +
+	             pipeline->run_cost / Max(cpu_operator_cost, 1e-9);
 
-	return (int) Min(2 + all / (RESTART_COST + pipeline->run_cost / Max(cpu_operator_cost, 1e-9)),
-	                 1e6);
+	return (int) Min(2 + rows * BUILD_KEY_COST / run, 1e6);
 }
 
 double
@@ -68,17 +107,10 @@ share_left_by_residual(PlannerInfo *root, const Pipeline *pipeline)
 	return Max(share, 1 / Max(pipeline->table->tuples, 1));
 }
 
-static TableLayout
-layout_of(PlannerInfo *root, const RelOptInfo *table)
-{
-	return table_layout(planner_rt_fetch(table->relid, root)->relid);
-}
-
 void
 cost_pipeline_scan(PlannerInfo *root, Pipeline *pipeline)
 {
 	RelOptInfo *table = pipeline->table;
-	TableLayout layout = layout_of(root, table);
 	List *pushed = NIL;
 	ScanCost cost;
 	ListCell *cell;
@@ -89,37 +121,44 @@ cost_pipeline_scan(PlannerInfo *root, Pipeline *pipeline)
 			pushed = lappend(pushed, lfirst(cell));
 	}
 	pipeline->residual_share = share_left_by_residual(root, pipeline);
-	cost = scan_cost(root, table, &layout, pushed, pipeline_rows(pipeline), 1);
+	cost = scan_cost(root, table, &pipeline->layout, pushed, pipeline_rows(pipeline), 1);
 	pipeline->startup_cost = cost.startup * STARTUP_SHARE;
 	pipeline->run_cost = cost.core;
 }
 
 /* The share of the table's pages that the build side's keys leave to be read. */
 static double
-share_left_by_keys(PlannerInfo *root, const RelOptInfo *table, const PipelineJoin *join,
+share_left_by_keys(PlannerInfo *root, const Pipeline *pipeline, const PipelineJoin *join,
                    double matching_share)
 {
+	const RelOptInfo *table = pipeline->table;
+	const TableLayout *layout = &pipeline->layout;
 	double pages = Max(table->tuples / ROWS_PER_PAGE, 1);
 	double share = 1;
-	TableLayout layout;
 	ListCell *cell;
 
 	if (join->kind == CL_JOIN_LEFT || join->kind == CL_JOIN_ANTI || join->kind == CL_JOIN_FULL ||
-	    join->rel->rows > max_listed_keys(table))
+	    join->rel->rows > max_listed_keys(root, pipeline, join))
 		return share;
-	layout = layout_of(root, table);
 	foreach (cell, join->probe_keys)
 	{
 		AttrNumber attnum = scan_column_of(lfirst(cell), table);
 		double places = matching_share * table->tuples;
 
-		if (!layout_finds(&layout, attnum))
+		if (!layout_finds(layout, attnum))
 			continue;
-		if (layout.sorted != NIL && linitial_int(layout.sorted) == attnum)
+		if (layout->sorted != NIL && linitial_int(layout->sorted) == attnum)
 			places = Min(places, join->rel->rows + matching_share * pages);
 		share = Min(share, 1 - exp(-places / pages));
 	}
 	return share;
+}
+
+/* Several keys always take a hash table, where one mostly takes only a bitmap. */
+static double
+hashing_factor(const PipelineJoin *join)
+{
+	return list_length(join->probe_keys) > 1 ? 2.0 * list_length(join->probe_keys) : 1;
 }
 
 static Cost
@@ -127,7 +166,7 @@ cost_filling(const PipelineJoin *join)
 {
 	int num_keys = list_length(join->build_keys);
 	int num_columns = Max(list_length(join->rel->reltarget->exprs) - num_keys, 0);
-	double per_row = num_keys * BUILD_KEY_COST + num_columns * BUILD_COLUMN_COST;
+	double per_row = hashing_factor(join) * BUILD_KEY_COST + num_columns * BUILD_COLUMN_COST;
 
 	if (join->direct != NULL)
 		return join->direct->startup_cost + join->direct->run_cost +
@@ -160,8 +199,7 @@ cost_pipeline_join(PlannerInfo *root, const Pipeline *input, Pipeline *pipeline)
 	const PipelineJoin *join = llast(pipeline->joins);
 	double rows_in = pipeline_rows(input);
 	double misses = 1 + log2(Max(join->rel->rows / CACHED_ROWS, 1)) / 4;
-	int num_keys = list_length(join->probe_keys);
-	Cost probing = rows_in * (2 * num_keys - 1) * PROBE_COST * misses * cpu_operator_cost;
+	Cost probing = rows_in * hashing_factor(join) * PROBE_COST * misses * cpu_operator_cost;
 	double rows_out;
 	QualCost tests;
 
@@ -174,7 +212,7 @@ cost_pipeline_join(PlannerInfo *root, const Pipeline *input, Pipeline *pipeline)
 	    input->startup_cost + cost_build_side(root, input, join) + tests.startup;
 	pipeline->run_cost =
 	    cost_pruned(pipeline->table, input->run_cost + probing,
-	                share_left_by_keys(root, pipeline->table, join, Min(rows_out / rows_in, 1))) +
+	                share_left_by_keys(root, pipeline, join, Min(rows_out / rows_in, 1))) +
 	    rows_out * (MATCH_COST * misses * cpu_operator_cost + tests.per_tuple * CONDITION_SHARE);
 }
 

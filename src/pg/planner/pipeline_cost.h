@@ -21,4 +21,4 @@ extern Cost pipeline_aggregate_cost(PlannerInfo *root, const Pipeline *pipeline,
 extern int runs_worth_grouping(const Pipeline *pipeline);
 
 /* The most keys of a build side that are worth listing to prune the table. */
-extern int max_listed_keys(const RelOptInfo *table);
+extern int max_listed_keys(PlannerInfo *root, const Pipeline *pipeline, const PipelineJoin *join);

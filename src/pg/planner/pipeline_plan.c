@@ -137,7 +137,8 @@ add_join(const NodeRequest *request, const PipelineJoin *join, List *needed, Lis
 	}
 	node->custom_plans = lappend(node->custom_plans, child);
 	*joins = lappend(
-	    *joins, list_make3(list_make2_int(join->kind, max_listed_keys(request->pipeline->table)),
+	    *joins, list_make3(list_make2_int(join->kind,
+	                                      max_listed_keys(request->root, request->pipeline, join)),
 	                       values, typed));
 	*join_exprs = lappend(*join_exprs, list_make5(join->key_clauses, join->probe_keys, columns,
 	                                              join->conditions, join->filters));

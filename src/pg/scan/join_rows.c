@@ -11,7 +11,7 @@
 
 typedef struct RowColumn
 {
-	int output;
+	int output; /* Negative for a NULL constant. */
 	cl_kind kind;
 	const DatumReader *reader; /* NULL if the core holds whole Datums. */
 
@@ -86,7 +86,8 @@ join_rows_describe(QueryBuilder *builder, List *vars)
 
 	rows->builder = builder;
 	foreach (cell, vars)
-		rows->columns[rows->num_columns++] = keep_var(rows, lfirst_node(Var, cell));
+		rows->columns[rows->num_columns++] =
+		    IsA(lfirst(cell), Var) ? keep_var(rows, lfirst(cell)) : (RowColumn){.output = -1};
 	return rows;
 }
 
@@ -139,7 +140,7 @@ join_rows_store(const JoinRows *rows, Cursor *cursor, TupleTableSlot *slot)
 	for (int i = 0; i < rows->num_columns; i++)
 	{
 		const RowColumn *column = &rows->columns[i];
-		cl_value value;
+		cl_value value = {.is_null = true};
 
 		if (column->reader != NULL)
 		{
@@ -147,7 +148,8 @@ join_rows_store(const JoinRows *rows, Cursor *cursor, TupleTableSlot *slot)
 			    cursor_datum(cursor, column->output, column->reader, &slot->tts_isnull[i]);
 			continue;
 		}
-		cursor_value(cursor, column->output, &value);
+		if (column->output >= 0)
+			cursor_value(cursor, column->output, &value);
 		slot->tts_isnull[i] = value.is_null;
 		if (value.is_null)
 			continue;

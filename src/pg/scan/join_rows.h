@@ -5,7 +5,7 @@
 
 typedef struct JoinRows JoinRows;
 
-/* Asks the builder's query for these Vars. Lives in the current memory context. */
+/* Asks the builder's query for these Vars and NULLs. Lives in the current memory context. */
 extern JoinRows *join_rows_describe(QueryBuilder *builder, List *vars);
 
 /* A bound on the query's outputs. */
