@@ -217,7 +217,11 @@ find_direct_side(PlannerInfo *root, RelOptInfo *rel)
 	const Pipeline *pipeline = rel_pipelines(root, rel)->whole;
 	ListCell *cell;
 
-	foreach (cell, pipeline != NULL ? rel->reltarget->exprs : NIL)
+	/* A plan that leaves a condition to the end may be far cheaper. */
+	if (pipeline == NULL ||
+	    pipeline->startup_cost + pipeline->run_cost > 2 * rel->cheapest_total_path->total_cost)
+		return NULL;
+	foreach (cell, rel->reltarget->exprs)
 	{
 		const Var *var = (Var *) pipeline_substitute(pipeline, lfirst(cell));
 
