@@ -329,3 +329,14 @@ def test_a_mapped_table_without_statistics(db, folder, mode):
         assert read.to_pydict() == {"renamed": [1, 2, 3], "a": [None, 9, None]}
     db.execute("SELECT carbonlake.restore('t', 0)")
     assert rows(db) == [(1, None), (2, None), (3, None)]
+
+
+@pytest.mark.parametrize("kind", ["native", "foreign"])
+def test_restore_never_discards_a_commit_that_it_has_not_seen(db, folder, kind):
+    create(db, folder, kind)
+    db.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT count(*) FROM t")
+    db.another().execute("INSERT INTO t VALUES (31, 'p1', 1)")
+    with pytest.raises(errors.SerializationFailure):
+        db.execute("SELECT carbonlake.restore('t', 0); COMMIT")
+    db.execute("ROLLBACK")
+    assert len(rows(db)) == 31
