@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <type_traits>
 
 #include "core/base/buffer.h"
@@ -198,7 +199,11 @@ HWY_INLINE void AddAt(const From* in, uint32_t first, const uint32_t* HWY_RESTRI
   const auto load = [&](uint32_t offset) HWY_ATTR {
     return hn::LoadU(half, reinterpret_cast<const uint8_t*>(in + (first + offset)));
   };
+  const bool few_gaps = count > 0 && offsets[count - 1] - offsets[0] < count + count / 32;
   for (; i + 8 <= count; i += 8) {
+    for (; few_gaps && i + 24 <= count && offsets[i + 15] - offsets[i] == 15; i += 16) {
+      Add<From>(in + (first + offsets[i]), 16, base, out + i);
+    }
     const uint32_t* at = offsets + i;
     if (((at[3] - at[0]) | (at[7] - at[4])) >= kReach) {
       for (size_t j = 0; j < 8; ++j) out[i + j] = base + in[first + at[j]];
@@ -231,6 +236,41 @@ void GatherAt(const void* in, int width_bytes, uint32_t first, const uint32_t* o
   if (width_bytes == 1)
     return AddAt(static_cast<const uint8_t*>(in), first, offsets, count, base, out);
   AddAt(static_cast<const uint16_t*>(in), first, offsets, count, base, out);
+}
+
+// For each byte, the positions of its set bits.
+alignas(32) constexpr auto kBitPositions = [] {
+  std::array<std::array<uint32_t, 8>, 256> table{};
+  for (uint32_t byte = 0; byte < 256; ++byte) {
+    for (uint32_t bit = 0, count = 0; bit < 8; ++bit) {
+      if ((byte >> bit & 1) != 0) table[byte][count++] = bit;
+    }
+  }
+  return table;
+}();
+
+uint32_t List(const uint64_t* words, size_t count, uint32_t* positions) {
+  const hn::CappedTag<uint32_t, 8> d;
+  const auto eight = hn::Set(d, 8);
+  uint32_t* out = positions;
+  for (uint32_t i = 0; i < count; ++i) {
+    const uint64_t word = words[i];
+    if ((word & (word - 1)) == 0) {
+      if (word != 0) *out++ = i * 64 + std::countr_zero(word);
+      continue;
+    }
+    auto base = hn::Set(d, i * 64);
+#pragma GCC unroll 8
+    for (int shift = 0; shift < 64; shift += 8) {
+      const uint64_t byte = word >> shift & 255;
+      for (size_t lane = 0; lane < 8; lane += hn::MaxLanes(d)) {
+        hn::StoreU(hn::Add(hn::LoadU(d, &kBitPositions[byte][lane]), base), d, out + lane);
+      }
+      out += __builtin_popcountll(byte);
+      base = hn::Add(base, eight);
+    }
+  }
+  return static_cast<uint32_t>(out - positions);
 }
 
 void Mask(const uint8_t* HWY_RESTRICT valid, size_t count, int64_t* HWY_RESTRICT values) {
@@ -278,6 +318,7 @@ HWY_EXPORT(Widen32);
 HWY_EXPORT(Widen64);
 HWY_EXPORT(Gather32);
 HWY_EXPORT(Gather64);
+HWY_EXPORT(List);
 HWY_EXPORT(Mask);
 
 template <typename T>
@@ -336,6 +377,10 @@ void GatherIntegers(const void* in, int width_bytes, uint32_t first, const uint3
     auto* words = reinterpret_cast<uint64_t*>(out);
     HWY_DYNAMIC_DISPATCH(Gather64)(in, width_bytes, first, offsets, count, base, words);
   }
+}
+
+uint32_t ListBits(const uint64_t* words, size_t count, uint32_t* positions) {
+  return HWY_DYNAMIC_DISPATCH(List)(words, count, positions);
 }
 
 void ZeroInvalid(const uint8_t* valid, size_t count, int64_t* values) {

@@ -41,6 +41,10 @@ template <typename T>
 void GatherIntegers(const void* in, int width_bytes, uint32_t first, const uint32_t* offsets,
                     size_t count, T base, T* out);
 
+// Writes the positions of the set bits of `count` words, lowest bit first, and returns their
+// number.
+uint32_t ListBits(const uint64_t* words, size_t count, uint32_t* positions);
+
 // Zeroes each value whose flag, which is 0 or 1, is 0. Writes nothing past the end.
 void ZeroInvalid(const uint8_t* valid, size_t count, int64_t* values);
 

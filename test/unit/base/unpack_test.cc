@@ -125,6 +125,8 @@ TEST_P(UnpackTest, GathersNearAndFarIntegers) {
   for (const uint32_t most_apart : {1, 2, 4, 9, 20}) {
     std::vector<uint32_t> offsets = {5};
     while (offsets.size() < 301) offsets.push_back(offsets.back() + 1 + random() % most_apart);
+    offsets.erase(offsets.begin() + 100);
+    offsets.push_back(offsets.back() + 1);
     for (const int width : {1, 2}) {
       std::vector<uint32_t> codes(kRoom);
       std::vector<int64_t> integers(kRoom);
@@ -137,6 +139,13 @@ TEST_P(UnpackTest, GathersNearAndFarIntegers) {
       }
     }
   }
+}
+
+TEST_P(UnpackTest, ListsSetBits) {
+  const uint64_t words[] = {0x8000000000000105, 0, 4};
+  std::vector<uint32_t> positions(kRoom);
+  positions.resize(ListBits(words, 3, positions.data()));
+  EXPECT_EQ(positions, (std::vector<uint32_t>{0, 2, 8, 63, 130}));
 }
 
 TEST_P(UnpackTest, ZeroesInvalidValues) {
