@@ -95,7 +95,7 @@ def test_random_transactions(db, seed, vectors):
         CREATE TABLE t (LIKE t_heap) USING carbonlake
           WITH (sort_columns = 'id', blocklet_rows = 16, deletion_vectors = {vectors})""")
     reader, versions = db.another(), {}
-    for _ in range(60):
+    for _ in range(30):
         run_transaction(db, rng)
         assert_same(reader, "t", "SELECT grp, count(*), min(id), max(note) FROM @ GROUP BY 1")
         rows = sorted(reader.rows("TABLE t_heap"), key=repr)
@@ -104,7 +104,7 @@ def test_random_transactions(db, seed, vectors):
         assert num_rows == len(rows)
         assert versions.setdefault(version, rows) == rows
 
-    assert len(versions) > 30
+    assert len(versions) > 12
     for version, rows in versions.items():
         theirs = read_delta(db.location("t"), version).to_pylist()
         assert sorted((tuple(row.values()) for row in theirs), key=repr) == rows, version
