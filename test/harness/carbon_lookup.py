@@ -196,8 +196,6 @@ def _decompress(block: Cursor, codec: int, dictionary: bytes) -> bytes:
 _zstd = ctypes.CDLL(ctypes.util.find_library("zstd") or "libzstd.so.1")
 _zstd.ZSTD_createDCtx.restype = ctypes.c_void_p
 _zstd.ZSTD_freeDCtx.argtypes = [ctypes.c_void_p]
-_zstd.ZSTD_decompress_usingDict.argtypes = [
-    ctypes.c_void_p,
-    *[ctypes.c_char_p, ctypes.c_size_t] * 3,
-]
+_span = (ctypes.c_char_p, ctypes.c_size_t)
+_zstd.ZSTD_decompress_usingDict.argtypes = (ctypes.c_void_p, *_span, *_span, *_span)
 _zstd.ZSTD_decompress_usingDict.restype = ctypes.c_size_t

@@ -215,6 +215,32 @@ def test_verify_finds_a_lie_under_good_checksums(db, kind, fault):
         assert faults(db) == [f"{fault} disagrees with the data"]
 
 
+@pytest.mark.parametrize("kind", [ci.VALUE_TREE, ci.GROUP_ROWS])
+def test_any_wrong_byte_under_good_checksums_is_found_or_harmless(db, kind):
+    """The tree has lone rows, short lists and each kind of posting."""
+    rows = """SELECT CASE WHEN i < 3 THEN i WHEN i < 9 THEN 3 WHEN i < 200 THEN 4 + i % 2
+                     WHEN i < 400 THEN 6 WHEN i < 600 THEN 4 + i % 2 END AS a
+              FROM generate_series(0, 609) i"""
+    if kind == ci.GROUP_ROWS:
+        rows = "SELECT i AS a, repeat('x', i), nullif(i, 2)::float8 FROM generate_series(0, 4) i"
+    options = "index_columns = a, column_groups = '*', compression = none, blocklet_rows = 450"
+    create_twins(db, "t", rows, options)
+    sql = "SELECT * FROM @ WHERE a IN (1, 3, 4, 6)"
+    expected = answer(db, sql.replace("@", "t_heap"))
+    path = only_file(db)
+    index = ci.CarbonIndex(path)
+    contents = index.sections[kind, 0]
+    num_found = 0
+    for at, byte in enumerate(contents):
+        wrong = contents[:at] + bytes([byte ^ 1 << at % 8]) + contents[at + 1 :]
+        with replaced(path, index.extents[kind, 0].start, ci.frame(wrong)):
+            found = faults(db)
+            got = answer(db, sql.replace("@", "t"))
+        assert found or got == expected, at
+        num_found += bool(found)
+    assert num_found > 0.8 * len(contents)
+
+
 def test_verify_gives_a_row_for_each_fault_of_either_kind_of_table(db, folder):
     db.execute(f"CREATE TABLE t (a int, b text) USING carbonlake WITH (location = '{folder}/t')")
     for _ in range(5):
@@ -298,6 +324,22 @@ def test_changed_options_shape_new_files_only(db):
     ]
     assert db.rows("SELECT * FROM t WHERE a = 7") == [(7, "1", [7])] * 3
     assert faults(db) == []
+
+
+def test_a_foreign_table_writes_indexes_and_groups(db, folder):
+    deltalake.write_deltalake(
+        folder, pyarrow.table({"day": [0], "a": [0], "b": ["old"]}), partition_by=["day"]
+    )
+    db.execute(f"""SELECT carbonlake.attach('f', '{folder}');
+        ALTER FOREIGN TABLE f OPTIONS (ADD index_columns 'a', ADD column_groups '*');
+        INSERT INTO f (day, a, b) SELECT 1, i, 'new' FROM generate_series(1, 900) i""")
+    listed = "SELECT num_rows, key_indexes, column_groups FROM carbonlake.files('f') ORDER BY 1"
+    assert db.rows(listed) == [(1, "", ""), (900, "a", "a, b")]
+    assert db.rows("SELECT day, a, b FROM f WHERE a IN (0, 7) ORDER BY a") == [
+        (0, 0, "old"),
+        (1, 7, "new"),
+    ]
+    assert faults(db, "f") == []
 
 
 @pytest.mark.parametrize(
