@@ -27,7 +27,7 @@ def random_condition(rng):
     )
 
 
-def random_change(rng):
+def random_change(rng, merges):
     """A statement, with @ for the table, whose effect does not depend on the order of rows."""
     where, first, n = random_condition(rng), rng.randrange(400), rng.randrange(1, 9)
     series = f"generate_series({first}, {first + rng.randrange(80)})"
@@ -44,7 +44,7 @@ def random_change(rng):
         " INSERT INTO @ SELECT id, 0, note FROM gone WHERE id % 2 = 0": 1,
         f"MERGE INTO @ t USING {series} i ON t.id = i WHEN MATCHED AND grp < {n} THEN DELETE"
         " WHEN MATCHED THEN UPDATE SET note = 'merged'"
-        " WHEN NOT MATCHED THEN INSERT VALUES (i, 1)": 3,
+        " WHEN NOT MATCHED THEN INSERT VALUES (i, 1)": 3 if merges else 0,
         "DELETE FROM @": 0.2,
         "TRUNCATE @": 0.3,
     }
@@ -67,7 +67,7 @@ def apply_to_both(db, template):
     assert results[0] == results[1], template
 
 
-def run_transaction(db, rng):
+def run_transaction(db, rng, merges):
     db.execute("BEGIN")
     depth = 0
     for _ in range(rng.randrange(1, 12)):
@@ -82,21 +82,25 @@ def run_transaction(db, rng):
             db.execute(f"RELEASE s{depth}")
             depth -= 1
         else:
-            apply_to_both(db, random_change(rng))
+            apply_to_both(db, random_change(rng, merges))
         assert answer(db, "TABLE t") == answer(db, "TABLE t_heap")
     db.execute("COMMIT" if rng.random() < 0.8 else "ROLLBACK")
 
 
 @pytest.mark.parametrize(("seed", "vectors"), [(1, "on"), (2, "off")])
 def test_random_transactions(db, seed, vectors):
-    rng = random.Random(seed)
     db.execute(f"""
         CREATE TABLE t_heap (id int, grp int, note text);
         CREATE TABLE t (LIKE t_heap) USING carbonlake
           WITH (sort_columns = 'id', blocklet_rows = 16, deletion_vectors = {vectors})""")
+    check_random_transactions(db, random.Random(seed), merges=True)
+
+
+def check_random_transactions(db, rng, merges):
+    """For the empty twins `t` and `t_heap`."""
     reader, versions = db.another(), {}
     for _ in range(30):
-        run_transaction(db, rng)
+        run_transaction(db, rng, merges)
         assert_same(reader, "t", "SELECT grp, count(*), min(id), max(note) FROM @ GROUP BY 1")
         rows = sorted(reader.rows("TABLE t_heap"), key=repr)
         assert sorted(reader.rows("TABLE t"), key=repr) == rows
