@@ -228,6 +228,17 @@ def test_collations(twins):
         assert_same(twins, "t", sql)
 
 
+def test_codes_agree_across_files_and_queries(twins):
+    rows = "SELECT i, nullif('w' || (i * {} % 701 + {}), 'w600') AS word FROM generate_series(1, 9000) i"
+    create_twins(twins, "words", rows.format(3, 0), "blocklet_rows = 4096")
+    for step in range(3):
+        for _ in range(2):
+            check(twins, f"SELECT word, sum(i) FROM @ WHERE i > {step * 2000} GROUP BY 1", "words")
+            check(twins, "SELECT i % 2, count(DISTINCT word) FROM @ GROUP BY 1", "words")
+        for table in ("words", "words_heap"):
+            twins.execute(f"INSERT INTO {table} {rows.format(step + 5, step * 200)}")
+
+
 def test_columns_that_a_joined_primary_key_determines(twins):
     twins.execute("CREATE TABLE names (small smallint PRIMARY KEY, name text)")
     twins.execute("INSERT INTO names SELECT i, 'n' || i / 2 FROM generate_series(-3, 3) i")

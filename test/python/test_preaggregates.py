@@ -152,22 +152,31 @@ def test_definitions_follow_transactions_and_ddl(t):
     assert run(t.another()) == ("daily", 1, 1)
 
     define(t, name="by 'kind'", keys=["t.kind % 2"], measures=["avg(weight)"])
+    assert listed(t)[0] == ("by 'kind'", ["(kind % 2)"], ["avg(weight)"])
     assert len(stored_files(t)) == 2
-    change(t, 'ALTER TABLE @ RENAME kind TO "The Kind"')
-    assert listed(t)[0] == ("by 'kind'", ['("The Kind" % 2)'], ["avg(weight)"])
-    assert run(t, 'SELECT "The Kind" % 2, avg(weight) FROM @ GROUP BY 1') == ("by 'kind'", 1, 0)
-    change(t, "ALTER TABLE @ ALTER price TYPE numeric(9, 1)")
-    assert run(t)[:2] == ("daily", 1)
-    change(t, "ALTER TABLE @ DROP price")
-    assert [row[0] for row in listed(t)] == ["by 'kind'"]
-    change(t, "ALTER TABLE @ ALTER weight TYPE text")
-    assert listed(t) == []
-
-    define(t, keys=["city"], measures=[])
     t.another().execute("DROP TABLE t")
     assert t.value("SELECT count(*) FROM carbonlake.preaggregate_definitions") == 0
     assert stored_files(t) == []
     t.execute("DROP EXTENSION carbonlake")
+
+
+def test_definitions_follow_a_foreign_tables_columns(t):
+    t.execute("ALTER TABLE t RENAME TO native")
+    t.execute("SELECT carbonlake.attach('t', %s)", [str(t.location("native"))])
+    t.execute("SELECT carbonlake.drop_preaggregate('native', 'daily')")
+    define(t)
+    define(t, name="kinds", keys=["kind % 2"], measures=["avg(weight)"])
+    t.execute("ALTER TABLE t ALTER kind OPTIONS (column_name 'kind')")
+    change(t, 'ALTER TABLE @ RENAME kind TO "The Kind"')
+    assert listed(t)[1] == ("kinds", ['("The Kind" % 2)'], ["avg(weight)"])
+    assert run(t, 'SELECT "The Kind" % 2, avg(weight) FROM @ GROUP BY 1') == ("kinds", 1, 0)
+    change(t, "ALTER TABLE @ ALTER price TYPE numeric(12, 4)")
+    assert run(t) == ("daily", 1, 1)
+    change(t, "ALTER TABLE @ DROP price")
+    assert [row[0] for row in listed(t)] == ["kinds"]
+    change(t, 'ALTER TABLE @ ALTER "The Kind" TYPE bigint')
+    assert listed(t) == []
+    assert sum("dropping pre-aggregate" in notice for notice in t.notices) == 2
 
 
 def test_bad_definitions(t):

@@ -44,7 +44,7 @@ class AggregateQuery final : public Query {
 
  private:
   void ReadInput() {
-    aggregation_ = std::make_unique<Aggregation>(spec_, file_worker_ + 1);
+    aggregation_ = std::make_unique<Aggregation>(spec_, input_.scan, file_worker_ + 1);
     if (input_.joins.empty() && !input_.scan.sample) PrepareFileAnswers();
     aggregation_->AddRows(input_, &counters_);
     if (stored_) stored_->Sweep();

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "core/base/threads.h"
+#include "core/exec/table_dictionary.h"
 
 namespace carbonlake::exec {
 namespace {
@@ -43,11 +44,14 @@ class SetKeys {
 
 }  // namespace
 
-Aggregation::Aggregation(const AggregateSpec& spec, int num_workers)
+Aggregation::Aggregation(const AggregateSpec& spec, const ScanSpec& scan, int num_workers)
     : spec_(spec), num_workers_(num_workers) {
-  std::vector<Kind> keys;
+  const auto key_of = [&](const ExprPtr& expr) {
+    return GroupKey{expr->type.kind(), TableDictionary::Of(scan, *expr)};
+  };
+  std::vector<GroupKey> keys;
   keys.reserve(spec.keys.size());
-  for (const ExprPtr& key : spec.keys) keys.push_back(key->type.kind());
+  for (const ExprPtr& key : spec.keys) keys.push_back(key_of(key));
   groups_ = MakeGrouper({keys, spec.aggregates});
 
   for (size_t i = 0; i < spec.aggregates.size(); ++i) {
@@ -58,7 +62,7 @@ Aggregation::Aggregation(const AggregateSpec& spec, int num_workers)
     });
     if (same == distinct_.end()) {
       GroupLayout layout{keys};
-      layout.keys.push_back(input->type.kind());
+      layout.keys.push_back(key_of(input));
       same = distinct_.insert(same, {{}, MakeGrouper(std::move(layout))});
     }
     same->aggregates.push_back(i);
@@ -96,7 +100,7 @@ void Aggregation::AddRows(const PipelineSpec& input, ScanCounters* counters) {
 
 std::unique_ptr<Grouper> Aggregation::RollUp(Grouper& finest) {
   GroupLayout layout = finest.layout();
-  layout.keys.insert(layout.keys.begin() + std::ssize(spec_.keys), Kind::kInt64);
+  layout.keys.insert(layout.keys.begin() + std::ssize(spec_.keys), GroupKey{Kind::kInt64});
   std::unique_ptr<Grouper> sets = MakeGrouper(std::move(layout));
   std::vector<std::unique_ptr<SetKeys>> set_keys(num_workers_);
   finest.Drain([&](int worker, std::span<const Vector> columns, uint32_t rows) {

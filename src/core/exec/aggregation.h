@@ -16,8 +16,8 @@ namespace carbonlake::exec {
 
 class Aggregation {
  public:
-  // `spec` outlives this. Worker numbers are below `num_workers`.
-  Aggregation(const AggregateSpec& spec, int num_workers);
+  // `spec` outlives this, and reads the columns of `scan`. Worker numbers are below `num_workers`.
+  Aggregation(const AggregateSpec& spec, const ScanSpec& scan, int num_workers);
 
   // No two threads use one worker number at once. A DISTINCT aggregate must be given values.
   void Add(int worker, const GroupBatch& batch);

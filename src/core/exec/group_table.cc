@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 
 #include "core/base/threads.h"
 #include "core/exec/wide_vector.h"
@@ -20,12 +21,17 @@ uint32_t Slot(uint32_t group, uint32_t lane = 0) {
   return group < kLanedGroups ? group * kLanes + lane : group + kLanedGroups * (kLanes - 1);
 }
 
-void FindSlots(const uint32_t* __restrict groups, uint32_t count, bool all_laned,
-               uint32_t* __restrict slots) {
-  if (all_laned) {
-    for (uint32_t i = 0; i < count; ++i) slots[i] = groups[i] * kLanes + i % kLanes;
-  } else {
-    for (uint32_t i = 0; i < count; ++i) slots[i] = Slot(groups[i], i % kLanes);
+// Slot() for a lane of rows at a time, which may run into the arrays' padding.
+void FindSlots(const uint32_t* groups, uint32_t count, uint32_t* slots) {
+  using Lanes = int32_t __attribute__((vector_size(kLanes * sizeof(int32_t))));
+  constexpr auto kLaned = static_cast<int32_t>(kLanedGroups);
+  constexpr auto kWidth = static_cast<int32_t>(kLanes);
+  for (uint32_t i = 0; i < count; i += kLanes) {
+    const auto group = LoadUnaligned<Lanes>(groups + i);
+    const Lanes laned = group < kLaned;
+    const Lanes slot = (((group & laned) * kWidth + Lanes{0, 1, 2, 3}) & laned) |
+                       ((group + kLaned * (kWidth - 1)) & ~laned);
+    std::memcpy(slots + i, &slot, sizeof(slot));
   }
 }
 
@@ -47,15 +53,16 @@ GroupBatch GroupBatch::OfStates(std::span<const Vector> columns, size_t num_keys
 }
 
 GroupTable::GroupTable(const GroupLayout& layout) {
-  for (const Kind kind : layout.keys) keys_.push_back({kind, Interner::Create(kind)});
+  for (const auto& [kind, dictionary] : layout.keys) {
+    keys_.push_back({kind, Interner::Create(kind)});
+    keys_.back().values->set_table_dictionary(dictionary);
+  }
   for (const Aggregate& aggregate : layout.aggregates) {
     accumulators_.push_back(Accumulator::Create(aggregate));
     accumulators_.back()->Grow(Slot(num_groups()));
   }
-  if (keys_.empty()) {
-    uint32_t* slots = slots_.data();
-    for (uint32_t i = 0; i < kBatchRows; ++i) slots[i] = Slot(0, i % kLanes);
-  }
+  std::fill_n(groups_.data(), kBatchRows, 0);
+  if (keys_.empty()) FindSlots(groups_.data(), kBatchRows, slots_.data());
 }
 
 void GroupTable::Add(const GroupBatch& batch) {
@@ -85,7 +92,7 @@ void GroupTable::FindGroups(const GroupBatch& batch) {
   }
   if (accumulators_.empty()) return;
   for (const auto& accumulator : accumulators_) accumulator->Grow(Slot(count));
-  FindSlots(groups, batch.size, count <= kLanedGroups, slots_.data());
+  FindSlots(groups, batch.size, slots_.data());
 }
 
 void GroupTable::Seal() {

@@ -12,9 +12,14 @@
 
 namespace carbonlake::exec {
 
+struct GroupKey {
+  Kind kind;
+  std::shared_ptr<TableDictionary> dictionary;  // May be null.
+};
+
 // A table's outputs are its keys and then its aggregates.
 struct GroupLayout {
-  std::vector<Kind> keys;
+  std::vector<GroupKey> keys;
   std::vector<Aggregate> aggregates;
 
   size_t width() const { return keys.size() + aggregates.size(); }

@@ -12,7 +12,7 @@
 #include "core/exec/evaluator.h"
 #include "core/exec/kernels.h"
 #include "core/exec/order.h"
-#include "core/exec/selection.h"
+#include "core/exec/table_dictionary.h"
 
 namespace carbonlake::exec {
 namespace {
@@ -24,6 +24,9 @@ constexpr uint32_t kMaxIds = uint32_t{1} << 30;
 
 // A table of this many cells fits a processor's second-level cache.
 constexpr uint64_t kCachedCells = uint64_t{1} << 16;
+
+// In a larger dictionary, integers repeat too little for codes to beat looking them up.
+constexpr uint32_t kMaxIntegerCodes = 1 << 14;
 
 constexpr uint32_t kPrefetchDistance = 16;
 
@@ -254,10 +257,24 @@ std::unique_ptr<Interner> Interner::Create(Kind kind) {
   });
 }
 
+void Interner::StartDictionary(const Dictionary& dictionary, uint32_t rows) {
+  dictionary_id_ = dictionary.id;
+  id_of_code_.assign(dictionary.entries.size, kAbsent);
+  // A selective query would spend more on all the entries than it saves on its own.
+  table_codes_ =
+      table_ != nullptr && rows >= kBatchRows / 4 ? table_->CodesOf(dictionary) : nullptr;
+  if (table_codes_ == nullptr) return;
+  const std::vector<uint32_t>& table_codes = *table_codes_;
+  const size_t known = id_of_table_code_.size();
+  for (size_t code = 0; code < table_codes.size(); ++code) {
+    if (table_codes[code] < known) id_of_code_[code] = id_of_table_code_[table_codes[code]];
+  }
+}
+
 void Interner::Intern(const Vector& in, uint32_t* ids) {
-  if (in.coded() && in.dictionary->id != dictionary_id_ && WorthUsing(*in.dictionary, in.size)) {
-    dictionary_id_ = in.dictionary->id;
-    id_of_code_.assign(in.dictionary->entries.size, kAbsent);
+  if (in.coded() && in.dictionary->id != dictionary_id_ && WorthUsing(*in.dictionary, in.size) &&
+      (in.kind != Kind::kInt64 || in.dictionary->entries.size <= kMaxIntegerCodes)) {
+    StartDictionary(*in.dictionary, in.size);
   }
   if (!in.coded() || in.dictionary->id != dictionary_id_) {
     InternFlat(Flatten(in, &scratch_), ids);
@@ -271,23 +288,29 @@ void Interner::Intern(const Vector& in, uint32_t* ids) {
 
 // An entry gets its id only when a row uses it, since any id may become a group.
 void Interner::InternNewCodes(const Vector& in, uint32_t* ids) {
-  new_codes_.resize(in.size + 1);
+  uint32_t* rows = new_rows_.data();
+  const uint32_t num_rows = SelectInRange(ids, in.size, kAbsent, 0, rows);
   uint32_t* new_codes = new_codes_.data();
   uint32_t* id_of_code = id_of_code_.data();
   const uint32_t* codes = in.codes;
   uint32_t count = 0;
-  for (uint32_t i = 0; i < in.size; ++i) {
-    uint32_t& id = id_of_code[codes[i]];
+  for (uint32_t i = 0; i < num_rows; ++i) {
+    uint32_t& id = id_of_code[codes[rows[i]]];
     const uint32_t is_new = id == kAbsent ? 1 : 0;
-    new_codes[count] = codes[i];
+    new_codes[count] = codes[rows[i]];
     count += is_new;
     id += is_new;  // No longer kAbsent, so the code is listed once.
   }
-  new_ids_.resize(count);
+  uint32_t* new_ids = new_ids_.data();
   Gather(in.dictionary->entries, new_codes, count, &scratch_);
-  InternFlat(scratch_, new_ids_.data());
-  for (uint32_t i = 0; i < count; ++i) id_of_code[new_codes[i]] = new_ids_[i];
-  Translate(id_of_code, in.size, ids, [=](uint32_t i) { return codes[i]; });
+  InternFlat(scratch_, new_ids);
+  for (uint32_t i = 0; i < count; ++i) id_of_code[new_codes[i]] = new_ids[i];
+  for (uint32_t i = 0; i < num_rows; ++i) ids[rows[i]] = id_of_code[codes[rows[i]]];
+  for (uint32_t i = 0; table_codes_ != nullptr && i < count; ++i) {
+    const uint32_t table_code = (*table_codes_)[new_codes[i]];
+    if (table_code >= id_of_table_code_.size()) id_of_table_code_.resize(table_code + 1, kAbsent);
+    id_of_table_code_[table_code] = new_ids[i];
+  }
 }
 
 IdMap Interner::Match(const Interner& other) const {

@@ -7,8 +7,11 @@
 
 #include "core/base/large_array.h"
 #include "core/base/vector.h"
+#include "core/exec/selection.h"
 
 namespace carbonlake::exec {
+
+class TableDictionary;
 
 // For each id of one interner, the id of the same value in another, or Interner::kAbsent.
 using IdMap = LargeArray<uint32_t>;
@@ -23,6 +26,9 @@ class Interner {
 
   // A coded vector costs one lookup for each distinct code, and then only an array access per row.
   void Intern(const Vector& in, uint32_t* ids);
+
+  // With this, a value is looked up once, however many blocklets' dictionaries have it.
+  void set_table_dictionary(std::shared_ptr<TableDictionary> table) { table_ = std::move(table); }
 
   // The values with these ids. Strings last as long as the interner.
   virtual void Lookup(const uint32_t* ids, uint32_t count, Vector* out) const = 0;
@@ -42,12 +48,17 @@ class Interner {
   uint32_t null_id_ = kAbsent;
 
  private:
+  void StartDictionary(const Dictionary& dictionary, uint32_t rows);
   void InternNewCodes(const Vector& in, uint32_t* ids);
 
   uint64_t dictionary_id_ = 0;
   std::vector<uint32_t> id_of_code_;
-  std::vector<uint32_t> new_codes_;
-  std::vector<uint32_t> new_ids_;
+  std::shared_ptr<TableDictionary> table_;
+  std::shared_ptr<const std::vector<uint32_t>> table_codes_;  // By code, or null.
+  std::vector<uint32_t> id_of_table_code_;
+  Positions new_rows_;
+  Positions new_codes_;
+  Positions new_ids_;
   Vector scratch_;
 };
 

@@ -186,7 +186,7 @@ auto PreaggregateFiles::Build(const FileSet& set, size_t number, ScanCounters* c
   input.scan.source = {scan_.source.schema, {std::make_shared<SingleFile>(set, number)}};
   input.scan.columns = scan_.columns;
   const AggregateSpec spec{.keys = stored_.keys, .aggregates = stored_.aggregates};
-  Aggregation aggregation(spec, MaxThreads());
+  Aggregation aggregation(spec, input.scan, MaxThreads());
   aggregation.AddRows(input, counters);
 
   std::mutex mutex;

@@ -268,9 +268,7 @@ plan_grouping(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *output, Li
 
 	if (distinct && query->hasTargetSRFs)
 		return refuse(&planning, "DISTINCT follows a set-returning function");
-	if (distinct)
-		output->reltarget = root->upper_targets[UPPERREL_DISTINCT];
-	grouping->target = output->reltarget;
+	grouping->target = distinct ? root->upper_targets[UPPERREL_DISTINCT] : output->reltarget;
 
 	/* Not the processed clauses, which lack redundant keys that the target still uses. */
 	if (!plan_results(&planning, distinct ? query->distinctClause : query->groupClause,
