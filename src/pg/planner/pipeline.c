@@ -15,6 +15,7 @@
 #include "pg/planner/pipeline.h"
 #include "pg/planner/pipeline_cost.h"
 #include "pg/planner/row_path.h"
+#include "pg/scan/correlation.h"
 #include "pg/scan/node.h"
 
 /* RelPipelines by the address of their relation. fdw_private would clash with other extensions. */
@@ -238,8 +239,8 @@ pipeline_can_fall_back(PlannerInfo *root, const Pipeline *pipeline)
 	return true;
 }
 
-bool
-rels_are_correlated(const PlannerInfo *root, Relids relids)
+static Bitmapset *
+outer_params(const PlannerInfo *root)
 {
 	Bitmapset *params = NULL;
 	ListCell *cell;
@@ -249,6 +250,15 @@ rels_are_correlated(const PlannerInfo *root, Relids relids)
 		foreach (cell, outer->plan_params)
 			params = bms_add_member(params, lfirst_node(PlannerParamItem, cell)->paramId);
 	}
+	return params;
+}
+
+bool
+rels_are_correlated(const PlannerInfo *root, Relids relids)
+{
+	Bitmapset *params = outer_params(root);
+	ListCell *cell;
+
 	for (int i = -1; params != NULL && (i = bms_next_member(relids, i)) >= 0;)
 	{
 		const RelOptInfo *rel = root->simple_rel_array[i];
@@ -276,4 +286,17 @@ pipeline_can_decorrelate(const PlannerInfo *root, const Pipeline *pipeline)
 	}
 	return query->hasAggs && query->groupClause == NIL && query->groupingSets == NIL &&
 	       !root->hasHavingQual && query->limitCount == NULL;
+}
+
+bool
+pipeline_will_decorrelate(const PlannerInfo *root, const Pipeline *pipeline)
+{
+	const Correlation *correlation = correlation_create(pipeline->filter, 0);
+	Bitmapset *params = outer_params(root);
+
+	return correlation != NULL && pipeline_can_decorrelate(root, pipeline) &&
+	       uses_params((Node *) correlation->params, params) &&
+	       !uses_params((Node *) correlation->other_filter, params) &&
+	       !rels_are_correlated(root,
+	                            bms_difference(pipeline->rel->relids, pipeline->table->relids));
 }

@@ -87,6 +87,9 @@ extern bool rels_are_correlated(const PlannerInfo *root, Relids relids);
 /* Whether the query's aggregates over the pipeline are a case for scan/correlation.h. */
 extern bool pipeline_can_decorrelate(const PlannerInfo *root, const Pipeline *pipeline);
 
+/* The same, and outer values appear where they need to. Only while paths are made. */
+extern bool pipeline_will_decorrelate(const PlannerInfo *root, const Pipeline *pipeline);
+
 /* Sorts RestrictInfos into the order in which PostgreSQL would run them. */
 extern List *order_restrictions(PlannerInfo *root, List *restrictions);
 

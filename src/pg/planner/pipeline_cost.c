@@ -31,7 +31,10 @@
 #define RESTART_COST 8000.0
 #define PRUNE_COST 20.0 /* For each page. */
 
-/* What is left of the cost of work that a correlated subquery keeps from run to run. */
+/* One run of a subquery whose groups are kept, with its share of making them. */
+#define LOOKUP_COST 200.0
+
+/* What is left of the cost of a build side that a correlated subquery keeps from run to run. */
 #define KEPT_SHARE 0.1
 
 /* Going to a page for a key. */
@@ -231,10 +234,9 @@ pipeline_aggregate_cost(PlannerInfo *root, const Pipeline *pipeline, double num_
                         int num_columns)
 {
 	double per_column = pipeline_rows(pipeline) * AGGREGATE_COST + num_groups * BUILD_KEY_COST;
-	bool kept = pipeline_can_decorrelate(root, pipeline) &&
-	            rels_are_correlated(root, pipeline->table->relids);
 
-	return (pipeline->startup_cost + pipeline->run_cost +
-	        per_column * num_columns * cpu_operator_cost) *
-	       (kept ? KEPT_SHARE : 1);
+	if (pipeline_will_decorrelate(root, pipeline))
+		return LOOKUP_COST * cpu_operator_cost;
+	return pipeline->startup_cost + pipeline->run_cost +
+	       per_column * num_columns * cpu_operator_cost;
 }
