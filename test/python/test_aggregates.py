@@ -228,6 +228,15 @@ def test_collations(twins):
         assert_same(twins, "t", sql)
 
 
+def test_explain_says_why_a_grouping_stays_in_postgresql(twins):
+    for sql, reason in [
+        ("SELECT array_agg(id) FROM t", "aggregate array_agg(anynonarray) is not supported"),
+        ("SELECT sum(id ORDER BY small) FROM t", "with ORDER BY is not supported"),
+        ('SELECT min(tag COLLATE "en-x-icu") FROM t', "a collation of the C library"),
+    ]:
+        assert reason in "".join(twins.column(f"EXPLAIN VERBOSE {sql}"))
+
+
 def test_codes_agree_across_files_and_queries(twins):
     rows = "SELECT i, nullif('w' || (i * {} % 701 + {}), 'w600') AS word FROM generate_series(1, 9000) i"
     create_twins(twins, "words", rows.format(3, 0), "blocklet_rows = 4096")
