@@ -7,12 +7,14 @@
 #include "commands/defrem.h"
 #include "foreign/foreign.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 #include "utils/varlena.h"
 
+#include "pg/history/as_of.h"
 #include "pg/lake.h"
 #include "pg/planner/scan_cost.h"
 #include "pg/pushdown/builder.h"
@@ -181,6 +183,28 @@ pages_holding(double rows, double pages)
 	return pages * (1 - exp(-rows / pages));
 }
 
+/* The RestrictInfos that the core will run. To save time, plain comparisons are taken on trust. */
+static List *
+likely_pushed(PlannerInfo *root, RelOptInfo *rel, List *restrictions)
+{
+	QueryBuilder *builder = NULL;
+	List *pushed = NIL;
+	ListCell *cell;
+
+	foreach (cell, restrictions)
+	{
+		Node *clause = (Node *) lfirst_node(RestrictInfo, cell)->clause;
+		bool plain = as_of_is_mark(clause) || (lake_enable_pushdown && !contain_subplans(clause) &&
+		                                       scan_searched_column(root, rel, clause) > 0);
+
+		if (!plain && lake_enable_pushdown && builder == NULL)
+			builder = builder_for_planning(root, rel);
+		if (plain || (builder != NULL && builder_condition(builder, clause) != NULL))
+			pushed = lappend(pushed, lfirst(cell));
+	}
+	return pushed;
+}
+
 ScanCost
 scan_cost(PlannerInfo *root, RelOptInfo *rel, const TableLayout *layout, List *restrictions,
           double rows, double num_loops)
@@ -194,19 +218,24 @@ scan_cost(PlannerInfo *root, RelOptInfo *rel, const TableLayout *layout, List *r
 	double reads = pages * columns;
 	double fetches = pages_holding(pages * num_loops, all_pages) / num_loops * columns;
 	double searches = by_index < by_order ? ceil(rel->tuples / FILE_ROWS) : 0;
+	List *pushed = likely_pushed(root, rel, restrictions);
+	double returned_rows = rows;
 	QualCost filter;
+	QualCost residual;
 	ScanCost cost;
 
 	if (layout->has_row_copy)
 		fetches = Min(fetches, tested_rows);
-	cost_qual_eval(&filter, restrictions, root);
+	cost_qual_eval(&filter, pushed, root);
+	cost_qual_eval(&residual, list_difference_ptr(restrictions, pushed), root);
+	if (list_length(pushed) < list_length(restrictions))
+		returned_rows =
+		    rel->tuples * clauselist_selectivity(root, pushed, (int) rel->relid, JOIN_INNER, NULL);
 	cost.startup = cpu_operator_cost * (START_COST + searches * INDEX_SEARCH_COST) +
-	               filter.startup + rel->reltarget->cost.startup;
-	cost.core = cpu_operator_cost * (fetches * PAGE_COST + reads * SEEK_COST);
-	cost.backend = rows * (cpu_tuple_cost + rel->reltarget->cost.per_tuple);
-	if (lake_enable_pushdown)
-		cost.core += tested_rows * CORE_COST_FACTOR * (cpu_operator_cost + filter.per_tuple);
-	else
-		cost.backend += rel->tuples * (cpu_operator_cost + filter.per_tuple);
+	               filter.startup + residual.startup + rel->reltarget->cost.startup;
+	cost.core = cpu_operator_cost * (fetches * PAGE_COST + reads * SEEK_COST) +
+	            tested_rows * CORE_COST_FACTOR * (cpu_operator_cost + filter.per_tuple);
+	cost.backend = returned_rows * (cpu_tuple_cost + residual.per_tuple) +
+	               rows * rel->reltarget->cost.per_tuple;
 	return cost;
 }
