@@ -129,3 +129,19 @@ def test_deleted_rows_are_left_out_on_every_path(db):
         "SELECT key FROM @ ORDER BY key LIMIT 3",
     ):
         assert isinstance(assert_same(db, "d", sql), list)
+
+
+def test_parallel_workers_share_large_and_small_files(db):
+    rows = "SELECT i AS id, sha512(i::text::bytea) AS filler FROM generate_series(1, 80000) i"
+    create_twins(db, "p", rows)
+    for table in ("p", "p_heap"):
+        for load in range(3):
+            db.execute(f"INSERT INTO {table} SELECT -i - {load}, '' FROM generate_series(1, 9) i")
+    session = db.another()
+    for name in ("parallel_setup_cost", "parallel_tuple_cost", "min_parallel_table_scan_size"):
+        session.execute(f"SET {name} = 0")
+    sql = "SELECT id FROM @ WHERE hashint4(id) % 9 = 0"
+    assert_same(session, "p", sql)
+    node = session.lake_node(sql.replace("@", "p"))
+    assert node["Parallel Aware"]
+    assert (node["Files Read"], node["Blocklets Read"]) == (4, 16 + 3)
