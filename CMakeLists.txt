@@ -30,6 +30,24 @@ endif()
 
 file(GLOB_RECURSE SOURCES CONFIGURE_DEPENDS src/core/*.cc src/capi/*.cc)
 add_library(carbonlake_core STATIC ${SOURCES})
+
+# Most of a source's compile time goes to headers and templates that its neighbours use too. So up to
+# eight sources of a folder compile as one, and their private names must not clash.
+set_target_properties(carbonlake_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+foreach(source IN LISTS SOURCES)
+  # Highway includes such a source in itself, once for each SIMD target.
+  file(STRINGS ${source} includes_itself REGEX "foreach_target.h")
+  if(NOT includes_itself)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(RELATIVE_PATH folder BASE_DIRECTORY ${PROJECT_SOURCE_DIR}/src)
+    string(MAKE_C_IDENTIFIER ${folder} folder)
+    list(APPEND seen_${folder} ${source})
+    list(LENGTH seen_${folder} count)
+    math(EXPR batch "(${count} - 1) / 8")
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder}_${batch})
+  endif()
+endforeach()
+
 target_include_directories(carbonlake_core PUBLIC src include)
 file(STRINGS src/libraries.txt LIBRARIES)
 target_link_libraries(carbonlake_core PUBLIC ${LIBRARIES})

@@ -29,13 +29,13 @@ static_assert(sizeof(Cell) == sizeof(cl_value));
 static_assert(offsetof(Cell, is_null) == offsetof(cl_value, is_null));
 static_assert(offsetof(Cell::Bytes, data) == offsetof(cl_bytes, data));
 
-std::vector<int> ImportFields(const cl_field_list& list) {
+std::vector<int> ImportFieldList(const cl_field_list& list) {
   return {list.fields, list.fields + list.count};
 }
 
 WriteOptions ImportOptions(const cl_write_options& options) {
   std::vector<std::vector<int>> groups(options.num_column_groups);
-  for (size_t i = 0; i < groups.size(); ++i) groups[i] = ImportFields(options.column_groups[i]);
+  for (size_t i = 0; i < groups.size(); ++i) groups[i] = ImportFieldList(options.column_groups[i]);
   const parquet::Codec codec = options.compression == CL_ZSTD     ? parquet::Codec::kZstd
                                : options.compression == CL_SNAPPY ? parquet::Codec::kSnappy
                                                                   : parquet::Codec::kUncompressed;
@@ -47,10 +47,10 @@ WriteOptions ImportOptions(const cl_write_options& options) {
           .codec = codec,
           .blocklet_rows = options.blocklet_rows,
           .file_size_bytes = options.file_size_bytes,
-          .index_columns = ImportFields(options.index_columns),
+          .index_columns = ImportFieldList(options.index_columns),
           .column_groups = std::move(groups),
-          .partitions = {ImportFields(options.partition_columns),
-                         ImportFields(options.bucket_columns), options.num_buckets}};
+          .partitions = {ImportFieldList(options.partition_columns),
+                         ImportFieldList(options.bucket_columns), options.num_buckets}};
 }
 
 ArrivalSet ImportRanges(const cl_row_range* ranges, int num_ranges) {

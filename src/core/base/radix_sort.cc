@@ -10,7 +10,7 @@ namespace carbonlake {
 namespace {
 
 // Holding part of the key beside its position keeps the passes sequential.
-struct Entry {
+struct SortEntry {
   uint64_t digits;
   uint32_t position;
 };
@@ -37,9 +37,9 @@ uint64_t Digits(std::string_view key, size_t depth_bytes) {
 
 bool KeyGoesOn(uint64_t digits) { return (digits & 0xff) > kDigitBytes; }
 
-void InsertionSort(std::span<Entry> entries) {
+void InsertionSort(std::span<SortEntry> entries) {
   for (size_t i = 1; i < entries.size(); ++i) {
-    const Entry entry = entries[i];
+    const SortEntry entry = entries[i];
     size_t to = i;
     for (; to > 0 && entry.digits < entries[to - 1].digits; --to) entries[to] = entries[to - 1];
     entries[to] = entry;
@@ -47,22 +47,23 @@ void InsertionSort(std::span<Entry> entries) {
 }
 
 // Each level splits on the highest eight bits that vary, so there are at most eight levels.
-void SortByDigits(std::span<Entry> entries, Entry* scratch, const std::function<void()>& poll) {
+void SortByDigits(std::span<SortEntry> entries, SortEntry* scratch,
+                  const std::function<void()>& poll) {
   if (entries.size() <= kInsertionSortEntries) {
     InsertionSort(entries);
     return;
   }
   poll();
   uint64_t varying = 0;
-  for (const Entry& entry : entries) varying |= entry.digits ^ entries[0].digits;
+  for (const SortEntry& entry : entries) varying |= entry.digits ^ entries[0].digits;
   if (varying == 0) return;
   const int shift = std::max(static_cast<int>(std::bit_width(varying)) - 8, 0);
 
   std::array<uint32_t, 256> next{};
-  for (const Entry& entry : entries) ++next[(entry.digits >> shift) & 0xff];
+  for (const SortEntry& entry : entries) ++next[(entry.digits >> shift) & 0xff];
   uint32_t total = 0;
   for (uint32_t& count : next) total += std::exchange(count, total);
-  for (const Entry& entry : entries) scratch[next[(entry.digits >> shift) & 0xff]++] = entry;
+  for (const SortEntry& entry : entries) scratch[next[(entry.digits >> shift) & 0xff]++] = entry;
   std::copy_n(scratch, entries.size(), entries.begin());
   if (shift == 0) return;
 
@@ -73,7 +74,7 @@ void SortByDigits(std::span<Entry> entries, Entry* scratch, const std::function<
   }
 }
 
-std::vector<uint32_t> Positions(std::span<const Entry> entries) {
+std::vector<uint32_t> Positions(std::span<const SortEntry> entries) {
   std::vector<uint32_t> positions(entries.size());
   for (size_t i = 0; i < entries.size(); ++i) positions[i] = entries[i].position;
   return positions;
@@ -84,7 +85,7 @@ std::vector<uint32_t> Positions(std::span<const Entry> entries) {
 std::vector<uint32_t> SortedOrder(std::span<const uint64_t> keys,
                                   const std::function<void()>& poll) {
   Buffer memory;
-  const std::span entries(memory.Reserve<Entry>(2 * keys.size()), keys.size());
+  const std::span entries(memory.Reserve<SortEntry>(2 * keys.size()), keys.size());
   for (uint32_t i = 0; i < keys.size(); ++i) entries[i] = {keys[i], i};
   SortByDigits(entries, entries.data() + keys.size(), poll);
   return Positions(entries);
@@ -93,7 +94,7 @@ std::vector<uint32_t> SortedOrder(std::span<const uint64_t> keys,
 std::vector<uint32_t> SortedOrder(std::span<const std::string_view> keys,
                                   const std::function<void()>& poll) {
   Buffer memory;
-  const std::span entries(memory.Reserve<Entry>(2 * keys.size()), keys.size());
+  const std::span entries(memory.Reserve<SortEntry>(2 * keys.size()), keys.size());
   for (uint32_t i = 0; i < keys.size(); ++i) entries[i].position = i;
 
   // An explicit stack, because long equal keys would nest without bound.
@@ -103,7 +104,7 @@ std::vector<uint32_t> SortedOrder(std::span<const std::string_view> keys,
     const Group group = groups.back();
     groups.pop_back();
     const std::span part = entries.subspan(group.begin, group.end - group.begin);
-    for (Entry& entry : part) entry.digits = Digits(keys[entry.position], group.depth_bytes);
+    for (SortEntry& entry : part) entry.digits = Digits(keys[entry.position], group.depth_bytes);
     SortByDigits(part, entries.data() + keys.size(), poll);
 
     for (size_t begin = group.begin, end = begin; begin < group.end; begin = end) {

@@ -11,7 +11,7 @@
 namespace carbonlake::exec {
 namespace {
 
-constexpr UInt128 kSignBit = UInt128{1} << 127;
+constexpr UInt128 kWideSignBit = UInt128{1} << 127;
 
 uint64_t Top(UInt128 value) { return static_cast<uint64_t>(value >> 64); }
 uint64_t Bottom(UInt128 value) { return static_cast<uint64_t>(value); }
@@ -37,12 +37,12 @@ const Int256& Int256::TenTo(int exponent) {
 }
 
 Int256 Int256::Decode(std::string_view bytes) {
-  return {SwapBytes(LoadUnaligned<UInt128>(bytes.data())) ^ kSignBit,
+  return {SwapBytes(LoadUnaligned<UInt128>(bytes.data())) ^ kWideSignBit,
           SwapBytes(LoadUnaligned<UInt128>(bytes.data() + sizeof(UInt128)))};
 }
 
 void Int256::Encode(char* out) const {
-  const std::array<UInt128, 2> halves = {SwapBytes(static_cast<UInt128>(high_) ^ kSignBit),
+  const std::array<UInt128, 2> halves = {SwapBytes(static_cast<UInt128>(high_) ^ kWideSignBit),
                                          SwapBytes(low_)};
   std::memcpy(out, halves.data(), kEncodedBytes);
 }

@@ -37,7 +37,7 @@ Range FindRange(const Vector& key, const uint32_t* positions, uint32_t count) {
   });
 }
 
-void Cover(Range& range, const Range& other) {
+void Extend(Range& range, const Range& other) {
   if (IsNull(range.low) || Compare(other.low, range.low) < 0) range.low = other.low;
   if (IsNull(range.high) || Compare(other.high, range.high) > 0) range.high = other.high;
 }
@@ -71,7 +71,7 @@ void JoinBuild::Add(OwnedBatch batch) {
   std::vector<OwnedBatch> to_spill;
   {
     const std::lock_guard lock(mutex_);
-    for (size_t i = 0; i < ranges.size(); ++i) Cover(ranges_[i], ranges[i]);
+    for (size_t i = 0; i < ranges.size(); ++i) Extend(ranges_[i], ranges[i]);
     num_rows_ += batch.size;
     reservation_.Resize(reservation_.size_bytes() + batch.memory_bytes() +
                         batch.size * kRowOverheadBytes);

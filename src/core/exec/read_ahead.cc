@@ -11,7 +11,7 @@ namespace carbonlake::exec {
 namespace {
 
 // These bound the memory of what waits to be taken.
-constexpr uint64_t kMaxValues = uint64_t{1} << 18;
+constexpr uint64_t kMaxValuesAhead = uint64_t{1} << 18;
 constexpr size_t kMaxCells = 2048;
 
 // Fewer are not worth waking a thread.
@@ -28,12 +28,12 @@ ReadAhead::ReadAhead(const ScanSpec& spec) : positions_(spec.columns.size(), -1)
 }
 
 bool ReadAhead::WantsMore(size_t num_batches, uint64_t num_rows) const {
-  return num_rows < wanted_rows_ && num_rows * columns_.size() < kMaxValues &&
+  return num_rows < wanted_rows_ && num_rows * columns_.size() < kMaxValuesAhead &&
          num_batches * columns_.size() < kMaxCells;
 }
 
 void ReadAhead::Read(std::span<const Batch> batches) {
-  wanted_rows_ = std::min(wanted_rows_ * 2, kMaxValues);
+  wanted_rows_ = std::min(wanted_rows_ * 2, kMaxValuesAhead);
   const size_t num_cells = batches.size() * columns_.size();
   for (size_t i = 0; i < num_cells_; ++i) cells_[i].read = false;
   num_cells_ = 0;

@@ -47,7 +47,7 @@ void Charge(uint64_t size_bytes) {
               Cat("temporary file size exceeds temp_file_limit (", limit / 1024, "kB)"));
 }
 
-[[noreturn]] void Fail(std::string_view action, const std::string& path, int error) {
+[[noreturn]] void FailSpill(std::string_view action, const std::string& path, int error) {
   throw Error(error == ENOSPC || error == EDQUOT ? ErrorCode::kDiskFull : ErrorCode::kIo,
               Cat("could not ", action, " temporary file \"", path,
                   "\": ", std::generic_category().message(error)));
@@ -70,7 +70,7 @@ class SpillFile::Handle {
   explicit Handle(const SpillFile& file)
       : owned_(file.fd_ < 0),
         fd_(owned_ ? open(file.path_.c_str(), O_RDWR | O_CLOEXEC) : file.fd_) {
-    if (fd_ < 0) Fail("open", file.path_, errno);
+    if (fd_ < 0) FailSpill("open", file.path_, errno);
   }
   Handle(const Handle&) = delete;
   Handle& operator=(const Handle&) = delete;
@@ -94,7 +94,7 @@ SpillFile::SpillFile() {
       fd_ = CreateFile(path_);
     }
   } while (fd_ < 0 && errno == EEXIST);
-  if (fd_ < 0) Fail("create", path_, errno);
+  if (fd_ < 0) FailSpill("create", path_, errno);
   if (++held_descriptors > kMaxHeldDescriptors) {
     --held_descriptors;
     close(std::exchange(fd_, -1));
@@ -120,7 +120,7 @@ uint64_t SpillFile::Append(std::string_view bytes) {
         pwrite(handle.fd(), bytes.data(), std::min(bytes.size(), kMaxWriteBytes),
                static_cast<off_t>(offset_bytes));
     if (written < 0 && errno == EINTR) continue;
-    if (written <= 0) Fail("write", path_, written == 0 ? ENOSPC : errno);
+    if (written <= 0) FailSpill("write", path_, written == 0 ? ENOSPC : errno);
     bytes.remove_prefix(written);
     offset_bytes += written;
   }
@@ -139,7 +139,7 @@ void SpillFile::ReadAt(uint64_t offset_bytes, std::span<char> out) const {
     const ssize_t got =
         pread(handle.fd(), out.data(), out.size(), static_cast<off_t>(offset_bytes));
     if (got < 0 && errno == EINTR) continue;
-    if (got <= 0) Fail("read", path_, got == 0 ? EIO : errno);
+    if (got <= 0) FailSpill("read", path_, got == 0 ? EIO : errno);
     out = out.subspan(got);
     offset_bytes += got;
   }
