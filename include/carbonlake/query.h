@@ -54,9 +54,6 @@ void cl_query_share(cl_query* query, cl_shared_scan* shared);
 /* Keeps each batch, and each row of a kept batch, with these chances. */
 void cl_query_sample(cl_query* query, double batch_fraction, double row_fraction, uint64_t seed);
 
-/* Keeps only the committed row with this id. */
-void cl_query_only_row(cl_query* query, int64_t row_id);
-
 typedef struct cl_sort_key {
   int output;
   bool descending;

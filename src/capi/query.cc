@@ -57,8 +57,6 @@ void cl_query_sample(cl_query* query, double batch_fraction, double row_fraction
   query->input.scan.sample = Sample{batch_fraction, row_fraction, seed};
 }
 
-void cl_query_only_row(cl_query* query, int64_t row_id) { query->input.scan.only_row = row_id; }
-
 cl_status cl_query_top(cl_query* query, const cl_sort_key* keys, int num_keys, uint64_t limit) {
   return Guard([&] {
     for (int i = 0; i < num_keys; ++i) {

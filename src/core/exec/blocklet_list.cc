@@ -28,8 +28,7 @@ BlockletList::BlockletList(const ScanSpec& spec, ScanCounters* counters, const T
       conditions_(spec),
       counters_(counters),
       top_(top),
-      best_first_(top != nullptr && spec.shared == nullptr),
-      next_memory_(spec.only_row ? spec.source.memory.size() : 0) {}
+      best_first_(top != nullptr && spec.shared == nullptr) {}
 
 // The shared word is the lowest ticket that nobody has taken or passed. A process passes only what
 // it has proved useless.

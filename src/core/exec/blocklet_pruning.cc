@@ -56,19 +56,12 @@ class RowGroupJudge {
   std::vector<Interval> intervals_;
 };
 
-// The file's row groups, or the one row that the scan asks for.
-std::vector<BlockletRef> ListRowGroups(const ScanSpec& spec,
-                                       const std::shared_ptr<const ScanFile>& file) {
+std::vector<BlockletRef> ListRowGroups(const std::shared_ptr<const ScanFile>& file) {
   std::vector<BlockletRef> groups;
   uint64_t base = 0;
   for (int group = 0; group < file->reader->num_row_groups(); ++group) {
     const uint32_t rows = file->reader->num_rows(group);
-    if (!spec.only_row) {
-      if (rows > 0) groups.push_back({file, nullptr, group, base, 0, rows});
-    } else if (const uint64_t row = RowIdPosition(*spec.only_row) - base; row < rows) {
-      const auto begin = static_cast<uint32_t>(row);
-      groups.push_back({file, nullptr, group, base, begin, begin + 1});
-    }
+    if (rows > 0) groups.push_back({file, nullptr, group, base, 0, rows});
     base += rows;
   }
   return groups;
@@ -79,7 +72,7 @@ std::shared_ptr<const IndexSearch> SearchIndexes(const ScanSpec& spec,
                                                  const ScanConditions& conditions,
                                                  const std::vector<BlockletRef>& groups,
                                                  ScanCounters* counters) {
-  if (groups.empty() || conditions.all.empty() || spec.only_row) return nullptr;
+  if (groups.empty() || conditions.all.empty()) return nullptr;
   const std::shared_ptr<const CarbonIndex>& index = groups[0].file->index;
   if (index == nullptr || index->value_indexes().empty()) return nullptr;
   uint64_t rows = 0;
@@ -105,7 +98,7 @@ std::vector<BlockletRef> PruneBlocklets(const ScanSpec& spec, const ScanConditio
                                         const std::shared_ptr<const ScanFile>& file,
                                         ScanCounters* counters) {
   if (spec.count_pages) counters->pages_total += CountPages(spec, *file);
-  std::vector<BlockletRef> groups = ListRowGroups(spec, file);
+  std::vector<BlockletRef> groups = ListRowGroups(file);
   if (!conditions.all.empty()) {
     RowGroupJudge judge(spec, conditions, *file, &counters->reads);
     std::erase_if(groups, [&](const BlockletRef& ref) { return !judge.MayMatch(ref.row_group); });

@@ -33,18 +33,11 @@ const Bounds& LogBounds::Of(size_t file) {
 
 std::vector<FileRef> PruneFiles(const ScanSpec& spec, const ScanConditions& conditions,
                                 uint64_t* skipped) {
-  const auto& sets = spec.source.files;
-  if (spec.only_row) {
-    const auto number = static_cast<size_t>(*spec.only_row >> kRowIdPositionBits);
-    if (sets.empty() || number >= sets[0]->size()) return {};
-    return {{sets[0].get(), number, number, false}};
-  }
-
   std::vector<FileRef> files;
   std::vector<Interval> intervals(spec.columns.size());
   const auto proven = [&](const ExprPtr& test) { return Predict(*test, intervals).always_true(); };
   size_t ordinal = 0;
-  for (const auto& set : sets) {
+  for (const auto& set : spec.source.files) {
     const BucketFilter buckets(spec, *set);
     std::vector<LogBounds> bounds;
     bounds.reserve(conditions.columns.size());

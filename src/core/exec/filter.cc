@@ -204,7 +204,7 @@ void Filter::Run(Blocklet& blocklet, const std::function<void(const Selection&)>
   }
   uint64_t candidates = 0;
   for (const Batch& batch : batches_) candidates += batch.rows.end - batch.rows.begin;
-  const bool few_pages = candidates * 2 < ref.end - ref.begin || spec_.only_row || spec_.sample ||
+  const bool few_pages = candidates * 2 < ref.end - ref.begin || spec_.sample ||
                          (!batches_.empty() && !batches_.back().best_key.empty());
   blocklet.set_sparse(few_pages);
 

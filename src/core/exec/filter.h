@@ -18,7 +18,8 @@ class Filter {
   // Both outlive the filter. Given `top`, it takes pages best first, and skips the hopeless ones.
   explicit Filter(const ScanSpec& spec, const TopFilter* top = nullptr);
 
-  // Calls `consume` for each batch that has such rows, in order. The selection lasts for the call.
+  // Calls `consume` for each batch that has such rows, in order unless there is a top. The
+  // selection lasts for the call.
   void Run(Blocklet& blocklet, const std::function<void(const Selection&)>& consume);
 
  private:

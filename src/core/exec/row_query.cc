@@ -53,7 +53,7 @@ struct Filtered {
   void PlanReads() {
     const BlockletRef& ref = blocklet->ref();
     const uint32_t num_rows = ref.end - ref.begin;
-    blocklet->set_sparse(num_pages * kBatchRows * 2 < num_rows || num_rows == 1);
+    blocklet->set_sparse(num_pages * kBatchRows * 2 < num_rows);
     std::vector<uint32_t> rows;
     for (const Batch& batch : batches) {
       if (rows.size() + batch.size > kBatchRows) return;

@@ -55,7 +55,6 @@ struct ScanSpec {
   // computed row by row. For a join's keys, as MakeIn() of any length or MakeRange() of a column.
   std::vector<ExprPtr> prune_by;
   std::optional<Sample> sample;
-  std::optional<int64_t> only_row;  // The id of a committed row.
   bool count_pages = false;
   // If set, is asked about each file that the log leaves open, on any thread, before the file is
   // opened. One that it declines counts as neither read nor skipped.
