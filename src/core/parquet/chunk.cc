@@ -28,24 +28,6 @@ constexpr uint32_t kSlotsPerPick = 16;
 // A dictionary that is stored in no more is cached at once.
 constexpr int64_t kSmallDictionaryBytes = 1024;
 
-// Most of a chunk's pages are never decoded, so this is small: it borrows a lock.
-struct CachedPage {
-  template <typename Function>
-  const Page& Get(const Function& make) {
-    static std::array<std::mutex, 61> locks;
-    if (!ready.load(std::memory_order_acquire)) {
-      std::lock_guard lock(locks[reinterpret_cast<uintptr_t>(this) % locks.size()]);
-      if (page == nullptr) page = std::make_unique<const Page>(make());
-      ready.store(true, std::memory_order_release);
-    }
-    return *page;
-  }
-
-  std::unique_ptr<const Page> page;
-  std::atomic<bool> ready{false};
-  std::atomic<uint32_t> picks{0};
-};
-
 bool HasSlots(std::span<const uint32_t> slots, const PageRun& run) {
   if (slots.size() != run.count) return false;
   for (uint32_t i = 0; i < run.count; ++i) {
@@ -63,6 +45,24 @@ void CheckRows(const Page& page, const Leaf& leaf, uint32_t num_rows) {
 }
 
 }  // namespace
+
+// Most of a chunk's pages are never decoded, so this is small: it borrows a lock.
+struct CachedPage {
+  template <typename Function>
+  const Page& Get(const Function& make) {
+    static std::array<std::mutex, 61> locks;
+    if (!ready.load(std::memory_order_acquire)) {
+      std::lock_guard lock(locks[reinterpret_cast<uintptr_t>(this) % locks.size()]);
+      if (page == nullptr) page = std::make_unique<const Page>(make());
+      ready.store(true, std::memory_order_release);
+    }
+    return *page;
+  }
+
+  std::unique_ptr<const Page> page;
+  std::atomic<bool> ready{false};
+  std::atomic<uint32_t> picks{0};
+};
 
 // Holds nothing of the file, so that the cache drops footers and chunks independently.
 struct ChunkHandle::Entry {
