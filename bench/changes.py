@@ -13,7 +13,7 @@ from bench.answers import require_same
 from bench.databases import Databases
 from bench.figures import Figures, race
 from bench.inputs import Inputs
-from bench.measure import timed
+from bench.measure import timed, warm
 from bench.queries import RUNS
 from bench.report import progress
 from harness.session import Session
@@ -51,6 +51,7 @@ def restoring(session: Session) -> Iterator[None]:
 @contextmanager
 def lake(databases: Databases) -> Iterator[Changer]:
     databases.lake()
+    warm(databases.folder("lake"))
     with Session.open(databases.cluster, "lake") as session:
 
         def change(sql: str) -> tuple[float, int]:

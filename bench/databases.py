@@ -12,7 +12,7 @@ from pathlib import Path
 
 from bench import sales
 from bench.inputs import Inputs, quote
-from bench.measure import PeakMemory, timed
+from bench.measure import PeakMemory, timed, warm
 from bench.report import progress
 from harness.cluster import Cluster
 from harness.session import Session
@@ -59,7 +59,7 @@ class Databases:
 
     def __init__(self, cluster: Cluster, inputs: Inputs, lake_options: str = "") -> None:
         self.cluster = cluster
-        self._inputs = inputs
+        self.inputs = inputs
         self._lake_options = lake_options
         self._loads: dict[str, Load] = {}
 
@@ -68,7 +68,7 @@ class Databases:
 
     def lake(self, name: str = "lake") -> Load:
         """One of LAKES."""
-        return self.ensure_sales(name, LAKES[name], self._inputs)
+        return self.ensure_sales(name, LAKES[name], self.inputs)
 
     def ensure_sales(self, name: str, options: str, inputs: Inputs) -> Load:
         options = ", ".join(filter(None, [options, self._lake_options]))
@@ -90,7 +90,7 @@ class Databases:
     def attach(self, dimensions: bool) -> None:
         """Attach DuckDB's Parquet file. The dimension tables take a scan, so they are optional."""
         with self.create("attached") as session:
-            session.execute(f"SELECT carbonlake.attach('sales', {quote(self._inputs.parquet())})")
+            session.execute(f"SELECT carbonlake.attach('sales', {quote(self.inputs.parquet())})")
             if dimensions:
                 session.execute(sales.create_dimensions(lake=True))
                 session.execute("ANALYZE sales, stores, customers")
@@ -104,9 +104,14 @@ class Databases:
         return Session.open(self.cluster, name)
 
     def drop(self, name: str) -> None:
-        if oid := self.cluster.psql(f"SELECT oid FROM pg_database WHERE datname = '{name}'"):
-            self.cluster.psql(f"DROP DATABASE {name}")
-            shutil.rmtree(self.cluster.data_dir / "carbonlake" / oid, ignore_errors=True)
+        folder = self.folder(name)
+        self.cluster.psql(f"DROP DATABASE IF EXISTS {name}")
+        shutil.rmtree(folder, ignore_errors=True)
+
+    def folder(self, name: str) -> Path:
+        """Where a database's lake tables are. It does not exist unless the database does."""
+        oid = self.cluster.psql(f"SELECT oid FROM pg_database WHERE datname = '{name}'")
+        return self.cluster.data_dir / "carbonlake" / (oid or "none")
 
     def ensure(
         self, name: str, recipe: str, fill: Callable[[Session], Load], extension: bool = True
@@ -142,7 +147,8 @@ class Databases:
 
     def _load_heap(self, session: Session) -> Load:
         session.execute(sales.create_sales(lake=False))
-        load = measure_load(session, copy_statement("sales", self._inputs.csv()))
+        warm(self.inputs.csv())
+        load = measure_load(session, copy_statement("sales", self.inputs.csv()))
         session.execute("VACUUM (FREEZE) sales")
         session.execute(sales.create_dimensions(lake=False))
         session.execute("VACUUM (ANALYZE) sales, stores, customers")
@@ -152,6 +158,7 @@ class Databases:
 
 def _load_lake(options: str, inputs: Inputs, session: Session) -> Load:
     session.execute(sales.create_sales(lake=True, options=options))
+    warm(inputs.csv())
     load = measure_load(session, copy_statement("sales", inputs.csv()))
     session.execute(sales.create_dimensions(lake=True))
     session.execute("ANALYZE sales, stores, customers")

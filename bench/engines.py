@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 from bench import sales
 from bench.answers import Row
@@ -25,6 +26,8 @@ NO_PUSHDOWN = "-c carbonlake.enable_pushdown=off"
 class Connection:
     # Plans and runs a query, and fetches all its rows.
     fetch: Callable[[str], list[Row]]
+    # The file or folder that the rows are read from.
+    data: Path
     # The server process, for engines that have one.
     backend_pid: int | None = None
 
@@ -36,7 +39,8 @@ Engine = Callable[[], AbstractContextManager[Connection]]
 @contextmanager
 def postgres(databases: Databases, database: str, options: str = "") -> Iterator[Connection]:
     with Session.open(databases.cluster, database, options=options) as session:
-        yield Connection(session.rows, session.info.backend_pid)
+        data = databases.inputs.parquet() if database == "attached" else databases.folder(database)
+        yield Connection(session.rows, data, session.info.backend_pid)
 
 
 @contextmanager
@@ -47,7 +51,8 @@ def duckdb(inputs: Inputs, parquet: bool) -> Iterator[Connection]:
         if parquet:
             connection.execute("SET parquet_metadata_cache = true")  # We cache footers too.
             connection.execute(f"CREATE TEMP VIEW sales AS FROM {quote(inputs.parquet())}")
-        yield Connection(lambda sql: connection.execute(sql).fetchall())
+        data = inputs.parquet() if parquet else inputs.duckdb_native()
+        yield Connection(lambda sql: connection.execute(sql).fetchall(), data)
 
 
 def prepare(name: str, databases: Databases, inputs: Inputs, joins: bool) -> Engine:

@@ -22,6 +22,15 @@ def timed(
     return (time.perf_counter() - start) * 1000, result
 
 
+def warm(path: Path) -> None:
+    """Read a file, or those in a folder, into the operating system's cache."""
+    buffer = bytearray(1 << 20)
+    for each in filter(Path.is_file, [path, *path.rglob("*")]):
+        with each.open("rb", buffering=0) as file:
+            while file.readinto(buffer):
+                pass
+
+
 def private_bytes(pid: int) -> int:
     """A process's resident memory, less shared buffers and mapped files. Zero once it is gone."""
     try:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from bench.answers import Row, require_same
 from bench.constants import SAMPLED_CLASSES, Constants
 from bench.engines import OURS, Connection, Engine
-from bench.measure import PeakMemory, private_bytes, timed
+from bench.measure import PeakMemory, private_bytes, timed, warm
 from bench.report import MEGABYTE, Ratio, figure, print_table, progress
 from bench.sales import CLASSES, Query
 
@@ -97,6 +97,8 @@ def time_query(
     summarize = statistics.median if query.query_class in SAMPLED_CLASSES else min
     timings, answers = {}, {}
     for name, connection in connections.items():
+        # A query with new constants reads parts of the files that no earlier one has.
+        warm(connection.data)
         connection.fetch(warm_up)
         runs = [timed(connection.fetch, sql) for sql in variants]
         runs_ms, answers[name] = [ms for ms, _ in runs], [rows for _, rows in runs]
@@ -104,8 +106,8 @@ def time_query(
         timings[name] = Timing(summarize(runs_ms), runs_ms, first_ms, peak_bytes)
     for run, sql in enumerate(variants):
         require_agreement(query, sql, {name: rows[run] for name, rows in answers.items()})
-    warm = ", ".join(f"{name} {figure(timing.warm_ms)}" for name, timing in timings.items())
-    progress(f"{query.name}: {warm} ms")
+    times = ", ".join(f"{name} {figure(timing.warm_ms)}" for name, timing in timings.items())
+    progress(f"{query.name}: {times} ms")
     return timings
 
 

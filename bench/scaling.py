@@ -10,6 +10,7 @@ from bench.constants import Constants
 from bench.databases import LAKES, Databases
 from bench.figures import Figures, race
 from bench.inputs import Inputs
+from bench.measure import warm
 from bench.queries import RUNS
 from harness.session import Session
 
@@ -53,6 +54,7 @@ def time_preaggregate(databases: Databases, figures: Figures) -> None:
 def time_key_lookups(databases: Databases, database: str, inputs: Inputs, seed: int) -> float:
     constants = Constants(inputs, seed)
     medians: list[float] = []
+    warm(databases.folder(database))
     with Session.open(databases.cluster, database) as session:
         for query in map(sales.find_query, KEY_LOOKUPS):
             statements = [constants.draw(query) for _ in range(LOOKUP_RUNS + 1)]

@@ -9,6 +9,7 @@ from functools import partial
 from bench.databases import Databases, Load, measure_load
 from bench.figures import Figures, race
 from bench.inputs import Inputs, quote
+from bench.measure import warm
 from bench.queries import RUNS
 from harness.session import Session
 
@@ -69,6 +70,8 @@ def run(databases: Databases, inputs: Inputs, seed: int) -> Figures:
         for name, (columns, options) in TABLES.items():
             databases.ensure(name, options, partial(fill, parquet, columns, options))
             ours[name] = stack.enter_context(Session.open(databases.cluster, name)).rows
+        for path in (native, *map(databases.folder, TABLES)):
+            warm(path)
         figures.cells["three columns"] = race(peer | ours, [THREE_COLUMNS] * (RUNS + 1), min)
         del ours["narrow"]
         ids = random.Random(seed).sample(range(FIRST_ID, FIRST_ID + rows), LOOKUP_RUNS + 1)
