@@ -1,6 +1,7 @@
 #include "core/index/value_tree.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/base/memory.h"
 
@@ -43,6 +44,20 @@ SectionRange ForEachPosting(ByteReader in, const Visit& visit) {
 SectionRange RangeOfPostings(ByteReader in) {
   return ForEachPosting(in, [](uint32_t, uint32_t, SectionRange) {});
 }
+
+// The leaves that a thread has read and not cached. Most lookups meet a new leaf in each file, and
+// fresh memory for it would cost more than reading and parsing it.
+struct RecentLeaves {
+  bool Repeats(const std::string& key) {
+    const size_t hash = std::hash<std::string>()(key);
+    return std::exchange(hashes[hash % hashes.size()], hash) == hash;
+  }
+
+  // A search estimates first, and then finds.
+  std::string last_key;
+  std::shared_ptr<const ValueNode> last;
+  std::vector<size_t> hashes = std::vector<size_t>(4096);
+};
 
 }  // namespace
 
@@ -135,6 +150,8 @@ std::shared_ptr<const ValueNode> ValueNode::Load(const FramedSection& section, S
                                                  uint64_t file_rows,
                                                  parquet::ReadCounters* counters) {
   const std::string key = section.CacheKey('n', range.offset_bytes);
+  thread_local RecentLeaves recent;
+  if (recent.last_key == key) return recent.last;
   if (auto cached = cache::Find<const ValueNode>(key)) return cached;
   Require(range.size_bytes <= kMaxNodeBytes);
   auto node = std::make_shared<ValueNode>();
@@ -142,6 +159,10 @@ std::shared_ptr<const ValueNode> ValueNode::Load(const FramedSection& section, S
   node->offset_bytes_ = range.offset_bytes;
   node->position_bytes_ = PositionBytes(file_rows);
   node->Parse();
+  if (node->level() == 0 && !recent.Repeats(key)) {
+    recent.last_key = key;
+    return recent.last = std::move(node);
+  }
   return cache::Insert<const ValueNode>(key, node,
                                         sizeof(ValueNode) + node->buffer_.capacity_bytes() +
                                             node->keys_.capacity() +

@@ -99,7 +99,7 @@ class ValueNode {
     SectionRange read_range;  // Holds `range`, and the key's other postings if all are small.
   };
 
-  // Cached.
+  // Cached; a leaf only once it is wanted again.
   static std::shared_ptr<const ValueNode> Load(const FramedSection& section, SectionRange range,
                                                uint64_t file_rows, parquet::ReadCounters* counters);
 
