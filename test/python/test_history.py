@@ -127,6 +127,18 @@ def test_restore_is_part_of_its_transaction(db, folder, kind):
     assert db.value("SELECT max(version) FROM carbonlake.history('t')") == 3
 
 
+def test_restore_obeys_the_domains_of_today(db):
+    db.execute("CREATE DOMAIN amount AS int; CREATE TABLE t (a amount) USING carbonlake")
+    db.execute("INSERT INTO t VALUES (-1), (1)")
+    db.execute("DELETE FROM t WHERE a < 0")
+    db.execute("INSERT INTO t VALUES (2)")
+    db.execute("ALTER DOMAIN amount ADD CHECK (VALUE > 0)")
+    with pytest.raises(errors.CheckViolation):
+        db.execute("SELECT carbonlake.restore('t', 1)")
+    db.execute("SELECT carbonlake.restore('t', 2)")
+    assert db.rows("TABLE t") == [(1,)]
+
+
 def test_restore_obeys_the_constraints_of_today(db):
     db.execute("""
         CREATE TABLE parent (id int PRIMARY KEY);

@@ -461,3 +461,17 @@ def test_grouping_by_a_primary_key(db):
     )
     for column in ("tag", "token"):
         check(db, f"SELECT k.{column}, count(*) FROM fact JOIN keyed k USING (small) GROUP BY k.id")
+
+
+@pytest.mark.parametrize(
+    "condition",
+    [
+        "f.padded = s.tag",
+        "f.padded = coalesce(s.padded, '1')",
+        "f.price = s.price / 2",
+        "f.price = s.price * s.price",
+        "f.price = CASE WHEN s.amount > 3 THEN s.price ELSE 0 END",
+    ],
+)
+def test_a_build_key_that_the_core_compares_but_cannot_return(db, condition):
+    check(db, f"SELECT count(*), sum(f.id) FROM fact f JOIN single s ON {condition}")

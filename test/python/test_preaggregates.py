@@ -55,6 +55,14 @@ def t(db):
     return db
 
 
+def test_a_correlated_subquery(t):
+    sql = "SELECT k, (SELECT sum(price) FROM @ WHERE kind = k) FROM generate_series(-20, 3) k"
+    assert answer(t, sql.replace("@", "t")) == answer(t, sql.replace("@", "t_heap"))
+    node = t.lake_node(sql.replace("@", "t"))
+    assert node["Pre-aggregate"] == "daily"
+    assert node["Loops From Kept Groups"] > 0
+
+
 def test_what_is_covered(t):
     for sql in [
         TOTALS,

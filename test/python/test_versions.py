@@ -123,7 +123,9 @@ def test_a_loaded_library_guards_tables_without_event_triggers(db):
     db.execute("LOAD 'carbonlake'")
     since(db, 17, "SET event_triggers = off")
     db.execute("CREATE TABLE t (a int, b int) USING carbonlake WITH (sort_columns = 'a')")
-    for change in ("DROP COLUMN b", "ADD COLUMN c int", "RESET (sort_columns)"):
+    for change in ("DROP COLUMN b", "ADD COLUMN c int"):
         with pytest.raises(psycopg.errors.FeatureNotSupported):
             db.execute(f"ALTER TABLE t {change}")
+    db.execute("ALTER TABLE t RESET (sort_columns), SET (index_columns = 'b')")
+    assert db.value("SELECT reloptions FROM pg_class WHERE relname = 't'") == ["index_columns=b"]
     assert db.rows("INSERT INTO t VALUES (1, 2) RETURNING *") == [(1, 2)]

@@ -12,10 +12,12 @@
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "tcop/utility.h"
+#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
+#include "utils/typcache.h"
 
 #include "pg/foreign/foreign.h"
 #include "pg/history/access.h"
@@ -24,6 +26,12 @@
 #include "pg/native/changes.h"
 
 PG_FUNCTION_INFO_V1(carbonlake_restore);
+
+static bool
+has_checked_domain(Form_pg_attribute attribute)
+{
+	return !attribute->attisdropped && DomainHasConstraints(attribute->atttypid);
+}
 
 /* The files themselves vouch for the NOT NULL of their own schema. */
 static bool
@@ -35,11 +43,28 @@ has_row_constraints(Relation relation, const LakeSource *restored)
 		return true;
 	for (int i = 0; i < descriptor->natts; i++)
 	{
+		if (has_checked_domain(TupleDescAttr(descriptor, i)))
+			return true;
 		if (restored->fields[i] >= 0 && TupleDescAttr(descriptor, i)->attnotnull &&
 		    restored->schema->fields[restored->fields[i]].nullable)
 			return true;
 	}
 	return false;
+}
+
+/* `caches` has a place for each attribute. */
+static void
+check_domains(TupleTableSlot *slot, void **caches)
+{
+	slot_getallattrs(slot);
+	for (int i = 0; i < slot->tts_nvalid; i++)
+	{
+		Form_pg_attribute attribute = TupleDescAttr(slot->tts_tupleDescriptor, i);
+
+		if (has_checked_domain(attribute))
+			domain_check(slot->tts_values[i], slot->tts_isnull[i], attribute->atttypid, &caches[i],
+			             slot->tts_mcxt);
+	}
 }
 
 static void
@@ -50,11 +75,13 @@ check_rows(Relation relation)
 	TupleTableSlot *slot = table_slot_create(relation, NULL);
 	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
 	TableScanDesc scan = table_beginscan(relation, snapshot, 0, NULL);
+	void **domains = palloc0(RelationGetNumberOfAttributes(relation) * sizeof(void *));
 
 	InitResultRelInfo(target, relation, 0, NULL, 0);
 	while (table_scan_getnextslot(scan, ForwardScanDirection, slot))
 	{
 		CHECK_FOR_INTERRUPTS();
+		check_domains(slot, domains);
 		if (RelationGetDescr(relation)->constr != NULL)
 			ExecConstraints(target, slot, state);
 		if (relation->rd_rel->relispartition)

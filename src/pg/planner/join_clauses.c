@@ -85,7 +85,9 @@ add_key(Extension *extension, const OpExpr *equality, int build_index)
 	if (!can_locate(&type, getBaseType(exprType(build))) || contain_subplans(build))
 		return refuse(extension, psprintf("a key of type %s is not supported",
 		                                  format_type_be(exprType(build))));
-	if (join->direct != NULL && builder_expr(extension->builder, (Node *) equality) == NULL)
+	/* The core compares some values that it cannot return, such as unrounded quotients. */
+	if (join->direct != NULL && (builder_expr(extension->builder, (Node *) equality) == NULL ||
+	                             builder_expr(extension->builder, build) == NULL))
 		join->direct = NULL;
 	builder_take_refusal(extension->builder);
 	join->key_clauses = lappend(join->key_clauses, (Node *) equality);

@@ -143,14 +143,19 @@ create_reader(Node *expr, const char *name, const ResultColumn *column)
 	return datum_reader_create(name, &result, type, typmod, &read_as);
 }
 
+void
+groups_describe_preaggregate(const Groups *groups, QueryBuilder *builder)
+{
+	if (groups->preaggregate != NIL)
+		preaggregate_use(builder, groups->preaggregate);
+}
+
 int
 groups_describe(Groups *groups, QueryBuilder *builder)
 {
 	Aggregation *aggregation = &groups->aggregation;
 	int count = list_length(aggregation->exprs);
 
-	if (groups->preaggregate != NIL)
-		preaggregate_use(builder, groups->preaggregate);
 	check_accepted(builder_aggregation(builder, aggregation));
 	groups->readers = palloc0(count * sizeof(void *));
 	for (int i = 0; i < count; i++)

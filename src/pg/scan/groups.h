@@ -24,6 +24,9 @@ typedef struct Groups Groups;
 /* Takes what plan_grouping() made. Lives in the current memory context. */
 extern Groups *groups_create(List *exprs, List *description);
 
+/* Offers the query the plan's pre-aggregate, if it has one. Call it before any key is described. */
+extern void groups_describe_preaggregate(const Groups *groups, QueryBuilder *builder);
+
 /* Begins a run, in the current memory context. Returns a bound on the query's outputs. */
 extern int groups_describe(Groups *groups, QueryBuilder *builder);
 

@@ -185,6 +185,8 @@ describe_input(PipelineState *state)
 
 	/* The planner tried what follows on its own. */
 	lake->builder->num_nodes = 0;
+	if (state->groups != NULL)
+		groups_describe_preaggregate(state->groups, lake->builder);
 	return true;
 }
 
