@@ -33,14 +33,14 @@ int64_t AddMonths(int64_t time, int64_t months) {
 }
 
 template <typename Function>
-ExprPtr MakeShift(std::string signature, const ExprPtr& input, TypeId type, int64_t disorder,
+ExprPtr MakeShift(const std::string& signature, const ExprPtr& input, TypeId type, int64_t disorder,
                   bool fallible, Function function) {
   return FinishExpr({.op = Op::kFunction,
                      .type = Type::Of(type),
                      .args = {input},
                      .fallible = fallible,
                      .kernel = ValueKernel<int64_t, int64_t>(function),
-                     .signature = std::move(signature),
+                     .signature = signature,
                      .disorder = disorder});
 }
 
@@ -133,7 +133,7 @@ ExprPtr MakeAddInterval(const ExprPtr& timestamp, bool subtract, const TimeSpan&
     // The 28th to the 31st may all become one day, and there are four changes of offset.
     const int64_t disorder =
         (interval.months != 0 ? 4 * kMicrosPerDay : 0) + (zone != nullptr ? 4 * zone->spread() : 0);
-    return MakeShift(std::move(signature), timestamp, timestamp->type.id, disorder, true,
+    return MakeShift(signature, timestamp, timestamp->type.id, disorder, true,
                      [=](int64_t time) { return AddInterval(time, interval, sign, zone.get()); });
   }
   const auto add = [=](KernelCall& call) {

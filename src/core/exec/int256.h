@@ -48,7 +48,7 @@ class Int256 {
   }
   Int256 operator-(const Int256& other) const { return *this + -other; }
   Int256 operator*(const Int256& other) const;
-  std::strong_ordering operator<=>(const Int256& other) const = default;
+  std::strong_ordering operator<=>(const Int256& other) const = default;  // NOLINT(*-nullptr)
 
  private:
   Int256(UInt128 high, UInt128 low) : high_(static_cast<Int128>(high)), low_(low) {}

@@ -40,7 +40,7 @@ class TopFilter {
     uint32_t id;
     uint32_t row;
 
-    auto operator<=>(const Place& other) const = default;
+    auto operator<=>(const Place& other) const = default;  // NOLINT(*-nullptr)
   };
 
   // Hands over the rows that are left, ascending. Later ones still have to tie with or beat them.

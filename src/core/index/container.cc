@@ -58,7 +58,7 @@ ObjectInfo ContainerWriter::Finish() {
   // Sections of which a file has one come first, as opening it reads them.
   std::vector<SectionId> order;
   for (const auto& [id, bytes] : small_) order.push_back(id);
-  std::ranges::stable_partition(order, [](const SectionId& id) {
+  std::stable_partition(order.begin(), order.end(), [](const SectionId& id) {
     return id.first != SectionType::kPageKeys && id.first != SectionType::kChecksums;
   });
 

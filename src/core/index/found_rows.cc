@@ -59,8 +59,9 @@ std::span<const uint64_t> FoundRows::PositionsIn(int row_group) const {
 }
 
 std::span<const PostingPlace> FoundRows::PostingsIn(int row_group) const {
-  return std::ranges::equal_range(postings_, static_cast<uint32_t>(row_group), {},
-                                  &PostingPlace::row_group);
+  const auto group = static_cast<uint32_t>(row_group);
+  return {std::ranges::lower_bound(postings_, group, {}, &PostingPlace::row_group),
+          std::ranges::upper_bound(postings_, group, {}, &PostingPlace::row_group)};
 }
 
 uint32_t FoundRows::num_rows(int row_group) const {

@@ -72,8 +72,8 @@ add_aggregate_path(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input
 	const RelPipelines *known;
 	const char *refusal;
 
-	if (IS_UPPER_REL(input) || IS_OTHER_REL(input) || IS_DUMMY_REL(input) ||
-	    output->pathlist == NIL)
+	if ((input->reloptkind != RELOPT_BASEREL && input->reloptkind != RELOPT_JOINREL) ||
+	    IS_DUMMY_REL(input) || output->pathlist == NIL)
 		return;
 	known = rel_pipelines(root, input);
 	if (known->whole != NULL)
