@@ -78,11 +78,12 @@ cl_status cl_query_start(cl_query* query, const cl_source* source, bool count_pa
 cl_status cl_query_take_whole_files(cl_query* query, const uint64_t** files, size_t* num_files);
 
 /*
- * For a started query for rows, instead of cl_query_next(): makes the committed row with this id
- * the present batch, deleted or not, and whatever the filters say. Ids may come in any order.
- * `found` is false if the source has no such row.
+ * For a started query for rows, instead of cl_query_next(): makes the committed rows with the first
+ * `num_rows` of these ids the present batch, deleted or not, and whatever the filters say. It takes
+ * the first id, and those after it that ascend within its blocklet; none if there is no such row.
  */
-cl_status cl_query_fetch(cl_query* query, int64_t row_id, bool* found);
+cl_status cl_query_fetch(cl_query* query, const int64_t* row_ids, uint32_t num_ids,
+                         uint32_t* num_rows);
 
 /* Moves to the next batch, which has no rows at the end. After a failure, free the query. */
 cl_status cl_query_next(cl_query* query, uint32_t* num_rows);

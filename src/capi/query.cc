@@ -92,8 +92,9 @@ cl_status cl_query_take_whole_files(cl_query* query, const uint64_t** files, siz
   });
 }
 
-cl_status cl_query_fetch(cl_query* query, int64_t row_id, bool* found) {
-  return Guard([&] { *found = RowsOf(query).Fetch(row_id); });
+cl_status cl_query_fetch(cl_query* query, const int64_t* row_ids, uint32_t num_ids,
+                         uint32_t* num_rows) {
+  return Guard([&] { *num_rows = RowsOf(query).Fetch({row_ids, num_ids}); });
 }
 
 cl_status cl_query_next(cl_query* query, uint32_t* num_rows) {

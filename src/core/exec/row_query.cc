@@ -104,17 +104,26 @@ class ScanningRowQuery final : public RowQuery {
     return whole_files_ = list_.TakeWholeFiles();
   }
 
-  bool Fetch(int64_t row_id) override {
+  uint32_t Fetch(std::span<const int64_t> row_ids) override {
+    const int64_t row_id = row_ids.front();
     const std::optional<RowFinder::Found> found = finder_.Find(row_id);
-    if (!found) return false;
-    window_.assign(1, {found->blocklet, {found->row, 1}});
+    if (!found) return 0;
+    const int64_t end_id = row_id - found->row + found->blocklet->ref().end;
+    fetched_offsets_.assign(1, 0);
+    for (size_t i = 1; i < std::min<size_t>(row_ids.size(), kBatchRows); ++i) {
+      if (row_ids[i] <= row_ids[i - 1] || row_ids[i] >= end_id) break;
+      fetched_offsets_.push_back(row_ids[i] - row_id);
+    }
+    const auto count = static_cast<uint32_t>(fetched_offsets_.size());
+    window_.assign(
+        1, {found->blocklet, {found->row, count, count > 1 ? fetched_offsets_.data() : nullptr}});
     position_ = 0;
     ++batch_number_;
     // The first fetch from a page picks a row out of it, and the second decodes it.
     const int64_t page = row_id - found->row % kBatchRows;
     fetches_ = page == std::exchange(fetched_page_, page) ? fetches_ + 1 : 1;
-    ahead_.Read(std::span(window_).first(fetches_ <= 2 ? 1 : 0));
-    return true;
+    ahead_.Read(std::span(window_).first(count > 1 || fetches_ <= 2 ? 1 : 0));
+    return count;
   }
 
   ScanCounters counters() const override {
@@ -248,6 +257,7 @@ class ScanningRowQuery final : public RowQuery {
   const std::unique_ptr<TopFilter> top_;
   BlockletList list_;
   RowFinder finder_;
+  std::vector<uint32_t> fetched_offsets_;
   int64_t fetched_page_ = -1;  // The id of its first row.
   uint64_t fetches_ = 0;       // In a row, from that page.
   std::vector<uint64_t> whole_files_;

@@ -15,9 +15,10 @@ class RowQuery : public Query {
   // passes, and returns their numbers, which last as long as the query.
   virtual std::span<const uint64_t> TakeWholeFiles() = 0;
 
-  // Instead of Next(): makes a committed row the present batch, deleted or not, and whatever the
-  // filter says. False if there is no such row.
-  virtual bool Fetch(int64_t row_id) = 0;
+  // Instead of Next(): makes committed rows the present batch, deleted or not, and whatever the
+  // filter says. Takes the first id, and those after it that ascend within its blocklet. Returns
+  // their number, which is 0 if there is no such row.
+  virtual uint32_t Fetch(std::span<const int64_t> row_ids) = 0;
 };
 
 std::unique_ptr<RowQuery> MakeRowQuery(ScanSpec spec);

@@ -5,6 +5,7 @@
 
 #include "pg/lake.h"
 #include "pg/scan/cursor.h"
+#include "pg/write/fetch.h"
 
 /* A dictionary's Datums are kept if it has at most this many entries for each row of a batch. */
 #define MAX_ENTRIES_PER_ROW 4
@@ -130,6 +131,27 @@ cursor_store_columns(Cursor *cursor, const List *attnums, TupleTableSlot *slot)
 		slot->tts_values[index] =
 		    cursor_datum(cursor, column->output, column->reader, &slot->tts_isnull[index]);
 	}
+}
+
+void
+cursor_announce_rows(Cursor *cursor)
+{
+	const cl_vector *vector;
+	int64 *ids;
+
+	if (cursor->row > 0)
+		return;
+	vector = &load_output(cursor, cursor->builder->num_columns)->vector;
+	ids = palloc(cursor->num_rows * sizeof(int64));
+	for (uint32 row = 0; row < cursor->num_rows; row++)
+	{
+		cl_value id;
+
+		cl_vector_value(vector, row, &id);
+		ids[row] = id.int64;
+	}
+	fetch_expect(ids, (int) cursor->num_rows);
+	pfree(ids);
 }
 
 void

@@ -22,5 +22,8 @@ extern Datum cursor_datum(Cursor *cursor, int output, const DatumReader *reader,
 /* Stores some columns, given as attribute numbers, of the builder's table in a virtual slot. */
 extern void cursor_store_columns(Cursor *cursor, const List *attnums, TupleTableSlot *slot);
 
+/* For a query of rows, on the first row of a batch: tells fetch_expect() the batch's ids. */
+extern void cursor_announce_rows(Cursor *cursor);
+
 /* For a query of rows. Leaves the slot's TID invalid if the table has none. */
 extern void cursor_store_tid(Cursor *cursor, TupleTableSlot *slot);

@@ -26,6 +26,7 @@ typedef struct RowScanState
 	ExprState *residual;
 	List *other_columns;
 	bool needs_tid;
+	bool feeds_update; /* Then each row that the core returns will be fetched whole. */
 
 	ExprState *recheck; /* The pushed filter, for EvalPlanQual. */
 } RowScanState;
@@ -59,6 +60,13 @@ add_used_attnums(const CustomScanState *node, Bitmapset *attnums)
 	return expand_whole_row(attnums, RelationGetDescr(node->ss.ss_currentRelation));
 }
 
+static bool
+is_update_input(const Plan *plan, const Plan *top)
+{
+	return IsA(top, ModifyTable) && ((const ModifyTable *) top)->operation == CMD_UPDATE &&
+	       outerPlan(top) == plan && plan->qual == NIL;
+}
+
 static void
 begin_scan(CustomScanState *node, EState *estate, int eflags)
 {
@@ -78,6 +86,7 @@ begin_scan(CustomScanState *node, EState *estate, int eflags)
 			state->other_columns = lappend_int(state->other_columns, attnum);
 	}
 	state->needs_tid = bms_is_member(ATTNUM_MEMBER(SelfItemPointerAttributeNumber), used);
+	state->feeds_update = is_update_input(&plan->scan.plan, estate->es_plannedstmt->planTree);
 
 	/* So that a row that fails costs, and can fail on, none of its other columns. */
 	state->residual = node->ss.ps.qual;
@@ -182,6 +191,8 @@ next_row(ScanState *node)
 	{
 		cursor_store_columns(state->scan.lake.cursor, state->tested_columns, slot);
 		ExecStoreVirtualTuple(slot);
+		if (state->feeds_update)
+			cursor_announce_rows(state->scan.lake.cursor);
 		if (state->needs_tid)
 			cursor_store_tid(state->scan.lake.cursor, slot);
 		if (ExecQual(state->residual, context))

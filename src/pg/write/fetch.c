@@ -16,9 +16,17 @@ typedef struct Fetcher
 	cl_query *query;
 	int num_fields;
 	cl_value *values;
+
+	/* The query's present batch. */
+	uint32 num_rows;
+	int64 *row_ids;
+	cl_vector *columns;
 } Fetcher;
 
 static Fetcher fetchers[MAX_FETCHERS];
+
+static int64 expected[MAX_EXPECTED_ROWS];
+static int num_expected;
 
 static void
 close_fetcher(Fetcher *fetcher)
@@ -53,6 +61,8 @@ open_fetcher(Fetcher *fetcher, const cl_snapshot *snapshot)
 	fetcher->query = *query;
 	fetcher->num_fields = schema->num_fields;
 	fetcher->values = MemoryContextAlloc(fetcher->context, schema->num_fields * sizeof(cl_value));
+	fetcher->row_ids = MemoryContextAlloc(fetcher->context, MAX_EXPECTED_ROWS * sizeof(int64));
+	fetcher->columns = MemoryContextAlloc(fetcher->context, schema->num_fields * sizeof(cl_vector));
 }
 
 static Fetcher *
@@ -71,33 +81,77 @@ find_fetcher(const CommittedRow *row)
 	return oldest;
 }
 
+void
+fetch_expect(const int64 *row_ids, int count)
+{
+	num_expected = Min(count, MAX_EXPECTED_ROWS);
+	memcpy(expected, row_ids, num_expected * sizeof(int64));
+}
+
+/* The place of an id among ascending ones, or -1. */
+static int
+find_id(const int64 *ids, int count, int64 id)
+{
+	int low = 0;
+
+	for (int high = count; low < high;)
+	{
+		int middle = (low + high) / 2;
+
+		if (ids[middle] < id)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low < count && ids[low] == id ? low : -1;
+}
+
+/* Reads a row, and those expected after it. */
+static void
+read_batch(Fetcher *fetcher, int64 row_id)
+{
+	int first = find_id(expected, num_expected, row_id);
+	const int64 *ids = first >= 0 ? &expected[first] : &row_id;
+
+	lake_check(cl_query_fetch(fetcher->query, ids, first >= 0 ? num_expected - first : 1,
+	                          &fetcher->num_rows));
+	memcpy(fetcher->row_ids, ids, fetcher->num_rows * sizeof(int64));
+	for (int i = 0; fetcher->num_rows > 0 && i < fetcher->num_fields; i++)
+	{
+		cl_status status = cl_query_output(fetcher->query, i, &fetcher->columns[i]);
+
+		if (unlikely(status != CL_OK))
+			lake_check(status);
+	}
+}
+
 const cl_value *
 fetch_committed_row(const CommittedRow *row)
 {
 	static uint64 num_uses;
 	Fetcher *fetcher = find_fetcher(row);
-	bool found;
+	int place = find_id(fetcher->row_ids, (int) fetcher->num_rows, row->row_id);
 
-	/* A query that has failed cannot go on. */
-	fetcher->snapshot_id = 0;
-	lake_check(cl_query_fetch(fetcher->query, row->row_id, &found));
-	for (int i = 0; found && i < fetcher->num_fields; i++)
+	if (place < 0)
 	{
-		cl_vector vector;
-		cl_status status = cl_query_output(fetcher->query, i, &vector);
-
-		if (unlikely(status != CL_OK))
-			lake_check(status);
-		cl_vector_value(&vector, 0, &fetcher->values[i]);
+		/* A query that has failed cannot go on. */
+		fetcher->snapshot_id = 0;
+		read_batch(fetcher, row->row_id);
+		place = 0;
 	}
 	fetcher->snapshot_id = row->snapshot_id;
 	fetcher->last_use = ++num_uses;
-	return found ? fetcher->values : NULL;
+	if (fetcher->num_rows == 0)
+		return NULL;
+	for (int i = 0; i < fetcher->num_fields; i++)
+		cl_vector_value(&fetcher->columns[i], place, &fetcher->values[i]);
+	return fetcher->values;
 }
 
 void
 fetch_end(void)
 {
+	num_expected = 0;
 	for (int i = 0; i < MAX_FETCHERS; i++)
 		close_fetcher(&fetchers[i]);
 }
