@@ -1,5 +1,6 @@
 #include "postgres.h"
 
+#include "access/sysattr.h"
 #include "access/table.h"
 #include "catalog/pg_type.h"
 #include "executor/executor.h"
@@ -145,27 +146,6 @@ positional_arguments(const FuncExpr *call)
 	return args;
 }
 
-static RangeTblEntry *
-as_subquery(PlannerInfo *root, int varno, const FuncExpr *call)
-{
-	RangeTblEntry *entry = copyObject(rt_fetch(varno, root->parse->rtable));
-	Relation relation = open_table_of_type(call->funcresulttype);
-	Query *query = select_used_columns(relation, root->parse, varno);
-	List *args = lappend(list_delete_first(positional_arguments(call)),
-	                     makeNullConst(INTERNALOID, -1, InvalidOid));
-
-	table_close(relation, NoLock);
-	IncrementVarSublevelsUp((Node *) args, 1, 0);
-	query->jointree->quals = (Node *) makeFuncExpr(as_of_mark_function(), BOOLOID, args, InvalidOid,
-	                                               InvalidOid, COERCE_EXPLICIT_CALL);
-	query->hasSubLinks |= checkExprHasSubLink((Node *) args);
-	root->glob->dependsOnRole |= query->hasRowSecurity;
-	entry->rtekind = RTE_SUBQUERY;
-	entry->subquery = query;
-	entry->functions = NIL;
-	return entry;
-}
-
 /* Returns true at a column of any query. */
 static bool
 has_column(Node *node, void *context)
@@ -175,6 +155,34 @@ has_column(Node *node, void *context)
 	if (IsA(node, Query))
 		return query_tree_walker((Query *) node, has_column, context, 0);
 	return IsA(node, Var) || expression_tree_walker(node, has_column, context);
+}
+
+static RangeTblEntry *
+as_subquery(PlannerInfo *root, int varno, const FuncExpr *call)
+{
+	RangeTblEntry *entry = copyObject(rt_fetch(varno, root->parse->rtable));
+	Relation relation = open_table_of_type(call->funcresulttype);
+	Query *query = select_used_columns(relation, root->parse, varno);
+	List *args = list_delete_first(positional_arguments(call));
+	Var *anchor = makeVar(1, TableOidAttributeNumber, OIDOID, -1, InvalidOid, 0);
+
+	table_close(relation, NoLock);
+	IncrementVarSublevelsUp((Node *) args, 1, 0);
+
+	/* Once pulled up, a mark with another table's column would be a join condition. */
+	entry->security_barrier = has_column((Node *) args, NULL);
+
+	/* So would one with no column of its own table, under an outer join since PostgreSQL 16. */
+	args = lappend(
+	    args, makeRelabelType((Expr *) anchor, INTERNALOID, -1, InvalidOid, COERCE_IMPLICIT_CAST));
+	query->jointree->quals = (Node *) makeFuncExpr(as_of_mark_function(), BOOLOID, args, InvalidOid,
+	                                               InvalidOid, COERCE_EXPLICIT_CALL);
+	query->hasSubLinks |= checkExprHasSubLink((Node *) args);
+	root->glob->dependsOnRole |= query->hasRowSecurity;
+	entry->rtekind = RTE_SUBQUERY;
+	entry->subquery = query;
+	entry->functions = NIL;
+	return entry;
 }
 
 /*
@@ -191,7 +199,6 @@ replace_calls(PlannerInfo *root, Oid function)
 	{
 		const RangeTblEntry *entry = lfirst_node(RangeTblEntry, cell);
 		const FuncExpr *call;
-		RangeTblEntry *subquery;
 
 		if (entry->rtekind != RTE_FUNCTION || entry->funcordinality ||
 		    list_length(entry->functions) != 1)
@@ -199,11 +206,7 @@ replace_calls(PlannerInfo *root, Oid function)
 		call = (FuncExpr *) linitial_node(RangeTblFunction, entry->functions)->funcexpr;
 		if (!IsA(call, FuncExpr) || call->funcid != function)
 			continue;
-		subquery = as_subquery(root, foreach_current_index(cell) + 1, call);
-
-		/* Once pulled up, a mark with another table's column would be a join condition. */
-		subquery->security_barrier = has_column(subquery->subquery->jointree->quals, NULL);
-		lfirst(cell) = subquery;
+		lfirst(cell) = as_subquery(root, foreach_current_index(cell) + 1, call);
 	}
 }
 

@@ -2,7 +2,6 @@
 
 #include <math.h>
 
-#include "access/reloptions.h"
 #include "catalog/pg_class.h"
 #include "commands/defrem.h"
 #include "foreign/foreign.h"
@@ -11,11 +10,11 @@
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "utils/lsyscache.h"
-#include "utils/syscache.h"
 #include "utils/varlena.h"
 
 #include "pg/history/as_of.h"
 #include "pg/lake.h"
+#include "pg/native/options.h"
 #include "pg/planner/scan_cost.h"
 #include "pg/pushdown/builder.h"
 
@@ -42,20 +41,9 @@
 static List *
 table_options(Oid relid)
 {
-	HeapTuple tuple;
-	bool is_null;
-	Datum stored;
-	List *options;
-
 	if (get_rel_relkind(relid) == RELKIND_FOREIGN_TABLE)
 		return GetForeignTable(relid)->options;
-	tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
-	if (!HeapTupleIsValid(tuple))
-		elog(ERROR, "cache lookup failed for relation %u", relid);
-	stored = SysCacheGetAttr(RELOID, tuple, Anum_pg_class_reloptions, &is_null);
-	options = is_null ? NIL : untransformRelOptions(stored);
-	ReleaseSysCache(tuple);
-	return options;
+	return options_stored(relid);
 }
 
 /* A name that is no column's gives InvalidAttrNumber, which matches nothing. */

@@ -5,7 +5,7 @@ CREATE FUNCTION carbonlake.as_of_support(internal) RETURNS internal
   LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'carbonlake_as_of_support';
 COMMENT ON FUNCTION carbonlake.as_of_support IS 'plans as_of as a scan of its table';
 
--- VOLATILE keeps it among the conditions of the scan that it was put on.
+-- The last argument is a column, which ties it to a scan. VOLATILE keeps the planner from copying it.
 CREATE FUNCTION carbonlake.at_version(bigint, timestamptz, internal) RETURNS boolean
   LANGUAGE c VOLATILE PARALLEL RESTRICTED SUPPORT carbonlake.as_of_support
   AS 'MODULE_PATHNAME', 'carbonlake_at_version';
