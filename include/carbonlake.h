@@ -15,6 +15,7 @@
 #include "carbonlake/join.h"
 #include "carbonlake/query.h"
 #include "carbonlake/spill.h"
+#include "carbonlake/store.h"
 #include "carbonlake/table.h"
 #include "carbonlake/threads.h"
 #include "carbonlake/write.h"

@@ -21,7 +21,7 @@ std::optional<std::vector<FolderEntry>> ObjectStore::Children(const std::string&
 
 std::string ReadObject(ObjectStore& store, const ObjectInfo& object) {
   std::string bytes(object.size_bytes, '\0');
-  store.ReadAt(object.key, 0, bytes);
+  store.Read(object, 0, bytes, nullptr);
   return bytes;
 }
 

@@ -25,6 +25,18 @@ struct FolderEntry {
   bool is_folder = false;
 };
 
+struct ByteRange {
+  uint64_t offset_bytes = 0;
+  uint64_t size_bytes = 0;
+};
+
+// What a remote store has done for one thread.
+struct StoreCounters {
+  uint64_t requests = 0;
+  uint64_t bytes = 0;       // Asked of the store.
+  uint64_t cache_hits = 0;  // Blocks found on the local disk.
+};
+
 // An object that appears whole under its key or not at all. Dropping an unfinished one discards it.
 // May hold a file descriptor until then.
 class ObjectWriter {
@@ -48,6 +60,20 @@ class ObjectStore {
 
   // Says that the object will be read often while the result lasts, which may be null.
   virtual std::shared_ptr<void> Hold(const std::string& /*key*/) { return nullptr; }
+
+  // As ReadAt(), but may use a cache, and fails rather than read another version of the object.
+  // `counters` may be null.
+  virtual void Read(const ObjectInfo& object, uint64_t offset_bytes, std::span<char> out,
+                    StoreCounters* /*counters*/) {
+    ReadAt(object.key, offset_bytes, out);
+  }
+
+  // Whether each request takes so long that callers should make few, and ask ahead.
+  virtual bool remote() const { return false; }
+
+  // Starts fetching what Read() will be asked for, and returns. A failure shows only in that call.
+  virtual void Prefetch(const ObjectInfo& /*object*/, std::span<const ByteRange> /*ranges*/,
+                        StoreCounters* /*counters*/) {}
 
   // The objects in `folder` whose keys sort after `start_after`, in key order. A missing folder
   // has none.

@@ -1,0 +1,185 @@
+#include "postgres.h"
+
+#include <limits.h>
+
+#include "access/xlog.h"
+#include "catalog/pg_authid.h"
+#include "commands/defrem.h"
+#include "miscadmin.h"
+#include "utils/acl.h"
+#include "utils/builtins.h"
+#include "utils/guc.h"
+#include "utils/syscache.h"
+
+#include "pg/lake.h"
+#include "pg/store/server.h"
+
+/* Backups leave out whatever has this prefix. Unlike base/pgsql_tmp, a restart keeps it. */
+#define CACHE_FOLDER "pgsql_tmp_carbonlake_cache"
+
+char *lake_default_server;
+
+static int cache_size_mb = 1024;
+
+static void
+assign_cache_size(int size_mb, void *extra)
+{
+	char folder[MAXPGPATH];
+
+	/* Without memory the cache stays as it was, as this may not fail. */
+	snprintf(folder, sizeof(folder), "%s/%s", DataDir, CACHE_FOLDER);
+	(void) cl_set_disk_cache(folder, (uint64) size_mb << 20);
+}
+
+void
+server_init(void)
+{
+	DefineCustomStringVariable("carbonlake.default_server",
+	                           "Server for tables on an object store that name none.", NULL,
+	                           &lake_default_server, "", PGC_SUSET, 0, NULL, NULL, NULL);
+	DefineCustomIntVariable("carbonlake.cache_size",
+	                        "Local disk that all backends share as a cache of object stores.",
+	                        "Zero turns the cache off.", &cache_size_mb, 1024, 0, INT_MAX,
+	                        PGC_SIGHUP, GUC_UNIT_MB, NULL, assign_cache_size, NULL);
+}
+
+bool
+is_url(const char *location)
+{
+	return !is_absolute_path(location) && strstr(location, "://") != NULL;
+}
+
+static void
+reject(const DefElem *option, const char *detail)
+{
+	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+	        errmsg("invalid value for option \"%s\"", option->defname), errdetail("%s", detail));
+}
+
+static int
+parse_count(DefElem *option, int flags, int most)
+{
+	int value;
+
+	if (!parse_int(defGetString(option), &value, flags, NULL) || value < 1 || value > most)
+		reject(option, psprintf("It must be from 1 to %d%s.", most, flags ? " seconds" : ""));
+	return value;
+}
+
+static void
+parse_option(DefElem *option, cl_server *server)
+{
+	const char *name = option->defname;
+	const char *value = lake_to_utf8(defGetString(option));
+
+	if (strcmp(name, "endpoint") == 0)
+	{
+		size_t length = strlen(value);
+
+		server->endpoint = pnstrdup(value, length - (length > 0 && value[length - 1] == '/'));
+		lake_check(cl_check_endpoint(server->endpoint));
+	}
+	else if (strcmp(name, "url_style") == 0)
+	{
+		server->path_style = strcmp(value, "path") == 0;
+		if (!server->path_style && strcmp(value, "virtual_host") != 0)
+			reject(option, "Valid values are \"path\" and \"virtual_host\".");
+	}
+	else if (strcmp(name, "server_side_encryption") == 0)
+	{
+		server->encryption = value;
+		if (strcmp(value, "AES256") != 0 && strcmp(value, "aws:kms") != 0 &&
+		    strcmp(value, "aws:kms:dsse") != 0)
+			reject(option, "Valid values are \"AES256\", \"aws:kms\" and \"aws:kms:dsse\".");
+	}
+	else if (strcmp(name, "region") == 0)
+		server->region = value;
+	else if (strcmp(name, "ca_file") == 0)
+		server->ca_file = value;
+	else if (strcmp(name, "kms_key_id") == 0)
+		server->kms_key_id = value;
+	else if (strcmp(name, "timeout") == 0)
+		server->timeout_seconds = parse_count(option, GUC_UNIT_S, 3600);
+	else if (strcmp(name, "max_attempts") == 0)
+		server->max_attempts = parse_count(option, 0, 100);
+	else if (strcmp(name, "use_aws_environment") == 0)
+		server->use_environment = defGetBoolean(option);
+	else if (strcmp(name, "access_key_id") == 0)
+		server->access_key_id = value;
+	else if (strcmp(name, "secret_access_key") == 0)
+		server->secret_access_key = value;
+	else if (strcmp(name, "session_token") == 0)
+		server->session_token = value;
+}
+
+static cl_server
+parse_options(List *options)
+{
+	cl_server server = {.region = "us-east-1", .timeout_seconds = 30, .max_attempts = 10};
+	ListCell *cell;
+
+	/* Most stores but AWS have no host name for each bucket. */
+	foreach (cell, options)
+		server.path_style |= strcmp(lfirst_node(DefElem, cell)->defname, "endpoint") == 0;
+	foreach (cell, options)
+		parse_option(lfirst_node(DefElem, cell), &server);
+	return server;
+}
+
+/* ALTER passes all of the resulting options, so nobody else can redirect such a server. */
+void
+server_check_options(List *options)
+{
+	cl_server server = parse_options(options);
+
+	if (server.use_environment && !superuser())
+		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+		        errmsg("only a superuser may set the options of a server that has "
+		               "\"use_aws_environment\""));
+	if (server.ca_file != NULL && !has_privs_of_role(GetUserId(), ROLE_PG_READ_SERVER_FILES))
+		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+		        errmsg("permission denied to set option \"ca_file\""),
+		        errdetail("Only roles with the privileges of \"pg_read_server_files\" may."));
+	if (server.kms_key_id != NULL && (server.encryption == NULL || server.encryption[0] != 'a'))
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+		        errmsg("option \"kms_key_id\" needs server_side_encryption 'aws:kms'"));
+}
+
+void
+server_check_mapping(List *options)
+{
+	cl_server server = parse_options(options);
+
+	if (options != NIL && (server.access_key_id == NULL || server.secret_access_key == NULL))
+		ereport(ERROR, errcode(ERRCODE_FDW_OPTION_NAME_NOT_FOUND),
+		        errmsg("a user mapping needs both \"access_key_id\" and \"secret_access_key\""),
+		        errhint("Give no options for a public bucket."));
+}
+
+static bool
+has_mapping(Oid role, Oid server)
+{
+	return SearchSysCacheExists2(USERMAPPINGUSERSERVER, ObjectIdGetDatum(role),
+	                             ObjectIdGetDatum(server));
+}
+
+const char *
+server_key(const ForeignServer *server, Oid role, const char *url)
+{
+	const UserMapping *mapping =
+	    has_mapping(role, server->serverid) || has_mapping(InvalidOid, server->serverid)
+	        ? GetUserMapping(role, server->serverid)
+	        : NULL;
+	cl_server settings =
+	    parse_options(list_concat_copy(server->options, mapping ? mapping->options : NIL));
+	Oid identity = mapping != NULL ? mapping->umid : server->serverid;
+	const char *key;
+
+	/* A role's own key comes before the environment's. */
+	settings.use_environment &= settings.access_key_id == NULL;
+	settings.name = psprintf("%s.%u", lake_to_utf8(server->servername), identity);
+	settings.cache_scope =
+	    psprintf(UINT64_FORMAT ".%u.%u", GetSystemIdentifier(), MyDatabaseId, identity);
+	lake_check(cl_server_key(&settings, lake_to_utf8(url), &key));
+	return pstrdup(key);
+}
