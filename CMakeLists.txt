@@ -4,6 +4,7 @@ project(carbonlake CXX)
 
 option(CARBONLAKE_TESTS "Build the unit tests" OFF)
 option(CARBONLAKE_WERROR "Treat warnings as errors" OFF)
+option(CARBONLAKE_UNITY "Compile sources in groups: faster from scratch, slower after an edit" ON)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -33,7 +34,8 @@ add_library(carbonlake_core STATIC ${SOURCES})
 
 # Most of a source's compile time goes to headers and templates that its neighbours use too. So up to
 # eight sources of a folder compile as one, and their private names must not clash.
-set_target_properties(carbonlake_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+set_target_properties(carbonlake_core PROPERTIES
+  UNITY_BUILD ${CARBONLAKE_UNITY} UNITY_BUILD_MODE GROUP)
 foreach(source IN LISTS SOURCES)
   # Highway includes such a source in itself, once for each SIMD target.
   file(STRINGS ${source} includes_itself REGEX "foreach_target.h")
