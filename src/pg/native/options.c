@@ -6,11 +6,14 @@
 #include "access/xact.h"
 #include "catalog/indexing.h"
 #include "commands/defrem.h"
+#include "foreign/foreign.h"
 #include "parser/parse_relation.h"
 #include "utils/builtins.h"
 #include "utils/guc.h"
+#include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/syscache.h"
+#include "utils/timestamp.h"
 #include "utils/typcache.h"
 #include "utils/varlena.h"
 
@@ -22,6 +25,8 @@
 #define DEFAULT_FILE_SIZE_BYTES (UINT64CONST(256) << 20)
 #define MAX_FILE_SIZE_GB 64
 #define MAX_BUCKETS 65536
+#define DEFAULT_RETENTION_US (7 * USECS_PER_DAY)
+#define MAX_DURATION_YEARS 1000
 
 /* One option's value, and the table that it is for. */
 typedef struct OptionInput
@@ -36,7 +41,7 @@ typedef struct OptionInput
 typedef struct OptionKind
 {
 	const char *name;
-	void (*parse)(const OptionInput *input, NativeOptions *out); /* NULL if not supported. */
+	void (*parse)(const OptionInput *input, NativeOptions *out);
 } OptionKind;
 
 static void reject_value(const OptionInput *input, const char *detail) pg_attribute_noreturn();
@@ -52,13 +57,17 @@ reject_value(const OptionInput *input, const char *detail)
 static void
 parse_location(const OptionInput *input, NativeOptions *out)
 {
-	if (!is_absolute_path(input->value) && strstr(input->value, "://") != NULL)
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-		        errmsg("a URL is not supported in option \"location\""),
-		        errhint("Name a folder on the server."));
-	if (!is_absolute_path(input->value))
-		reject_value(input, "The location must be an absolute path.");
+	if (!is_absolute_path(input->value) && strstr(input->value, "://") == NULL)
+		reject_value(input, "The location must be an absolute path or a URL.");
 	out->location = input->value;
+}
+
+static void
+parse_server(const OptionInput *input, NativeOptions *out)
+{
+	if (input->value[0] == '\0')
+		reject_value(input, "The value must be the name of a foreign server.");
+	out->server = input->value;
 }
 
 static bool
@@ -229,11 +238,66 @@ parse_column_groups(const OptionInput *input, NativeOptions *out)
 	out->write.column_groups = groups;
 }
 
+static bool
+parse_switch(const OptionInput *input)
+{
+	bool value;
+
+	if (!parse_bool(input->value, &value))
+		reject_value(input, "The value must be a Boolean, such as \"on\" or \"off\".");
+	return value;
+}
+
 static void
 parse_deletion_vectors(const OptionInput *input, NativeOptions *out)
 {
-	if (!parse_bool(input->value, &out->write.deletion_vectors))
-		reject_value(input, "The value must be a Boolean, such as \"on\" or \"off\".");
+	out->write.deletion_vectors = parse_switch(input);
+}
+
+static void
+parse_auto_maintenance(const OptionInput *input, NativeOptions *out)
+{
+	out->auto_maintenance = parse_switch(input);
+}
+
+static void
+name_option(void *name)
+{
+	errcontext("option \"%s\"", (const char *) name);
+}
+
+/* A negative part is refused, since IntervalStyle decides how far its sign reaches. */
+static int64
+parse_duration_us(const OptionInput *input)
+{
+	ErrorContextCallback context = {error_context_stack, name_option, (void *) input->name};
+	const Interval *interval;
+	double days;
+
+	error_context_stack = &context;
+	interval =
+	    DatumGetIntervalP(DirectFunctionCall3(interval_in, CStringGetDatum(input->value),
+	                                          ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1)));
+	error_context_stack = context.previous;
+	days = (double) interval->month * DAYS_PER_MONTH + interval->day;
+	if (interval->month < 0 || interval->day < 0 || interval->time < 0 ||
+	    days + (double) interval->time / USECS_PER_DAY > MAX_DURATION_YEARS * DAYS_PER_YEAR)
+		reject_value(
+		    input, psprintf("The value must be an interval from 0 to %d years, such as \"1 hour\".",
+		                    MAX_DURATION_YEARS));
+	return (int64) days * USECS_PER_DAY + interval->time;
+}
+
+static void
+parse_flush_interval(const OptionInput *input, NativeOptions *out)
+{
+	out->flush_interval_us = pg_strcasecmp(input->value, "off") == 0 ? 0 : parse_duration_us(input);
+}
+
+static void
+parse_retention(const OptionInput *input, NativeOptions *out)
+{
+	out->retention_us = parse_duration_us(input);
 }
 
 static int
@@ -302,10 +366,10 @@ static const OptionKind kinds[] = {
     {"partition_by", parse_partition_by},
     {"bucket_by", parse_bucket_by},
     {"buckets", parse_buckets},
-    {"server", NULL},
-    {"flush_interval", NULL},
-    {"retention", NULL},
-    {"auto_maintenance", NULL},
+    {"server", parse_server},
+    {"flush_interval", parse_flush_interval},
+    {"retention", parse_retention},
+    {"auto_maintenance", parse_auto_maintenance},
 };
 
 static const OptionKind *
@@ -317,14 +381,6 @@ find_kind(const DefElem *definition)
 			return &kinds[i];
 	}
 	return NULL;
-}
-
-static void
-check_supported(const OptionKind *kind)
-{
-	if (kind->parse == NULL)
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-		        errmsg("option \"%s\" is not supported yet", kind->name));
 }
 
 bool
@@ -347,7 +403,6 @@ options_extract(List **definitions)
 
 		if (kind == NULL)
 			continue;
-		check_supported(kind);
 		if (bms_is_member((int) (kind - kinds), seen))
 			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 			        errmsg("option \"%s\" is given more than once", kind->name));
@@ -401,10 +456,13 @@ options_store(Oid relid, List *definitions)
 	options_replace(relid, list_concat(options_stored(relid), definitions));
 }
 
-NativeOptions
-options_parse(List *definitions, Relation relation, const cl_schema *schema, const int *fields)
+static NativeOptions
+parse_all(List *definitions, bool is_foreign, Relation relation, const cl_schema *schema,
+          const int *fields)
 {
-	NativeOptions options = {.write = {.sort_scope = CL_SORT_GLOBAL,
+	NativeOptions options = {.retention_us = DEFAULT_RETENTION_US,
+	                         .auto_maintenance = !is_foreign,
+	                         .write = {.sort_scope = CL_SORT_GLOBAL,
 	                                   .compression = CL_ZSTD,
 	                                   .blocklet_rows = DEFAULT_BLOCKLET_ROWS,
 	                                   .file_size_bytes = DEFAULT_FILE_SIZE_BYTES,
@@ -426,6 +484,23 @@ options_parse(List *definitions, Relation relation, const cl_schema *schema, con
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 		        errmsg("options \"bucket_by\" and \"buckets\" must be given together"));
 	return options;
+}
+
+NativeOptions
+options_parse(List *definitions, Relation relation, const cl_schema *schema, const int *fields)
+{
+	return parse_all(definitions,
+	                 relation != NULL && relation->rd_rel->relkind == RELKIND_FOREIGN_TABLE,
+	                 relation, schema, fields);
+}
+
+NativeOptions
+options_without_columns(Oid relid)
+{
+	const bool is_foreign = get_rel_relkind(relid) == RELKIND_FOREIGN_TABLE;
+
+	return parse_all(is_foreign ? GetForeignTable(relid)->options : options_stored(relid),
+	                 is_foreign, NULL, NULL, NULL);
 }
 
 NativeOptions

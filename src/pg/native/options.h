@@ -8,11 +8,15 @@
 
 typedef struct NativeOptions
 {
-	const char *location;   /* As the user wrote it, or NULL. */
+	const char *location;    /* As the user wrote it, or NULL. */
+	const char *server;      /* Its name, which nobody has looked up yet, or NULL. */
+	int64 flush_interval_us; /* 0 if the table does not stream. */
+	int64 retention_us;
+	bool auto_maintenance;
 	cl_write_options write; /* Without its paths. */
 } NativeOptions;
 
-/* Whether the name is that of a table option, supported or not. */
+/* Whether the name is that of a table option. */
 extern bool options_is_ours(const DefElem *definition);
 
 /* Moves our options out of a list of DefElem, and returns them. */
@@ -37,3 +41,6 @@ extern NativeOptions options_parse(List *definitions, Relation relation, const c
 
 /* Reads a table's options into the current memory context. A bad one is an error that names it. */
 extern NativeOptions options_read(Relation relation, const cl_schema *schema);
+
+/* The same for a lake table of either kind, without opening it. The result names no columns. */
+extern NativeOptions options_without_columns(Oid relid);
