@@ -10,6 +10,7 @@
 #include "utils/guc.h"
 
 #include "pg/lake.h"
+#include "pg/maintenance/worker.h"
 #include "pg/preaggregate/preaggregate.h"
 #include "pg/relation.h"
 #include "pg/threads.h"
@@ -89,5 +90,6 @@ _PG_init(void)
 	foreign_init();
 	planner_init();
 	preaggregate_init();
+	worker_init();
 	MarkGUCPrefixReserved("carbonlake");
 }

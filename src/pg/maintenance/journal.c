@@ -1,0 +1,221 @@
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/heapam.h"
+#include "access/htup_details.h"
+#include "access/xact.h"
+#include "catalog/indexing.h"
+#include "catalog/namespace.h"
+#include "catalog/objectaccess.h"
+#include "mb/pg_wchar.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "pg/maintenance/journal.h"
+#include "pg/native/catalog.h"
+
+#define JOURNAL "maintenance_journal"
+#define KEPT_ENTRIES 100
+
+/* Keeps an entry out of TOAST, which would need a snapshot. */
+#define MAX_ERROR_BYTES 1500
+
+/* Column positions, from 0, as the extension's script declares them. The first four are the key. */
+enum
+{
+	ENTRY_RELID,
+	ENTRY_OPERATION,
+	ENTRY_FINISHED_AT,
+	ENTRY_PID,
+	ENTRY_STARTED_AT,
+	ENTRY_AUTOMATIC,
+	ENTRY_FILES_REMOVED,
+	ENTRY_FILES_ADDED,
+	ENTRY_NUM_ROWS,
+	ENTRY_SIZE_BYTES,
+	ENTRY_ERROR,
+	ENTRY_COLUMNS
+};
+
+/* A table's entries, newest first within each task. */
+typedef struct JournalScan
+{
+	Relation heap;
+	Relation index;
+	SysScanDesc scan;
+	HeapTuple tuple;
+} JournalScan;
+
+static object_access_hook_type next_object_access;
+
+/* NULL while the extension is being dropped, or if it is not installed. */
+static Relation
+open_journal(LOCKMODE mode)
+{
+	Oid relid = get_relname_relid(JOURNAL, get_namespace_oid("carbonlake", true));
+	Relation heap = OidIsValid(relid) ? try_table_open(relid, mode) : NULL;
+
+	if (heap != NULL &&
+	    (RelationGetNumberOfAttributes(heap) != ENTRY_COLUMNS || RelationGetIndexList(heap) == NIL))
+	{
+		table_close(heap, mode);
+		return NULL;
+	}
+	return heap;
+}
+
+/* A NULL operation means all. */
+static JournalScan
+begin_scan(Relation heap, Oid relid, const char *operation)
+{
+	JournalScan scan = {heap,
+	                    index_open(linitial_oid(RelationGetIndexList(heap)), AccessShareLock)};
+	ScanKeyData keys[2];
+
+	ScanKeyInit(&keys[0], ENTRY_RELID + 1, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(relid));
+	if (operation != NULL)
+		ScanKeyInit(&keys[1], ENTRY_OPERATION + 1, BTEqualStrategyNumber, F_TEXTEQ,
+		            CStringGetTextDatum(operation));
+	scan.scan = systable_beginscan_ordered(heap, scan.index, SnapshotSelf, operation ? 2 : 1, keys);
+	return scan;
+}
+
+static bool
+next_entry(JournalScan *scan)
+{
+	scan->tuple = systable_getnext_ordered(scan->scan, BackwardScanDirection);
+	return scan->tuple != NULL;
+}
+
+static void
+end_scan(JournalScan *scan)
+{
+	systable_endscan_ordered(scan->scan);
+	index_close(scan->index, AccessShareLock);
+}
+
+/* Passes over an entry that another transaction is deleting, or that this command has made. */
+static void
+delete_entries(Relation heap, Oid relid, const char *operation, int kept)
+{
+	JournalScan scan = begin_scan(heap, relid, operation);
+
+	for (int seen = 0; next_entry(&scan); seen++)
+	{
+		HeapTupleHeader header = scan.tuple->t_data;
+		TM_FailureData failure;
+
+		if (seen >= kept && !(TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(header)) &&
+		                      HeapTupleHeaderGetCmin(header) >= GetCurrentCommandId(false)))
+			(void) heap_delete(heap, &scan.tuple->t_self, GetCurrentCommandId(true),
+			                   InvalidSnapshot, false, &failure, false);
+	}
+	end_scan(&scan);
+}
+
+/* Later than this backend's last one, so that keys are unique whatever the clock does. */
+static TimestampTz
+unique_time(void)
+{
+	static TimestampTz last;
+	TimestampTz now = GetCurrentTimestamp();
+
+	last = Max(now, last + 1);
+	return last;
+}
+
+static Datum
+clipped_text(const char *error)
+{
+	return PointerGetDatum(
+	    cstring_to_text_with_len(error, pg_mbcliplen(error, (int) strlen(error), MAX_ERROR_BYTES)));
+}
+
+void
+journal_record(const JournalEntry *entry)
+{
+	Relation heap = open_journal(RowExclusiveLock);
+	bool nulls[ENTRY_COLUMNS] = {[ENTRY_ERROR] = entry->error == NULL};
+	Datum values[ENTRY_COLUMNS] = {
+	    [ENTRY_RELID] = ObjectIdGetDatum(entry->relid),
+	    [ENTRY_OPERATION] = CStringGetTextDatum(task_name(entry->task)),
+	    [ENTRY_FINISHED_AT] = TimestampTzGetDatum(unique_time()),
+	    [ENTRY_PID] = Int32GetDatum(MyProcPid),
+	    [ENTRY_STARTED_AT] = TimestampTzGetDatum(entry->started_at),
+	    [ENTRY_AUTOMATIC] = BoolGetDatum(entry->automatic || IsBackgroundWorker),
+	    [ENTRY_FILES_REMOVED] = Int64GetDatum(entry->files_removed),
+	    [ENTRY_FILES_ADDED] = Int64GetDatum(entry->files_added),
+	    [ENTRY_NUM_ROWS] = Int64GetDatum(entry->num_rows),
+	    [ENTRY_SIZE_BYTES] = Int64GetDatum(entry->size_bytes),
+	    [ENTRY_ERROR] = entry->error ? clipped_text(entry->error) : (Datum) 0};
+
+	if (heap == NULL)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+		        errmsg("the extension's table \"carbonlake.%s\" is missing or altered", JOURNAL));
+	delete_entries(heap, entry->relid, task_name(entry->task), KEPT_ENTRIES - 1);
+	CatalogTupleInsert(heap, heap_form_tuple(RelationGetDescr(heap), values, nulls));
+	table_close(heap, RowExclusiveLock);
+}
+
+JournalState
+journal_state(Oid relid, MaintenanceTask task)
+{
+	Relation heap = open_journal(AccessShareLock);
+	JournalState state = {0};
+	JournalScan scan;
+
+	if (heap == NULL)
+		return state;
+	scan = begin_scan(heap, relid, task_name(task));
+	while (next_entry(&scan))
+	{
+		Datum values[ENTRY_COLUMNS];
+		bool nulls[ENTRY_COLUMNS];
+
+		heap_deform_tuple(scan.tuple, RelationGetDescr(heap), values, nulls);
+		if (state.failures == 0)
+		{
+			state.finished_at = DatumGetTimestampTz(values[ENTRY_FINISHED_AT]);
+			state.error = nulls[ENTRY_ERROR] ? NULL : TextDatumGetCString(values[ENTRY_ERROR]);
+		}
+		if (nulls[ENTRY_ERROR])
+			break;
+		state.failures++;
+	}
+	end_scan(&scan);
+	table_close(heap, AccessShareLock);
+	return state;
+}
+
+void
+journal_forget(Oid relid)
+{
+	Relation heap = open_journal(RowExclusiveLock);
+
+	if (heap == NULL)
+		return;
+	delete_entries(heap, relid, NULL, 0);
+	table_close(heap, RowExclusiveLock);
+}
+
+static void
+object_access(ObjectAccessType access, Oid class_id, Oid object_id, int sub_id, void *argument)
+{
+	if (next_object_access != NULL)
+		next_object_access(access, class_id, object_id, sub_id, argument);
+	if (access == OAT_DROP && class_id == RelationRelationId && sub_id == 0 &&
+	    (catalog_is_native(object_id) || get_rel_relkind(object_id) == RELKIND_FOREIGN_TABLE))
+		journal_forget(object_id);
+}
+
+void
+journal_init(void)
+{
+	next_object_access = object_access_hook;
+	object_access_hook = object_access;
+}

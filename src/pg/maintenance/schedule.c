@@ -1,0 +1,200 @@
+#include "postgres.h"
+
+#include <limits.h>
+
+#include "miscadmin.h"
+#include "storage/ipc.h"
+#include "storage/shmem.h"
+#include "storage/spin.h"
+#include "utils/guc.h"
+#include "utils/timestamp.h"
+
+#include "pg/maintenance/journal.h"
+#include "pg/maintenance/schedule.h"
+#include "pg/maintenance/worker.h"
+
+#define MAX_REQUESTS 64
+
+typedef struct Request
+{
+	Oid database;
+	TimestampTz at;
+} Request;
+
+typedef struct Requests
+{
+	int count;
+	Request items[MAX_REQUESTS];
+} Requests;
+
+typedef struct Schedule
+{
+	slock_t mutex; /* Guards `requests`. */
+	Requests requests[NUM_LANES];
+	LaneState lanes[NUM_LANES];
+	Latch *volatile launcher;
+	volatile bool starved;
+} Schedule;
+
+bool maintenance_enabled = true;
+int maintenance_naptime_ms = 60 * 1000;
+int maintenance_share_percent = 50;
+int maintenance_threads = 1;
+
+/* In shared memory. NULL unless the library is preloaded. */
+static Schedule *schedule;
+
+static shmem_request_hook_type next_shmem_request;
+static shmem_startup_hook_type next_shmem_startup;
+
+LaneState *
+schedule_lane(Lane lane)
+{
+	return &schedule->lanes[lane];
+}
+
+static Request *
+find_request(Requests *requests, Oid database)
+{
+	for (int i = 0; i < requests->count; i++)
+	{
+		if (requests->items[i].database == database)
+			return &requests->items[i];
+	}
+	return NULL;
+}
+
+void
+schedule_request(Lane lane, TimestampTz at)
+{
+	Requests *requests;
+	Request *request;
+	Latch *launcher;
+	bool earlier;
+
+	if (schedule == NULL)
+		return;
+	requests = &schedule->requests[lane];
+	SpinLockAcquire(&schedule->mutex);
+	request = find_request(requests, MyDatabaseId);
+	earlier = request != NULL ? at < request->at : requests->count < MAX_REQUESTS;
+	if (earlier)
+		*(request != NULL ? request : &requests->items[requests->count++]) =
+		    (Request){MyDatabaseId, at};
+	SpinLockRelease(&schedule->mutex);
+
+	launcher = schedule->launcher;
+	if (earlier && launcher != NULL)
+		SetLatch(launcher);
+}
+
+Oid
+schedule_first_request(Lane lane, TimestampTz *at)
+{
+	const Requests *requests = &schedule->requests[lane];
+	Request first = {InvalidOid, DT_NOEND};
+
+	SpinLockAcquire(&schedule->mutex);
+	for (int i = 0; i < requests->count; i++)
+	{
+		if (requests->items[i].at <= first.at)
+			first = requests->items[i];
+	}
+	SpinLockRelease(&schedule->mutex);
+	*at = first.at;
+	return first.database;
+}
+
+void
+schedule_forget_request(Lane lane, Oid database)
+{
+	Requests *requests = &schedule->requests[lane];
+	Request *request;
+
+	SpinLockAcquire(&schedule->mutex);
+	request = find_request(requests, database);
+	if (request != NULL)
+		*request = requests->items[--requests->count];
+	SpinLockRelease(&schedule->mutex);
+}
+
+void
+schedule_set_launcher(Latch *latch)
+{
+	schedule->launcher = latch;
+}
+
+void
+schedule_set_starved(bool starved)
+{
+	schedule->starved = starved;
+}
+
+bool
+worker_is_running(void)
+{
+	return schedule != NULL && maintenance_enabled && schedule->launcher != NULL &&
+	       !schedule->starved;
+}
+
+void
+worker_request_flush(TimestampTz at)
+{
+	schedule_request(LANE_FLUSH, at);
+}
+
+static void
+request_memory(void)
+{
+	if (next_shmem_request != NULL)
+		next_shmem_request();
+	RequestAddinShmemSpace(CACHELINEALIGN(sizeof(Schedule)));
+}
+
+/* The postmaster calls this, again after a crash, and backends inherit the result. */
+static void
+attach_memory(void)
+{
+	bool found;
+
+	if (next_shmem_startup != NULL)
+		next_shmem_startup();
+	schedule = ShmemInitStruct("carbonlake maintenance", sizeof(Schedule), &found);
+	if (found)
+		return;
+	memset(schedule, 0, sizeof(Schedule));
+	SpinLockInit(&schedule->mutex);
+}
+
+static void
+define_settings(void)
+{
+	DefineCustomBoolVariable("carbonlake.maintenance", "Maintains lake tables in the background.",
+	                         "It needs preloading. Without it, writers flush and compact.",
+	                         &maintenance_enabled, true, PGC_SIGHUP, 0, NULL, NULL, NULL);
+	DefineCustomIntVariable("carbonlake.maintenance_naptime",
+	                        "Time between the worker's visits to a database that nobody writes.",
+	                        NULL, &maintenance_naptime_ms, 60 * 1000, 100, INT_MAX, PGC_SIGHUP,
+	                        GUC_UNIT_MS, NULL, NULL, NULL);
+	DefineCustomIntVariable("carbonlake.maintenance_share",
+	                        "Percentage of its time in which background upkeep may work.",
+	                        "It rests after each task. Flushes never rest.",
+	                        &maintenance_share_percent, 50, 1, 100, PGC_SIGHUP, 0, NULL, NULL,
+	                        NULL);
+	DefineCustomIntVariable("carbonlake.maintenance_threads",
+	                        "Threads that one background task may use.", NULL, &maintenance_threads,
+	                        1, 1, 256, PGC_SIGHUP, 0, NULL, NULL, NULL);
+}
+
+void
+worker_init(void)
+{
+	define_settings();
+	journal_init();
+	if (!process_shared_preload_libraries_in_progress)
+		return;
+	next_shmem_request = shmem_request_hook;
+	shmem_request_hook = request_memory;
+	next_shmem_startup = shmem_startup_hook;
+	shmem_startup_hook = attach_memory;
+}
