@@ -99,6 +99,8 @@ typedef struct cl_change_request {
   /* ... and files are added. They remain the caller's to keep or delete. */
   int num_files;
   const cl_data_file* files;
+  /* The rows only move between files, so readers of the table's changes may skip the commit. */
+  bool same_rows;
 } cl_change_request;
 
 /* A commit that is ready but for its version. Copies what it needs of the request. */

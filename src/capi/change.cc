@@ -1,4 +1,4 @@
-#include "carbonlake/change.h"
+#include "capi/change.h"
 
 #include <optional>
 #include <vector>
@@ -9,19 +9,11 @@
 #include "core/delta/features.h"
 #include "core/delta/write_rules.h"
 #include "core/table/delta_tables.h"
-#include "core/table/table_change.h"
 
 using namespace carbonlake;
 using capi::AsDelta;
 using capi::Guard;
 using capi::TextOrEmpty;
-
-struct cl_change {
-  explicit cl_change(ChangeRequest request) : change(std::move(request)) {}
-
-  TableChange change;
-  std::string actions;  // Of the latest result.
-};
 
 namespace {
 
@@ -56,6 +48,7 @@ delta::AddFile ImportFile(const cl_data_file& file) {
 delta::Commit ImportCommit(const cl_change_request& request) {
   delta::Commit commit{.operation = TextOrEmpty(request.operation),
                        .user_name = TextOrEmpty(request.user_name),
+                       .data_change = !request.same_rows,
                        .rows = {.updated = request.num_updated_rows},
                        .table_id = TextOrEmpty(request.table_uuid),
                        .ownership = static_cast<delta::Ownership>(request.ownership)};

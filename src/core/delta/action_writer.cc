@@ -68,8 +68,8 @@ void WriteAdd(JsonWriter& json, const AddFile& file, int64_t modified_millis, bo
   if (!file.stats.empty()) json.Key("stats").String(file.stats);
 }
 
-void WriteRemove(JsonWriter& json, const AddFile& file, int64_t deleted_millis) {
-  WriteFile(json, file, /*data_change=*/true);
+void WriteRemove(JsonWriter& json, const AddFile& file, int64_t deleted_millis, bool data_change) {
+  WriteFile(json, file, data_change);
   json.Key("deletionTimestamp").Int(deleted_millis).Key("extendedFileMetadata").Bool(true);
 }
 

@@ -22,7 +22,7 @@ void WriteAction(std::string* out, std::string_view name, Write&& write) {
 void WriteProtocol(JsonWriter& json, const Protocol& protocol);
 void WriteMetadata(JsonWriter& json, const Metadata& metadata);
 void WriteAdd(JsonWriter& json, const AddFile& file, int64_t modified_millis, bool data_change);
-void WriteRemove(JsonWriter& json, const AddFile& file, int64_t deleted_millis);
+void WriteRemove(JsonWriter& json, const AddFile& file, int64_t deleted_millis, bool data_change);
 
 // The statistics of a file of `num_rows` physical rows that gets a deletion vector: its bounds are
 // kept, but no longer tight.

@@ -106,11 +106,12 @@ void WriteCommitInfo(JsonWriter& json, const Commit& commit, int64_t millis) {
 void WriteFiles(const TableState* base, const Commit& commit, bool managed, int64_t millis,
                 std::string* text) {
   for (const auto& file : commit.removes) {
-    WriteAction(text, "remove", [&](JsonWriter& json) { WriteRemove(json, *file, millis); });
+    WriteAction(text, "remove",
+                [&](JsonWriter& json) { WriteRemove(json, *file, millis, commit.data_change); });
   }
   const auto add = [&](const AddFile& file, int64_t modified_millis) {
     WriteAction(text, "add", [&](JsonWriter& json) {
-      WriteAdd(json, file, modified_millis, /*data_change=*/true);
+      WriteAdd(json, file, modified_millis, commit.data_change);
     });
   };
   // Files are scanned in order of time. In a managed table no two share one, so that rows come
@@ -135,8 +136,8 @@ int64_t NowMillis() {
 }
 
 bool Commit::AddsVectors() const {
-  return std::any_of(returning.begin(), returning.end(),
-                     [](const auto& file) { return file->deletion_vector != nullptr; });
+  return std::ranges::any_of(returning, [](const auto& file) { return !!file->deletion_vector; }) ||
+         std::ranges::any_of(adds, [](const AddFile& file) { return !!file.deletion_vector; });
 }
 
 std::string FormatCommit(const std::string& table_key, const TableState* base,
@@ -144,7 +145,8 @@ std::string FormatCommit(const std::string& table_key, const TableState* base,
   // Clocks can step back, and in-commit timestamps must not.
   int64_t millis = commit.now_millis;
   if (base != nullptr) {
-    CheckWritable(*base->definition, /*removes_rows=*/!commit.removes.empty(), table_key);
+    const bool removes_rows = commit.data_change && !commit.removes.empty();
+    CheckWritable(*base->definition, removes_rows, table_key);
     millis = std::max(millis, After(base->in_commit_timestamp_millis));
   }
   const NextDefinition next = Define(base, commit, millis);

@@ -29,6 +29,7 @@ struct Commit {
   std::string id;  // Makes the text differ from any other writer's.
   int64_t read_version = -1;
   bool blind_append = false;
+  bool data_change = true;  // False if rows only move between files.
   RowCounts rows;
 
   // These two are for version 0.

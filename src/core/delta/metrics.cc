@@ -68,6 +68,12 @@ Metrics OperationMetrics(const Commit& commit) {
       !commit.removes.empty()) {
     add({{"numRemovedFiles", tally.removed.files}, {"numRemovedBytes", tally.removed.bytes}});
   }
+  if (!commit.data_change) {
+    add({{"numAddedFiles", tally.added.files},
+         {"numAddedBytes", tally.added.bytes},
+         {"numDeletionVectorsRemoved", tally.vectors_removed}});
+    return metrics;
+  }
   if (updates || rows.updated > 0) add({{"numUpdatedRows", rows.updated}});
   if (changes_rows || rows.removed > 0) add({{"numDeletedRows", deleted_rows}});
   if (changes_rows) {

@@ -25,6 +25,7 @@ std::string_view DeriveOperation(const ChangeRequest& request) {
   const delta::Commit& commit = request.commit;
   int64_t inserted = -commit.rows.updated - commit.rows.copied;
   for (const delta::AddFile& file : commit.adds) inserted += file.num_records;
+  if (!commit.data_change) return "OPTIMIZE";
   if (!request.base) return inserted > 0 ? "CREATE TABLE AS SELECT" : "CREATE TABLE";
   if (request.restored) return "RESTORE";
   if (request.remove_all) return inserted > 0 ? "WRITE" : "TRUNCATE";
@@ -66,6 +67,8 @@ TableChange::TableChange(ChangeRequest request)
   }
   Describe();
   PrepareEdits();
+  PrepareAddedVectors();
+  vectors_.Finish();
 }
 
 void TableChange::Describe() {
@@ -76,8 +79,8 @@ void TableChange::Describe() {
   commit.rows.removed = request_.deletions.count();
   commit.rows.updated = std::min(commit.rows.updated, commit.rows.removed);
   commit.rows.copied = request_.deletions.num_copied();
-  commit.blind_append =
-      !replaces_all() && commit.rows.removed == 0 && request_.isolation != Isolation::kSerializable;
+  commit.blind_append = commit.data_change && !replaces_all() && commit.rows.removed == 0 &&
+                        request_.isolation != Isolation::kSerializable;
   if (commit.operation.empty()) commit.operation = DeriveOperation(request_);
   if (commit.operation == "WRITE") {
     commit.parameters.emplace("mode", request_.remove_all ? "Overwrite" : "Append");
@@ -118,7 +121,16 @@ void TableChange::PrepareEdits() {
     replacement.deletion_vector = vectors_.Write(*deleted);
     edits_[i].replacement = delta::ShareFile(std::move(replacement), parser);
   }
-  vectors_.Finish();
+}
+
+void TableChange::PrepareAddedVectors() {
+  for (size_t i = 0; i < request_.added_deletions.size(); ++i) {
+    const delta::Positions* deleted = request_.added_deletions[i].get();
+    if (deleted == nullptr || deleted->count() == 0) continue;
+    delta::AddFile& file = request_.commit.adds.at(i);
+    file.stats = delta::LoosenStats(file.stats, file.num_records);
+    file.deletion_vector = vectors_.Write(*deleted);
+  }
 }
 
 void TableChange::CheckConflicts(const DeltaSnapshot& newest) {
@@ -140,6 +152,9 @@ void TableChange::ChooseFiles(const DeltaSnapshot& newest) {
   for (const Edit& edit : edits_) {
     commit.removes.push_back((*newest.state().files)[Deletions::Locate(newest, *edit.file)]);
     if (edit.replacement) commit.returning.push_back(edit.replacement);
+  }
+  for (const auto& file : request_.swapped_out) {
+    commit.removes.push_back((*newest.state().files)[Deletions::Locate(newest, {file, nullptr})]);
   }
 }
 
@@ -268,7 +283,9 @@ ChangeResult TableChange::Commit() {
 }
 
 TableChange::~TableChange() {
-  if (may_have_committed_) vectors_.KeepFiles();
+  if (!may_have_committed_) return;
+  vectors_.KeepFiles();
+  if (request_.keep_added_files) request_.keep_added_files();
 }
 
 }  // namespace carbonlake

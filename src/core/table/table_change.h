@@ -1,6 +1,7 @@
 // A transaction's change to one Delta table, on its way to becoming a version.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -27,6 +28,15 @@ struct ChangeRequest {
   bool remove_all = false;
   std::shared_ptr<const DeltaSnapshot> restored;
   Deletions deletions;
+
+  // For a compaction, whose `commit.data_change` is false: the files whose rows are now in
+  // `commit.adds`. It is a conflict if one is gone, or has another deletion vector.
+  delta::FileList swapped_out;
+  // By index in `commit.adds`, the rows that are deleted from the start. May be short or hold null.
+  std::vector<std::shared_ptr<const delta::Positions>> added_deletions;
+
+  // Called as the change is destroyed, if it may have committed. Must not throw.
+  std::function<void()> keep_added_files;
 };
 
 struct ChangeResult {
@@ -64,6 +74,7 @@ class TableChange {
   bool replaces_all() const { return request_.remove_all || request_.restored != nullptr; }
   void Describe();
   void PrepareEdits();
+  void PrepareAddedVectors();
   void CheckConflicts(const DeltaSnapshot& newest);
   void ChooseFiles(const DeltaSnapshot& newest);
   void ChooseReplacedFiles(const DeltaSnapshot& newest);

@@ -202,6 +202,22 @@ native_restore(Relation relation, const cl_snapshot *restored)
 	writes_replace(changes_open_for_delete(relation), restored);
 }
 
+void
+changes_rearrange(Relation relation, cl_change *change)
+{
+	TableChanges *changes = changes_open(relation);
+
+	transaction_check_open();
+	changes->rearrangement = change;
+	changes->rearranged = GetCurrentSubTransactionId();
+}
+
+bool
+changes_exist(const TableChanges *changes)
+{
+	return changes->created != InvalidSubTransactionId || !writes_are_empty(changes->writes);
+}
+
 static int
 compare_relids(const ListCell *left, const ListCell *right)
 {
@@ -221,8 +237,8 @@ changes_list(void)
 	{
 		TableChanges *changes = lfirst(cell);
 
-		if (changes->created != InvalidSubTransactionId ||
-		    changes->dropped != InvalidSubTransactionId || !writes_are_empty(changes->writes))
+		if (changes_exist(changes) || changes->dropped != InvalidSubTransactionId ||
+		    changes->rearrangement != NULL)
 			changed = lappend(changed, changes);
 	}
 	list_sort(changed, compare_relids);
@@ -240,6 +256,8 @@ changes_roll_back(SubTransactionId aborted)
 		/* The lock may have gone with the subtransaction. */
 		bms_free(changes->writer.unchanged_slots);
 		changes->writer = (WriterState){0};
+		if (changes->rearranged >= aborted)
+			changes->rearrangement = NULL;
 		if (changes->dropped >= aborted)
 			changes->dropped = InvalidSubTransactionId;
 		if (changes->created >= aborted)

@@ -151,9 +151,21 @@ static TableCommit *
 write_files(const TableChanges *changes)
 {
 	TableCommit *commit = palloc0(sizeof(TableCommit));
-	cl_change_request request = {.base = log_open_newest(changes->table)};
+	cl_change_request request = {0};
 
 	commit->changes = changes;
+	if (!changes_exist(changes))
+	{
+		commit->change = changes->rearrangement;
+		return commit;
+	}
+	if (changes->rearrangement != NULL)
+		ereport(
+		    WARNING,
+		    errmsg("lake table \"%s\" is not compacted, as this transaction has also changed it",
+		           get_rel_name(changes->table->relid)),
+		    errhint("Compact it in a transaction of its own."));
+	request.base = log_open_newest(changes->table);
 	if (changes->writes != NULL)
 		writes_finish(changes->writes, changes->use_vectors, &request);
 	commit->change = prepare_change(changes, &request);
@@ -188,6 +200,27 @@ prepare_commits(void)
 	ForceSyncCommit();
 	PopActiveSnapshot();
 	MemoryContextSwitchTo(previous);
+}
+
+bool
+commit_try_table(const TableChanges *changes)
+{
+	MemoryContext previous;
+	TableCommit *commit;
+	LOCKTAG tag;
+
+	SET_LOCKTAG_OBJECT(tag, MyDatabaseId, RelationRelationId, changes->table->relid, 0);
+	if (LockAcquire(&tag, ExclusiveLock, false, true) == LOCKACQUIRE_NOT_AVAIL)
+		return false;
+	previous = MemoryContextSwitchTo(writes_context());
+	PushActiveSnapshot(GetTransactionSnapshot());
+	commit = write_files(changes);
+	insert_version(commit);
+	ForceSyncCommit();
+	PopActiveSnapshot();
+	commits = lappend(commits, commit);
+	MemoryContextSwitchTo(previous);
+	return true;
 }
 
 /* An error here would be a PANIC. */

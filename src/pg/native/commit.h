@@ -6,6 +6,13 @@
 /* Registers the steps of the commit. */
 extern void commit_init(void);
 
+/*
+ * Adds a table that had no changes until now to the commit, after the others. For a pre-commit
+ * step, whose subtransaction may abort if this fails, but not afterwards. Returns false, having
+ * done nothing, if another transaction is committing to the table.
+ */
+extern bool commit_try_table(const TableChanges *changes);
+
 /* Raises now the error that the commit would raise for a new table's schema. */
 extern void commit_check_creation(const TableChanges *changes);
 
