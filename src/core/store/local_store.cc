@@ -13,6 +13,7 @@
 
 #include "core/base/error.h"
 #include "core/base/threads.h"
+#include "core/store/data_directory.h"
 #include "core/store/object_store.h"
 
 namespace carbonlake {
@@ -176,16 +177,30 @@ mode_t EnsureFolder(const std::string& folder) {
   return mode;
 }
 
-// Writes under a hidden name, which every engine ignores, and links the real name to it. rename()
-// would overwrite.
+// A hidden name, which every engine ignores. It is cut to the length of the real one, which a base
+// backup is known to take.
+std::string TemporaryName(std::string_view name) {
+  static std::atomic<uint64_t> sequence{0};
+  const std::string suffix = Cat('.', getpid(), '-', sequence++, ".tmp");
+  return Cat('.', name.substr(0, name.size() - std::min(name.size(), suffix.size() + 1)), suffix);
+}
+
+void CheckFitsInBackup(const std::string& key) {
+  if (data_directory::FitsInBackup(key)) return;
+  throw Error(ErrorCode::kLimitExceeded, Cat("cannot create file \"", key, '"'),
+              "Its path in the data directory would be too long for pg_basebackup.",
+              "Keep the table outside the data directory.");
+}
+
+// Writes under a temporary name, and links the real name to it. rename() would overwrite.
 class LocalWriter final : public ObjectWriter {
  public:
   explicit LocalWriter(std::string key) : key_(std::move(key)), folder_(ParentOf(key_)) {
-    static std::atomic<uint64_t> sequence{0};
+    CheckFitsInBackup(key_);
     const mode_t mode = EnsureFolder(folder_) & 0664;
     const std::string name = key_.substr(key_.rfind('/') + 1);
     for (;;) {
-      temp_path_ = JoinKey(folder_, Cat('.', name, '.', getpid(), '-', sequence++, ".tmp"));
+      temp_path_ = JoinKey(folder_, TemporaryName(name));
       if (file_.Open(temp_path_, O_WRONLY | O_CREAT | O_EXCL)) break;
       if (errno != EEXIST) Fail("create file", key_);
     }
@@ -214,6 +229,7 @@ class LocalWriter final : public ObjectWriter {
       Fail("create file", key_);
     }
     try {
+      data_directory::NoteChange(key_);
       if (durable) SyncFolder(folder_);
       const auto status = StatPath(key_);
       if (!status) Fail("access", key_);
@@ -334,6 +350,7 @@ class Local final : public ObjectStore {
     LocalWriter writer(key);
     writer.Append(bytes);
     const bool won = writer.Publish(/*sync_data=*/true);
+    data_directory::NoteChange(key);
     // The loser syncs too: it may go on to rely on a name whose maker died before syncing it.
     SyncFolder(ParentOf(key));
     return won;
@@ -341,6 +358,7 @@ class Local final : public ObjectStore {
 
   void Delete(const std::string& key) override {
     if (unlink(key.c_str()) != 0 && !Absent(errno)) Fail("remove file", key);
+    data_directory::NoteChange(key);
   }
 
  private:

@@ -8,6 +8,7 @@
 #include "pg/lake.h"
 #include "pg/native/location.h"
 #include "pg/native/log.h"
+#include "pg/wal/wal.h"
 
 /* Bounds the text that a replay holds at once. */
 #define COMMITS_PER_STEP 256
@@ -246,6 +247,20 @@ log_has_later_version(const NativeTable *table, int64 newest)
 	return taken;
 }
 
+/*
+ * A version's file goes to WAL after its commit, where a crash can lose it. Logging it again before
+ * the next commit leaves a standby no gap, and one that is promoted publishes the last itself. For
+ * the first version, it needs the folder.
+ */
+static void
+secure_copies(const NativeTable *table, int64 newest)
+{
+	if (newest == NO_VERSION)
+		wal_log_folder(table->path);
+	else
+		wal_log_file(psprintf("%s/_delta_log/%020lld.json", table->path, (long long) newest));
+}
+
 void
 log_check_ends_with(const NativeTable *table, int64 newest)
 {
@@ -256,6 +271,7 @@ log_check_ends_with(const NativeTable *table, int64 newest)
 	lake_check(status);
 	if (log_has_later_version(table, newest))
 		report_outside_writer(table, newest + 1);
+	secure_copies(table, newest);
 }
 
 void

@@ -8,6 +8,7 @@
 #include "pg/lake.h"
 #include "pg/native/commit.h"
 #include "pg/ownership/claims.h"
+#include "pg/wal/wal.h"
 #include "pg/write/transaction.h"
 #include "pg/write/writes.h"
 
@@ -102,6 +103,9 @@ publish(const Claim *claim)
 		catalog_insert_table(table);
 		claim_record(table, &claim->commit);
 	}
+
+	/* Other engines' files are not in WAL yet. */
+	wal_log_tree(table->path);
 	status = cl_log_publish(table->path, claim->commit.version, claim->commit.actions);
 	if (status == CL_CONFLICT)
 		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
