@@ -99,6 +99,9 @@ struct ScanCounters {
     reads.pages_read += other.pages_read;
     reads.pages_cached += other.pages_cached;
     reads.bytes_read += other.bytes_read;
+    reads.remote.requests += other.remote.requests;
+    reads.remote.bytes += other.remote.bytes;
+    reads.remote.cache_hits += other.remote.cache_hits;
   }
 };
 

@@ -39,7 +39,8 @@ class FileSet {
   virtual parquet::Matching matching() const = 0;
   virtual std::shared_ptr<ObjectStore> store() const = 0;
 
-  // The file as the store has it now. Throws if it is missing, or not of the size recorded.
+  // The file as the store has it now. Throws if it is missing, or not of the size recorded, except
+  // that a remote store need not be asked: reading the file throws then.
   virtual ObjectInfo Locate(size_t file) const = 0;
 
   // Each file's bounds for a scalar column, in the table's type, from statistics and partition
@@ -57,6 +58,9 @@ class FileSet {
 
   // The positions to leave out, or null. The file has `num_rows` rows.
   virtual std::shared_ptr<const RowMask> Deleted(size_t file, uint64_t num_rows) const = 0;
+
+  // Starts fetching what Deleted() will read from a remote store.
+  virtual void PrefetchDeleted(size_t /*file*/, StoreCounters* /*counters*/) const {}
 
   // Writes the ids of `rows`, which count from position `base_row` of the file.
   virtual void RowIds(size_t file, uint64_t base_row, const Selection& rows, int64_t* out) const {

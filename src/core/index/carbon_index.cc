@@ -80,7 +80,7 @@ class Index final : public CarbonIndex, public parquet::Integrity {
            container_.SizeBytes(SectionType::kChecksums) * 2 +
            container_.SizeBytes(SectionType::kColumnGroups) * kParsedGrowth +
            (value_indexes_.size() + column_groups_.size() * container_.num_row_groups()) *
-               (sizeof(FramedSection) + container_.path().size());
+               sizeof(FramedSection);
   }
 
   const std::vector<std::string>& sort_columns() const override { return sort_.names; }

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -28,6 +29,10 @@ class GroupRows {
   // opens, which reads the same column from the Parquet data.
   virtual std::unique_ptr<ColumnReader> Open(
       size_t column, std::function<std::unique_ptr<ColumnReader>()> fallback) = 0;
+
+  // Adds the parts of the file that are yet to be read for the ascending `rows`, with some around
+  // them, for ObjectStore::Prefetch().
+  virtual void ListBlocks(std::span<const uint32_t> rows, std::vector<ByteRange>* out) const = 0;
 };
 
 // Thread-safe.

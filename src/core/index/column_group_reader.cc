@@ -6,6 +6,7 @@
 #include "core/base/cell.h"
 #include "core/base/memory.h"
 #include "core/index/block_codec.h"
+#include "core/index/group_marks.h"
 #include "core/index/section_bytes.h"
 
 namespace carbonlake {
@@ -40,12 +41,13 @@ class StoredColumnGroup final : public ColumnGroup {
     }
     size_bytes_ = dictionary_ ? dictionary_->stored_bytes() : 0;
     for (uint32_t row_group = 0; row_group < container.num_row_groups(); ++row_group) {
+      const uint32_t section_number = row_group * num_groups + number;
       std::optional<FramedSection> rows =
-          container.Framed({SectionType::kGroupRows, row_group * num_groups + number});
+          container.Framed({SectionType::kGroupRows, section_number});
       const auto block_rows = in.Read<uint32_t>();
       if (!rows || block_rows == 0) parquet::ThrowCorrupt("a column group lacks a blocklet");
       size_bytes_ += rows->stored_bytes();
-      blocklets_.push_back({std::move(*rows), block_rows});
+      blocklets_.push_back({std::move(*rows), section_number, block_rows});
     }
   }
 
@@ -60,7 +62,7 @@ class StoredColumnGroup final : public ColumnGroup {
   // Cached. Throws kCorrupt.
   std::shared_ptr<const RowBlock> LoadBlock(int row_group, uint32_t index,
                                             ReadCounters* counters) const {
-    const auto& [section, block_rows] = blocklets_.at(row_group);
+    const auto& [section, number, block_rows] = blocklets_.at(row_group);
     const uint64_t slot_bytes = uint64_t{index} * sizeof(uint64_t);
     const std::string key = section.CacheKey('b', slot_bytes);
     if (auto cached = cache::Find<const RowBlock>(key)) return cached;
@@ -86,9 +88,32 @@ class StoredColumnGroup final : public ColumnGroup {
         key, block, sizeof(RowBlock) + size_bytes + num_rows * sizeof(std::string_view));
   }
 
+  // Throws kCorrupt.
+  void ListBlocks(int row_group, std::span<const uint32_t> rows, std::vector<ByteRange>* out,
+                  ReadCounters* counters) const {
+    const auto& [section, number, block_rows] = blocklets_.at(row_group);
+    std::optional<std::string> marks;
+    for (size_t i = 0; i < rows.size(); ++i) {
+      const uint32_t block = rows[i] / block_rows;
+      const uint64_t slot_bytes = uint64_t{block} * sizeof(uint64_t);
+      if (i > 0 && block == rows[i - 1] / block_rows) continue;
+      if (cache::FindEntry(section.CacheKey('b', slot_bytes)) != nullptr) continue;
+      if (!marks) {
+        marks = container_.Read({SectionType::kGroupMarks, number}, counters).value_or("");
+      }
+      const ByteRange stretch = StretchOfBlock(*marks, block);
+      out->push_back(section.StoredRange(slot_bytes, 2 * sizeof(uint64_t)));
+      out->push_back(section.StoredRange(stretch.offset_bytes, stretch.size_bytes));
+    }
+    if (marks && dictionary_ && cache::FindEntry(dictionary_->CacheKey('d', 0)) == nullptr) {
+      out->push_back(dictionary_->StoredRange(0, dictionary_->size_bytes()));
+    }
+  }
+
  private:
   struct StoredBlocklet {
     FramedSection section;
+    uint32_t section_number;
     uint32_t block_rows;
   };
 
@@ -144,6 +169,10 @@ class DecodedRows final : public GroupRows {
 
   std::unique_ptr<ColumnReader> Open(
       size_t column, std::function<std::unique_ptr<ColumnReader>()> fallback) override;
+
+  void ListBlocks(std::span<const uint32_t> rows, std::vector<ByteRange>* out) const override {
+    group_.container().Guarded([&] { group_.ListBlocks(row_group_, rows, out, counters_); });
+  }
 
   // False if the copy is damaged.
   bool Read(const Selection& rows, size_t column, Vector* out) {

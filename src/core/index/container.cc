@@ -32,6 +32,9 @@ constexpr uint32_t kFramed = 1;
 // One read of this much usually fetches the directory and all that describes the other sections.
 constexpr uint64_t kHeadBytes = 8 << 10;
 
+// From a remote store the small sections come together, as each would take a round trip.
+constexpr uint64_t kMaxPrefetchedBytes = 8 << 20;
+
 using Entry = SectionEntry;
 static_assert(sizeof(Header) == 32 && sizeof(Entry) == 32, "these are stored as they are");
 
@@ -59,7 +62,8 @@ ObjectInfo ContainerWriter::Finish() {
   std::vector<SectionId> order;
   for (const auto& [id, bytes] : small_) order.push_back(id);
   std::stable_partition(order.begin(), order.end(), [](const SectionId& id) {
-    return id.first != SectionType::kPageKeys && id.first != SectionType::kChecksums;
+    return id.first != SectionType::kPageKeys && id.first != SectionType::kChecksums &&
+           id.first != SectionType::kGroupMarks;
   });
 
   const uint64_t start_bytes = file_.size_bytes();
@@ -86,8 +90,7 @@ ObjectInfo ContainerWriter::Finish() {
 }
 
 IndexContainer::IndexContainer(const parquet::FileReader& file)
-    : store_(file.store()),
-      path_(file.object().key),
+    : object_(std::make_shared<IndexedObject>(IndexedObject{file.store(), file.object()})),
       footer_offset_bytes_(file.footer_offset_bytes()) {
   for (int i = 0; i < file.num_row_groups(); ++i) {
     first_rows_.push_back(first_rows_.back() + file.num_rows(i));
@@ -105,13 +108,15 @@ std::optional<IndexContainer> IndexContainer::Open(const parquet::FileReader& fi
   };
   if (!container.Locate(*pointer)) return damaged();
 
+  container.object_->Prefetch(
+      {container.offset_bytes_, std::min(container.size_bytes_, kMaxPrefetchedBytes)}, counters);
   container.head_ = container.ReadBytes(container.offset_bytes_,
                                         std::min(container.size_bytes_, kHeadBytes), counters);
   const auto header = LoadUnaligned<Header>(container.head_.data());
   if (header.magic != kMagic) return damaged();
   if (header.version != kVersion) {
-    Warn(Cat("ignoring the index of file \"", container.path_, "\", which has unsupported version ",
-             header.version));
+    Warn(Cat("ignoring the index of file \"", container.path(),
+             "\", which has unsupported version ", header.version));
     return std::nullopt;
   }
   if (header.num_sections > (container.size_bytes_ - sizeof(Header)) / sizeof(Entry)) {
@@ -121,7 +126,7 @@ std::optional<IndexContainer> IndexContainer::Open(const parquet::FileReader& fi
                                                     header.num_sections * sizeof(Entry), counters);
   if (header.crc != HeaderCrc(header, directory)) return damaged();
   if (header.footer_hash != file.footer_hash()) {
-    throw Error(ErrorCode::kCorrupt, Cat("file \"", container.path_, "\" is damaged"),
+    throw Error(ErrorCode::kCorrupt, Cat("file \"", container.path(), "\" is damaged"),
                 "Its footer does not match the checksum in its index.");
   }
 
@@ -150,8 +155,7 @@ std::string IndexContainer::ReadBytes(uint64_t offset_bytes, uint64_t size_bytes
     return head_.substr(offset_bytes - offset_bytes_, size_bytes);
   }
   std::string bytes(size_bytes, '\0');
-  store_->ReadAt(path_, offset_bytes, bytes);
-  if (counters != nullptr) counters->bytes_read += size_bytes;
+  object_->Read(offset_bytes, bytes, counters);
   return bytes;
 }
 
@@ -176,7 +180,7 @@ std::optional<std::string> IndexContainer::Read(SectionId id,
 std::optional<FramedSection> IndexContainer::Framed(SectionId id) const {
   const Entry* entry = Find(id);
   if (entry == nullptr) return std::nullopt;
-  return FramedSection(store_, path_, entry->offset_bytes, entry->size_bytes);
+  return FramedSection(object_, entry->offset_bytes, entry->size_bytes);
 }
 
 uint64_t IndexContainer::SizeBytes(SectionType type) const {
@@ -186,7 +190,7 @@ uint64_t IndexContainer::SizeBytes(SectionType type) const {
 }
 
 void IndexContainer::WarnOfDamage() const {
-  Warn(Cat("ignoring the damaged index of file \"", path_, '"'));
+  Warn(Cat("ignoring the damaged index of file \"", path(), '"'));
 }
 
 }  // namespace carbonlake

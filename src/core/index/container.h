@@ -25,6 +25,7 @@ enum class SectionType : uint32_t {
   kColumnGroups = 7,
   kGroupDictionary = 8,  // Framed. At most one for each column group.
   kGroupRows = 9,        // Framed. One for each row group and column group.
+  kGroupMarks = 10,      // One for each section of group rows.
 };
 
 // In the flags of kSortColumns.
@@ -100,9 +101,9 @@ class IndexContainer {
     return first_rows_.at(row_group + 1) - first_rows_[row_group];
   }
 
-  const std::string& path() const { return path_; }
+  const std::string& path() const { return object_->info.key; }
   size_t memory_bytes() const {
-    return path_.size() + head_.size() + directory_.size() * sizeof(SectionEntry);
+    return path().size() + head_.size() + directory_.size() * sizeof(SectionEntry);
   }
 
  private:
@@ -114,8 +115,7 @@ class IndexContainer {
                         parquet::ReadCounters* counters) const;
   void WarnOfDamage() const;
 
-  std::shared_ptr<ObjectStore> store_;
-  std::string path_;
+  std::shared_ptr<const IndexedObject> object_;
   uint64_t footer_offset_bytes_;
   std::vector<uint64_t> first_rows_ = {0};
   uint64_t offset_bytes_ = 0;

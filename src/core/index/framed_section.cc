@@ -31,10 +31,9 @@ void AppendFrames(std::string_view contents, parquet::FileWriter* file) {
   }
 }
 
-FramedSection::FramedSection(std::shared_ptr<ObjectStore> store, std::string path,
-                             uint64_t offset_bytes, uint64_t stored_bytes)
-    : store_(std::move(store)),
-      path_(std::move(path)),
+FramedSection::FramedSection(std::shared_ptr<const IndexedObject> object, uint64_t offset_bytes,
+                             uint64_t stored_bytes)
+    : object_(std::move(object)),
       offset_bytes_(offset_bytes),
       stored_bytes_(stored_bytes),
       id_(next_section_id++) {}
@@ -53,8 +52,7 @@ std::string_view FramedSection::Read(uint64_t offset_bytes, uint64_t size_bytes,
   const uint64_t begin_bytes = first_frame * kFrameBytes;
   const uint64_t read_bytes = std::min((last_frame + 1) * kFrameBytes, stored_bytes_) - begin_bytes;
   char* const bytes = buffer->Reserve<char>(read_bytes);
-  store_->ReadAt(path_, offset_bytes_ + begin_bytes, {bytes, read_bytes});
-  if (counters != nullptr) counters->bytes_read += read_bytes;
+  object_->Read(offset_bytes_ + begin_bytes, {bytes, read_bytes}, counters);
 
   // The contents close up over the checksums.
   size_t kept_bytes = 0;
@@ -68,6 +66,15 @@ std::string_view FramedSection::Read(uint64_t offset_bytes, uint64_t size_bytes,
   const size_t skipped_bytes = offset_bytes % kFrameContentBytes;
   section::Require(skipped_bytes + size_bytes <= kept_bytes);
   return {bytes + skipped_bytes, size_bytes};
+}
+
+ByteRange FramedSection::StoredRange(uint64_t offset_bytes, uint64_t size_bytes) const {
+  if (offset_bytes >= this->size_bytes()) return {};
+  const uint64_t end = offset_bytes + std::min(size_bytes, stored_bytes_);
+  const uint64_t end_frame = (end + kFrameContentBytes - 1) / kFrameContentBytes;
+  const uint64_t begin_bytes = offset_bytes / kFrameContentBytes * kFrameBytes;
+  return {offset_bytes_ + begin_bytes,
+          std::min(end_frame * kFrameBytes, stored_bytes_) - begin_bytes};
 }
 
 std::string FramedSection::CacheKey(char tag, uint64_t offset_bytes) const {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/base/memory.h"
 #include "core/base/threads.h"
 #include "core/index/found_rows.h"
 
@@ -13,6 +14,18 @@ using section::Require;
 
 // Each level multiplies the keys by at least fourteen.
 constexpr uint8_t kMaxTreeLevel = 16;
+
+// Inner nodes end a tree, and are at most about this small a share of it. They take less than a
+// byte for so many short keys.
+constexpr uint64_t kTreeBytesPerInnerByte = 48;
+constexpr uint64_t kKeysPerInnerByte = 4;
+
+// Of a remote tree's end, at least this much comes with the root, so a small tree is one request.
+constexpr uint64_t kMinTreeEndBytes = 64 << 10;
+constexpr uint64_t kMaxTreeEndBytes = 2 << 20;
+
+// A remote range of keys is fetched at once, up to this share of the memory limit.
+constexpr uint64_t kLimitPerLeafByte = 64;
 
 // The keys between two places in the tree, each given as the totals before it.
 struct KeySpan {
@@ -36,6 +49,7 @@ class TreeWalker {
 
   // The keys that may stand for a value in the intervals. Clears `exact` if one need not.
   std::vector<KeySpan> Locate(std::span<const KeyInterval> intervals, bool* exact) {
+    if (section_.object().store->remote()) PrefetchEnds(intervals);
     std::vector<KeySpan> spans;
     for (const KeyInterval& interval : intervals) {
       CheckCancel();
@@ -53,28 +67,79 @@ class TreeWalker {
   void ForEach(uint64_t begin, uint64_t end, const Visit& visit) {
     while (begin < end) {
       CheckCancel();
-      const ValueNode* node = path_.back().get();
       uint64_t ordinal = begin;
-      while (node->level() > 0) {
-        const size_t entry = node->EntryOf(ordinal);
-        ordinal -= node->before(entry).num_keys;
-        node = Child(*node, entry);
-      }
+      const ValueNode* node = Descend(&ordinal, 0);
       Require(ordinal < node->size());
       for (; ordinal < node->size() && begin < end; ++ordinal, ++begin) visit(*node, ordinal);
     }
   }
 
+  // Starts fetching the leaves in which the intervals end.
+  void PrefetchEnds(std::span<const KeyInterval> intervals) {
+    if (path_.size() == 1) return;
+    std::vector<ByteRange> leaves;
+    for (const KeyInterval& interval : intervals) {
+      CheckCancel();
+      for (const std::string_view key : {std::string_view(interval.begin), {interval.end}}) {
+        const ValueNode* node = path_.back().get();
+        while (node->level() > 1) node = Child(*node, EntryFor(*node, key));
+        const SectionRange leaf = node->child(EntryFor(*node, key));
+        leaves.push_back(section_.StoredRange(leaf.offset_bytes, leaf.size_bytes));
+      }
+    }
+    Prefetch(leaves);
+  }
+
+  // Starts fetching the leaves of the spans, and the postings between them.
+  void PrefetchSpans(std::span<const KeySpan> spans) {
+    if (path_.size() == 1) return;
+    std::vector<ByteRange> stretches;
+    uint64_t left_bytes = MemoryLimit() / kLimitPerLeafByte;
+    for (const KeySpan& span : spans) {
+      const uint64_t begin_bytes = LeafOf(span.begin.num_keys).offset_bytes;
+      const uint64_t size_bytes = LeafOf(span.end.num_keys - 1).offset_bytes - begin_bytes;
+      if (size_bytes == 0 || size_bytes > left_bytes) continue;
+      left_bytes -= size_bytes;
+      stretches.push_back(section_.StoredRange(begin_bytes, size_bytes));
+    }
+    Prefetch(stretches);
+  }
+
   uint64_t num_keys() const { return path_.back()->before(path_.back()->size()).num_keys; }
 
  private:
+  static size_t EntryFor(const ValueNode& inner, std::string_view key) {
+    return std::max<size_t>(inner.CountBelow(key), 1) - 1;
+  }
+
+  void Prefetch(std::span<const ByteRange> ranges) const {
+    const IndexedObject& object = section_.object();
+    object.store->Prefetch(object.info, ranges, parquet::CountRead(counters_, 0));
+  }
+
+  // The node of `level` that has the `*ordinal`-th key, which then counts within that node.
+  const ValueNode* Descend(uint64_t* ordinal, uint8_t level) {
+    const ValueNode* node = path_.back().get();
+    while (node->level() > level) {
+      const size_t entry = node->EntryOf(*ordinal);
+      *ordinal -= node->before(entry).num_keys;
+      node = Child(*node, entry);
+    }
+    return node;
+  }
+
+  SectionRange LeafOf(uint64_t ordinal) {
+    const ValueNode* parent = Descend(&ordinal, 1);
+    return parent->child(parent->EntryOf(ordinal));
+  }
+
   // Keys before the result stand for lesser values than `key`, and those after it for no lesser.
   // It is empty, unless a cut key's values may lie on either side.
   KeySpan Seek(std::string_view key, bool* exact) {
     const ValueNode* node = path_.back().get();
     KeyTotals base;
     while (node->level() > 0) {
-      const size_t entry = std::max<size_t>(node->CountBelow(key), 1) - 1;
+      const size_t entry = EntryFor(*node, key);
       base = base + node->before(entry);
       node = Child(*node, entry);
     }
@@ -136,7 +201,9 @@ class StoredValueIndex final : public ValueIndex {
       std::vector<uint64_t> positions;
       std::vector<ValueNode::PostingPlace> postings;
       bool exact = true;
-      for (const KeySpan& span : walker.Locate(intervals, &exact)) {
+      const std::vector<KeySpan> spans = walker.Locate(intervals, &exact);
+      if (section_.object().store->remote()) walker.PrefetchSpans(spans);
+      for (const KeySpan& span : spans) {
         walker.ForEach(
             span.begin.num_keys, span.end.num_keys, [&](const ValueNode& leaf, size_t entry) {
               leaf.TakeRows(entry, &positions, &postings);
@@ -171,7 +238,20 @@ class StoredValueIndex final : public ValueIndex {
   }
 
  private:
+  void PrefetchInnerNodes(ReadCounters* counters) const {
+    const uint64_t tree_bytes = section_.size_bytes();
+    const uint64_t inner_bytes =
+        std::min(tree_bytes / kTreeBytesPerInnerByte, column_.num_values / kKeysPerInnerByte);
+    const uint64_t size_bytes =
+        std::min(tree_bytes, std::clamp(inner_bytes, kMinTreeEndBytes, kMaxTreeEndBytes));
+    section_.object().Prefetch(section_.StoredRange(tree_bytes - size_bytes, size_bytes), counters);
+  }
+
   TreeWalker Walk(ReadCounters* counters) const {
+    if (section_.object().store->remote() &&
+        cache::FindEntry(section_.CacheKey('n', root_.offset_bytes)) == nullptr) {
+      PrefetchInnerNodes(counters);
+    }
     return {section_, root_, container_.first_rows().back(), counters};
   }
 

@@ -61,30 +61,26 @@ struct RecentLeaves {
 
 }  // namespace
 
-ValueTreeWriter::OpenNode& ValueTreeWriter::StartEntry(size_t level, std::string_view key,
-                                                       uint8_t flags) {
-  if (level == levels_.size()) levels_.emplace_back();
-  if (levels_[level].bytes.size() >= (level == 0 ? kLeafBytes : kInnerNodeBytes)) Close(level);
-  OpenNode& node = levels_[level];
-  if (node.bytes.empty()) {
-    node.bytes.push_back(static_cast<char>(level));
-    node.first_key = key;
+std::string& ValueTreeWriter::StartEntry(std::string_view key, uint8_t flags) {
+  if (open_.bytes.size() >= (level_ == 0 ? kLeafBytes : kInnerNodeBytes)) Close();
+  if (open_.bytes.empty()) {
+    open_.bytes.push_back(static_cast<char>(level_));
+    open_.first_key = key;
   }
-  if (level == 0) entry_offset_bytes_ = node.bytes.size();
-  node.keys.Append(key, flags, &node.bytes);
-  return node;
+  entry_offset_bytes_ = open_.bytes.size();
+  open_.keys.Append(key, flags, &open_.bytes);
+  return open_.bytes;
 }
 
 void ValueTreeWriter::EndLeafEntry(uint64_t num_rows, uint64_t posting_bytes) {
-  OpenNode& leaf = levels_[0];
-  leaf.totals =
-      leaf.totals + KeyTotals{1, num_rows, leaf.bytes.size() - entry_offset_bytes_ + posting_bytes};
+  const uint64_t entry_bytes = open_.bytes.size() - entry_offset_bytes_;
+  open_.totals = open_.totals + KeyTotals{1, num_rows, entry_bytes + posting_bytes};
   ++num_keys_;
 }
 
 void ValueTreeWriter::AddMany(std::string_view key, bool cut, uint64_t num_rows,
                               uint64_t posting_bytes) {
-  std::string& leaf = StartEntry(0, key, CutFlag(cut) | KeyChain::kManyFlag).bytes;
+  std::string& leaf = StartEntry(key, CutFlag(cut) | KeyChain::kManyFlag);
   AppendVarint(num_rows, &leaf);
   AppendVarint(rows_.size(), &leaf);
   leaf += rows_;
@@ -94,8 +90,8 @@ void ValueTreeWriter::AddMany(std::string_view key, bool cut, uint64_t num_rows,
 void ValueTreeWriter::AddPositions(std::string_view key, bool cut,
                                    std::span<const uint64_t> positions) {
   if (positions.size() == 1) {
-    StartEntry(0, key, CutFlag(cut))
-        .bytes.append(reinterpret_cast<const char*>(positions.data()), position_bytes_);
+    StartEntry(key, CutFlag(cut))
+        .append(reinterpret_cast<const char*>(positions.data()), position_bytes_);
     EndLeafEntry(1, 0);
     return;
   }
@@ -124,25 +120,26 @@ void ValueTreeWriter::AddPostings(std::string_view key, bool cut,
   AddMany(key, cut, num_rows, contents_.size() - offset_bytes);
 }
 
-SectionRange ValueTreeWriter::Write(const OpenNode& node) {
+void ValueTreeWriter::Close() {
+  OpenNode node = std::exchange(open_, {});
+  written_.push_back(
+      {std::move(node.first_key), {contents_.size(), node.bytes.size()}, node.totals});
   contents_ += node.bytes;
-  return {contents_.size() - node.bytes.size(), node.bytes.size()};
-}
-
-void ValueTreeWriter::Close(size_t level) {
-  const OpenNode node = std::exchange(levels_[level], {});
-  const SectionRange range = Write(node);
-  OpenNode& parent = StartEntry(level + 1, node.first_key, 0);
-  for (const uint64_t number : {range.offset_bytes, range.size_bytes, node.totals.num_keys,
-                                node.totals.num_rows, node.totals.size_bytes}) {
-    AppendVarint(number, &parent.bytes);
-  }
-  parent.totals = parent.totals + node.totals;
 }
 
 std::string ValueTreeWriter::Finish(SectionRange* root) {
-  for (size_t level = 0; level + 1 < levels_.size(); ++level) Close(level);
-  *root = Write(levels_.back());
+  for (Close(); written_.size() > 1; Close()) {
+    ++level_;
+    for (const auto& [first_key, range, totals] : std::exchange(written_, {})) {
+      std::string& parent = StartEntry(first_key, 0);
+      for (const uint64_t number : {range.offset_bytes, range.size_bytes, totals.num_keys,
+                                    totals.num_rows, totals.size_bytes}) {
+        AppendVarint(number, &parent);
+      }
+      open_.totals = open_.totals + totals;
+    }
+  }
+  *root = written_[0].range;
   return std::move(contents_);
 }
 

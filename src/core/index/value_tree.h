@@ -74,17 +74,25 @@ class ValueTreeWriter {
     KeyTotals totals;
   };
 
-  OpenNode& StartEntry(size_t level, std::string_view key, uint8_t flags);
+  struct WrittenNode {
+    std::string first_key;
+    SectionRange range;
+    KeyTotals totals;
+  };
+
+  // Writes the open node first if it is full.
+  std::string& StartEntry(std::string_view key, uint8_t flags);
   void AddMany(std::string_view key, bool cut, uint64_t num_rows, uint64_t posting_bytes);
   void EndLeafEntry(uint64_t num_rows, uint64_t posting_bytes);
-  SectionRange Write(const OpenNode& node);
-  void Close(size_t level);
+  void Close();
 
   const size_t position_bytes_;
   std::string contents_;
-  std::vector<OpenNode> levels_;   // The leaf first.
-  size_t entry_offset_bytes_ = 0;  // Of the leaf's last entry.
-  std::string rows_;               // What that entry says of its rows, if they are many.
+  uint8_t level_ = 0;  // Each is written whole before the next, so inner nodes lie together.
+  OpenNode open_;
+  std::vector<WrittenNode> written_;  // Of that level.
+  size_t entry_offset_bytes_ = 0;     // Of the leaf's last entry.
+  std::string rows_;                  // What that entry says of its rows, if they are many.
   uint64_t num_keys_ = 0;
 };
 

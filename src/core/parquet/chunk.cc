@@ -240,6 +240,43 @@ Page ChunkHandle::LoadPage(size_t index) {
   return page;
 }
 
+void ChunkHandle::ListIndexes(bool with_bounds, std::vector<ByteRange>* out) const {
+  using Part = Integrity::Part;
+  if (!entry_->directory.ready()) out->push_back(fetcher_.IndexRange(Part::kOffsetIndex));
+  if (with_bounds && !entry_->bounds.ready()) {
+    out->push_back(fetcher_.IndexRange(Part::kColumnIndex));
+  }
+}
+
+void ChunkHandle::ListPages(std::span<const RowSpan> rows, std::vector<ByteRange>* out) {
+  if (rows.empty()) return;
+  const int64_t num_rows = column_->file().metadata.row_groups[row_group_].num_rows;
+  const bool all_rows = rows[0].begin == 0 && rows[0].end == num_rows;
+  const ByteRange index = fetcher_.IndexRange(Integrity::Part::kOffsetIndex);
+  // Without an offset index, finding one page takes the headers of all.
+  if (!entry_->directory.ready() && (all_rows || index.size_bytes == 0)) {
+    out->insert(out->end(), {index, fetcher_.ChunkRange()});
+    return;
+  }
+  const PageDirectory& places = directory();
+  const auto add = [&](const PagePlace& place) {
+    out->push_back(
+        {static_cast<uint64_t>(place.offset_bytes), static_cast<uint64_t>(place.size_bytes)});
+  };
+  const size_t listed = out->size();
+  const std::vector<uint32_t>& first_rows = places.first_rows;
+  for (size_t page = 0; page < places.pages.size(); ++page) {
+    if (!first_rows.empty()) {
+      while (!rows.empty() && rows[0].end <= first_rows[page]) rows = rows.subspan(1);
+      if (rows.empty() || rows[0].begin >= first_rows[page + 1]) continue;
+    }
+    if (!entry_->pages[page].ready) add(places.pages[page]);
+  }
+  if (out->size() > listed && places.dictionary && !entry_->dictionary.ready()) {
+    add(*places.dictionary);
+  }
+}
+
 bool ChunkHandle::AllCoded() const {
   const auto& metadata = column_->chunk(row_group_).meta_data;
   if (!metadata) return false;

@@ -37,6 +37,10 @@ class ChunkHandle {
   // covers a page of just those. For columns outside lists.
   void Attach(std::span<const size_t> indexes, std::span<PageRun> runs);
 
+  // As FileColumn describes them.
+  void ListIndexes(bool with_bounds, std::vector<ByteRange>* out) const;
+  void ListPages(std::span<const RowSpan> rows, std::vector<ByteRange>* out);
+
   // Whether the footer says that every data page is dictionary-coded. Pages are held to that.
   bool AllCoded() const;
 

@@ -16,9 +16,12 @@ bool File::Holds(int64_t offset_bytes, int64_t size_bytes) const {
 std::string_view File::Read(uint64_t offset_bytes, size_t size_bytes, Buffer* buffer,
                             ReadCounters* counters) const {
   char* out = buffer->Reserve<char>(size_bytes);
-  store->ReadAt(object.key, offset_bytes, {out, size_bytes});
-  if (counters != nullptr) counters->bytes_read += size_bytes;
+  store->Read(object, offset_bytes, {out, size_bytes}, CountRead(counters, size_bytes));
   return {out, size_bytes};
+}
+
+void File::Prefetch(ByteRange range, ReadCounters* counters) const {
+  store->Prefetch(object, {&range, 1}, CountRead(counters, 0));
 }
 
 void File::RethrowNamed(std::string detail) const {

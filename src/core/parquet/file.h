@@ -19,6 +19,7 @@ namespace carbonlake::parquet {
 struct File {
   std::shared_ptr<ObjectStore> store;
   ObjectInfo object;
+  bool remote = false;
   FileMetadata metadata;  // Each row group has a valid row count, and a chunk for each leaf.
   FileSchema schema;
   uint64_t footer_offset_bytes = 0;
@@ -32,6 +33,10 @@ struct File {
   // Reads any range of the file into `buffer`.
   std::string_view Read(uint64_t offset_bytes, size_t size_bytes, Buffer* buffer,
                         ReadCounters* counters) const;
+
+  // Starts fetching a range of a remote file, which is kept while the hold lasts.
+  void Prefetch(ByteRange range, ReadCounters* counters) const;
+  std::shared_ptr<void> HoldIfRemote() const { return remote ? store->Hold(object.key) : nullptr; }
 
   // Call while handling an Error. Rethrows it with the file's name, unless it has that already or
   // is not about the file's contents.

@@ -22,12 +22,18 @@ constexpr std::string_view kEncryptedMagic = "PARE";
 // Most footers are smaller, and so take one read.
 constexpr uint64_t kTailBytes = 32 << 10;
 
+// Footers and indexes grow with their file.
+constexpr uint64_t kFileBytesPerTailByte = 256;
+constexpr uint64_t kMinRemoteTailBytes = 256 << 10;
+constexpr uint64_t kMaxRemoteTailBytes = 1 << 20;
+
 // Sets the footer's offset, and returns its Thrift bytes.
 std::string_view ReadFooter(File& file, Buffer* buffer, ReadCounters* counters) {
   const uint64_t file_bytes = file.object.size_bytes;
   if (file_bytes < kMagic.size() + kTrailerBytes) {
     ThrowCorrupt(file_bytes == 0 ? "it is empty" : "it is too short");
   }
+  if (file.remote) file.Prefetch(FileReader::RemoteTail(file_bytes), counters);
   const size_t tail_bytes = std::min(file_bytes, kTailBytes);
   std::string_view tail = file.Read(file_bytes - tail_bytes, tail_bytes, buffer, counters);
   if (tail.ends_with(kEncryptedMagic)) {
@@ -73,7 +79,9 @@ class Reader final : public FileReader {
       : file_(std::make_shared<File>()) {
     file_->store = std::move(store);
     file_->object = std::move(object);
+    file_->remote = file_->store->remote();
     try {
+      const std::shared_ptr<void> hold = file_->HoldIfRemote();
       Buffer buffer;
       const std::string_view footer = ReadFooter(*file_, &buffer, counters);
       file_->footer_hash = XXH3_64bits(footer.data(), footer.size());
@@ -156,6 +164,13 @@ class Reader final : public FileReader {
 };
 
 }  // namespace
+
+ByteRange FileReader::RemoteTail(uint64_t file_bytes) {
+  const uint64_t size_bytes = std::min(
+      file_bytes,
+      std::clamp(file_bytes / kFileBytesPerTailByte, kMinRemoteTailBytes, kMaxRemoteTailBytes));
+  return {file_bytes - size_bytes, size_bytes};
+}
 
 std::shared_ptr<FileReader> FileReader::Open(std::shared_ptr<ObjectStore> store, ObjectInfo object,
                                              ReadCounters* counters) {

@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -19,6 +20,20 @@ struct ReadCounters {
   uint64_t pages_read = 0;    // Data pages used, once for each reader, cached ones included.
   uint64_t pages_cached = 0;  // Those of them that were in memory already.
   uint64_t bytes_read = 0;    // Fetched from the store.
+  StoreCounters remote;
+};
+
+// Adds to `counters`, which may be null, and returns those that the store is to add to.
+inline StoreCounters* CountRead(ReadCounters* counters, uint64_t size_bytes) {
+  if (counters == nullptr) return nullptr;
+  counters->bytes_read += size_bytes;
+  return &counters->remote;
+}
+
+// Consecutive rows of a row group.
+struct RowSpan {
+  uint32_t begin = 0;
+  uint32_t end = 0;
 };
 
 // Checks the parts of a file that Parquet's own CRCs leave out. Thread-safe.
@@ -66,6 +81,13 @@ class FileColumn {
   // False only if a bloom filter proves that no row equals `value`.
   virtual bool MayContain(int row_group, const Value& value, ReadCounters* counters) const = 0;
 
+  // These add to `out` the parts of the file that are yet to be read, for ObjectStore::Prefetch():
+  // the indexes that locate a chunk's pages, and perhaps those that bound them; and the pages that
+  // hold the ascending `rows`. To list only some of a chunk's pages takes reading the former.
+  virtual void ListIndexes(int row_group, bool with_bounds, std::vector<ByteRange>* out) const = 0;
+  virtual void ListPages(int row_group, std::span<const RowSpan> rows, std::vector<ByteRange>* out,
+                         ReadCounters* counters) const = 0;
+
   // Does no I/O until it is read. `sparse` says that few pages will be wanted, so that reading
   // ahead is waste. `counters` outlives the reader.
   virtual std::unique_ptr<ColumnReader> Open(int row_group, bool sparse,
@@ -78,6 +100,9 @@ class FileReader {
   // Reads the footer. The caller caches the result; pages are cached here.
   static std::shared_ptr<FileReader> Open(std::shared_ptr<ObjectStore> store, ObjectInfo object,
                                           ReadCounters* counters);
+
+  // What Open() asks of a remote store at first: enough for most files' footers and indexes.
+  static ByteRange RemoteTail(uint64_t file_bytes);
 
   virtual ~FileReader() = default;
 

@@ -176,6 +176,15 @@ class FlatColumn final : public FileColumn {
     return probe(value) || (real != nullptr && *real == 0 && probe(-*real));
   }
 
+  void ListIndexes(int row_group, bool with_bounds, std::vector<ByteRange>* out) const override {
+    ChunkHandle(column_, row_group, /*sparse=*/true, nullptr).ListIndexes(with_bounds, out);
+  }
+
+  void ListPages(int row_group, std::span<const RowSpan> rows, std::vector<ByteRange>* out,
+                 ReadCounters* counters) const override {
+    ChunkHandle(column_, row_group, /*sparse=*/true, counters).ListPages(rows, out);
+  }
+
   std::unique_ptr<ColumnReader> Open(int row_group, bool sparse,
                                      ReadCounters* counters) const override {
     return std::make_unique<FlatReader>(column_, row_group, sparse, counters);

@@ -256,6 +256,19 @@ class NestedColumn final : public FileColumn {
 
   bool MayContain(int, const Value&, ReadCounters*) const override { return true; }
 
+  void ListIndexes(int row_group, bool, std::vector<ByteRange>* out) const override {
+    for (const auto& leaf : plan_->leaves) {
+      ChunkHandle(leaf, row_group, /*sparse=*/true, nullptr).ListIndexes(false, out);
+    }
+  }
+
+  void ListPages(int row_group, std::span<const RowSpan> rows, std::vector<ByteRange>* out,
+                 ReadCounters* counters) const override {
+    for (const auto& leaf : plan_->leaves) {
+      ChunkHandle(leaf, row_group, /*sparse=*/true, counters).ListPages(rows, out);
+    }
+  }
+
   std::unique_ptr<ColumnReader> Open(int row_group, bool sparse,
                                      ReadCounters* counters) const override {
     return std::make_unique<NestedReader>(plan_, row_group, sparse, counters);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "core/base/memory.h"
 #include "core/base/threads.h"
 #include "core/parquet/byte_reader.h"
 #include "core/parquet/codec.h"
@@ -16,6 +17,10 @@ constexpr int64_t kReadAheadBytes = int64_t{128} << 10;
 
 // A scan fetches a chunk of up to this size whole to find its pages, and then decodes from that.
 constexpr int64_t kWholeChunkBytes = int64_t{16} << 20;
+
+// How far a remote store is kept ahead in a chunk: this share of the memory limit, within bounds.
+constexpr size_t kLimitPerAskedByte = 128;
+constexpr int64_t kMaxAskedBytes = int64_t{16} << 20;
 
 // Holds all but unusual page headers.
 constexpr int64_t kHeaderProbeBytes = 1024;
@@ -46,6 +51,25 @@ PageFetcher::Extent PageFetcher::ChunkExtent() const {
     ThrowCorrupt("a column chunk lies outside the file");
   }
   return {begin, begin + metadata.total_compressed_size};
+}
+
+ByteRange PageFetcher::ChunkRange() const {
+  const Extent extent = ChunkExtent();
+  return {static_cast<uint64_t>(extent.begin_bytes),
+          static_cast<uint64_t>(extent.end_bytes - extent.begin_bytes)};
+}
+
+void PageFetcher::AskAhead(int64_t offset_bytes) {
+  const int64_t lead_bytes = std::clamp(static_cast<int64_t>(MemoryLimit() / kLimitPerAskedByte),
+                                        2 * kReadAheadBytes, kMaxAskedBytes);
+  if (offset_bytes + lead_bytes / 2 < asked_end_bytes_) return;
+  const int64_t begin_bytes = std::max(offset_bytes, asked_end_bytes_);
+  asked_end_bytes_ = std::min(offset_bytes + lead_bytes, ChunkExtent().end_bytes);
+  if (begin_bytes >= asked_end_bytes_) return;
+  if (hold_ == nullptr) hold_ = column_.file().HoldIfRemote();
+  column_.file().Prefetch(
+      {static_cast<uint64_t>(begin_bytes), static_cast<uint64_t>(asked_end_bytes_ - begin_bytes)},
+      counters_);
 }
 
 std::string_view PageFetcher::Window(int64_t offset_bytes, int64_t size_bytes,
@@ -95,6 +119,7 @@ void PageFetcher::CheckHeader(int ordinal, std::string_view bytes) const {
 
 StoredPage PageFetcher::Fetch(const PagePlace& place) {
   const int64_t ahead_bytes = sparse_ ? 0 : kReadAheadBytes;
+  if (!sparse_ && column_.file().remote) AskAhead(place.offset_bytes);
   Window(place.offset_bytes, place.size_bytes, ahead_bytes);
   StoredPage page;
   const std::string_view header = ReadHeader(place.offset_bytes, ahead_bytes, &page.header);
@@ -123,15 +148,21 @@ void PageFetcher::Release() noexcept {
   }
 }
 
-std::string_view PageFetcher::ReadIndex(Integrity::Part part, Buffer* buffer) const {
-  const File& file = column_.file();
+ByteRange PageFetcher::IndexRange(Integrity::Part part) const {
   const ColumnChunk& chunk = column_.chunk(row_group_);
   const bool of_offsets = part == Integrity::Part::kOffsetIndex;
   const int64_t offset_bytes =
       (of_offsets ? chunk.offset_index_offset : chunk.column_index_offset).value_or(0);
   const int64_t size_bytes =
       (of_offsets ? chunk.offset_index_length : chunk.column_index_length).value_or(0);
-  if (size_bytes == 0 || !file.Holds(offset_bytes, size_bytes)) return {};
+  if (!column_.file().Holds(offset_bytes, size_bytes)) return {};
+  return {static_cast<uint64_t>(offset_bytes), static_cast<uint64_t>(size_bytes)};
+}
+
+std::string_view PageFetcher::ReadIndex(Integrity::Part part, Buffer* buffer) const {
+  const File& file = column_.file();
+  const auto [offset_bytes, size_bytes] = IndexRange(part);
+  if (size_bytes == 0) return {};
   const std::string_view bytes = file.Read(offset_bytes, size_bytes, buffer, counters_);
   if (file.integrity) file.integrity->Check(part, row_group_, column_.index(), -1, bytes);
   return bytes;
@@ -187,6 +218,7 @@ PageDirectory PageFetcher::DirectoryFromHeaders() {
   int ordinal = 0;
   while (seen < total && offset_bytes < extent.end_bytes) {
     CheckCancel();
+    if (column_.file().remote) AskAhead(offset_bytes);
     PageHeader header;
     const std::string_view bytes =
         ReadHeader(offset_bytes, whole ? kWholeChunkBytes : kHeaderProbeBytes, &header);

@@ -49,6 +49,10 @@ class PageFetcher {
   // The bytes of the chunk's column index or offset index, verified; empty if there is none.
   std::string_view ReadIndex(Integrity::Part part, Buffer* buffer) const;
 
+  // Where such an index is, which is empty if there is none, and where all the pages are.
+  ByteRange IndexRange(Integrity::Part part) const;
+  ByteRange ChunkRange() const;
+
  private:
   struct Extent {
     int64_t begin_bytes;
@@ -63,6 +67,9 @@ class PageFetcher {
   // At least `size_bytes` from the offset on. If that takes a read, it is of `ahead_bytes` or more.
   std::string_view Window(int64_t offset_bytes, int64_t size_bytes, int64_t ahead_bytes);
 
+  // Keeps a remote store some way ahead of one who reads the chunk from start to end.
+  void AskAhead(int64_t offset_bytes);
+
   // Returns the header's own bytes.
   std::string_view ReadHeader(int64_t offset_bytes, int64_t ahead_bytes, PageHeader* header);
 
@@ -75,6 +82,8 @@ class PageFetcher {
   Buffer buffer_;
   std::string_view window_;
   int64_t window_offset_bytes_ = 0;
+  int64_t asked_end_bytes_ = 0;
+  std::shared_ptr<void> hold_;  // Keeps what was asked for.
 };
 
 }  // namespace carbonlake::parquet
