@@ -41,7 +41,7 @@ def change(db, template):
 def stored_files(db):
     folder = Path(db.value("SHOW data_directory"), "carbonlake")
     database = db.value("SELECT oid FROM pg_database WHERE datname = current_database()")
-    return list(folder.glob(f"{database}/preaggregates/*/*"))
+    return list(folder.glob(f"{database}/pgsql_tmp_preaggregates/*/*"))
 
 
 def listed(db):

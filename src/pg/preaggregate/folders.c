@@ -11,11 +11,13 @@
 #include "storage/fd.h"
 
 #include "pg/preaggregate/preaggregate.h"
+#include "pg/wal/wal.h"
 
+/* Base backups and WAL leave out a folder whose name starts like this. */
 static char *
 database_folder(void)
 {
-	return psprintf("%s/carbonlake/%u/preaggregates", DataDir, MyDatabaseId);
+	return psprintf("%s/carbonlake/%u/pgsql_tmp_preaggregates", DataDir, MyDatabaseId);
 }
 
 char *
@@ -66,11 +68,7 @@ preaggregate_measure_folder(const Definition *definition, int64 *num_files, int6
 void
 preaggregate_remove_folder(const Definition *definition)
 {
-	const char *folder = preaggregate_folder(definition->relid, definition->name);
-	struct stat status;
-
-	if (stat(folder, &status) == 0)
-		rmtree(folder, true);
+	wal_remove_folder(preaggregate_folder(definition->relid, definition->name));
 }
 
 void
@@ -90,6 +88,6 @@ preaggregate_sweep_folders(void)
 	foreach (cell, folders)
 	{
 		if (!list_member(wanted, makeString(lfirst(cell))))
-			rmtree(lfirst(cell), true);
+			wal_remove_folder(lfirst(cell));
 	}
 }

@@ -90,7 +90,8 @@ preaggregate_choose(PlannerInfo *root, const QueryBuilder *builder, const Aggreg
 	List *definitions;
 	ListCell *cell;
 
-	if (!bms_equal(root->all_baserels, bms_make_singleton((int) builder->varno)))
+	if (bms_membership(root->all_baserels) != BMS_SINGLETON ||
+	    planner_rt_fetch(builder->varno, root)->tablesample != NULL)
 		return NIL;
 	definitions = definitions_of(relid);
 	list_sort(definitions, compare_key_counts);
