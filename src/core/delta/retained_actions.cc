@@ -1,10 +1,6 @@
 #include "core/delta/retained_actions.h"
 
-#include <strings.h>
-
 #include <map>
-#include <optional>
-#include <sstream>
 #include <utility>
 
 #include "core/base/error.h"
@@ -12,43 +8,10 @@
 #include "core/delta/checkpoint.h"
 #include "core/delta/log.h"
 #include "core/delta/paths.h"
+#include "core/delta/retention.h"
 
 namespace carbonlake::delta {
 namespace {
-
-constexpr int64_t kHourMillis = 3'600'000;
-constexpr int64_t kWeekMillis = kHourMillis * 24 * 7;
-
-// From Spark's "interval 1 week 2 days". Nothing for any other form.
-std::optional<int64_t> ParseInterval(const std::string& text) {
-  static constexpr std::pair<std::string_view, int64_t> kUnits[] = {
-      {"week", kWeekMillis}, {"day", 24 * kHourMillis}, {"hour", kHourMillis},
-      {"minute", 60'000},    {"second", 1000},          {"millisecond", 1}};
-  constexpr std::string_view kStart = "interval ";
-  const bool has_start = strncasecmp(text.c_str(), kStart.data(), kStart.size()) == 0;
-  std::istringstream words(text.substr(has_start ? kStart.size() : 0));
-  std::optional<int64_t> total;
-  while (!(words >> std::ws).eof()) {
-    int32_t count = 0;
-    std::string unit;
-    if (!(words >> count >> unit) || count < 0) return std::nullopt;
-    int64_t millis = -1;
-    for (const auto& [name, unit_millis] : kUnits) {
-      if (strncasecmp(unit.c_str(), name.data(), name.size()) == 0) millis = count * unit_millis;
-    }
-    if (millis < 0 || __builtin_add_overflow(millis, total.value_or(0), &millis))
-      return std::nullopt;
-    total = millis;
-  }
-  return total;
-}
-
-// Keeping a tombstone too long harms nothing, so a duration that we cannot read is endless.
-int64_t ExpiryMillis(const Metadata& metadata, int64_t now_millis) {
-  const std::string* text = metadata.Property("delta.deletedFileRetentionDuration");
-  const std::optional<int64_t> millis = text != nullptr ? ParseInterval(*text) : kWeekMillis;
-  return millis ? now_millis - *millis : INT64_MIN;
-}
 
 std::string TombstoneKey(std::string_view path, std::string_view vector_id) {
   return Cat("remove:", CanonicalPath(path), '\0', vector_id);
@@ -80,6 +43,10 @@ class RetainedReplay {
     for (const std::string& uri : std::exchange(sidecars_, {})) {
       read_parquet(ResolvePath(JoinKey(folder, "_sidecars"), uri));
     }
+  }
+
+  void DropTombstones() {
+    std::erase_if(actions_, [](const auto& entry) { return entry.first.starts_with("remove:"); });
   }
 
   // A file that came back after its removal has no tombstone.
@@ -134,10 +101,13 @@ class RetainedReplay {
 
 std::vector<std::string> ReadRetainedActions(const Location& table, const LogSegment& segment,
                                              const TableState& state, int64_t now_millis) {
-  RetainedReplay replay(ExpiryMillis(state.definition->metadata, now_millis));
+  const Metadata& metadata = state.definition->metadata;
+  RetainedReplay replay(now_millis - TombstoneRetentionMillis(metadata));
   replay.ReadCheckpoint(table, segment.checkpoint_names);
   for (int64_t version = segment.checkpoint_version + 1; version <= segment.version; ++version) {
     replay.ReadFile(*table.store, CommitKey(table.key, version));
+    // A tombstone's path and partition values may be those of erased rows.
+    if (version == PurgedVersion(metadata)) replay.DropTombstones();
   }
   return std::move(replay).Finish(*state.files);
 }
