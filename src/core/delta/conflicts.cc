@@ -7,6 +7,7 @@
 #include "core/delta/file_bounds.h"
 #include "core/delta/log.h"
 #include "core/delta/paths.h"
+#include "core/delta/retention.h"
 #include "core/delta/value_text.h"
 #include "core/delta/write_rules.h"
 
@@ -29,6 +30,9 @@ void CheckSameDefinition(const TableState& base, const TableState& newest,
   if (&before == &after) return;
   if (before.schema != after.schema || before.mapping != after.mapping) {
     ThrowConflict(table_key, "Another transaction changed the table's columns.");
+  }
+  if (PurgedVersion(before.metadata) != PurgedVersion(after.metadata)) {
+    ThrowConflict(table_key, "The table was purged, which deletes the files of running writes.");
   }
   if (before.partition_fields != after.partition_fields) {
     ThrowConflict(table_key, "Another transaction changed the table's partitioning.");

@@ -34,6 +34,12 @@ std::string_view DeriveOperation(const ChangeRequest& request) {
   return inserted == 0 && commit.rows.updated == commit.rows.removed ? "UPDATE" : "MERGE";
 }
 
+// Such a commit depends on its partitions' having no other rows, even if it removes none.
+bool Overwrites(const delta::Commit& commit) {
+  const auto mode = commit.parameters.find("mode");
+  return mode != commit.parameters.end() && mode->second == "Overwrite";
+}
+
 void CheckNewTable(const delta::Commit& commit) {
   if (!commit.schema || commit.partition_columns.empty()) return;
   for (const std::string& name : commit.partition_columns) {
@@ -79,8 +85,8 @@ void TableChange::Describe() {
   commit.rows.removed = request_.deletions.count();
   commit.rows.updated = std::min(commit.rows.updated, commit.rows.removed);
   commit.rows.copied = request_.deletions.num_copied();
-  commit.blind_append = commit.data_change && !replaces_all() && commit.rows.removed == 0 &&
-                        request_.isolation != Isolation::kSerializable;
+  commit.blind_append = commit.data_change && !replaces_all() && !Overwrites(commit) &&
+                        commit.rows.removed == 0 && request_.isolation != Isolation::kSerializable;
   if (commit.operation.empty()) commit.operation = DeriveOperation(request_);
   if (commit.operation == "WRITE") {
     commit.parameters.emplace("mode", request_.remove_all ? "Overwrite" : "Append");
@@ -140,6 +146,9 @@ void TableChange::CheckConflicts(const DeltaSnapshot& newest) {
   delta::ReadSet read(base.definition);
   if (request_.isolation == Isolation::kSerializable || replaces_all()) read.AddTable();
   for (const Edit& edit : edits_) read.AddPartition(*edit.file->seen);
+  if (Overwrites(request_.commit)) {
+    for (const delta::AddFile& file : request_.commit.adds) read.AddPartition(file);
+  }
   read.Check(request_.location, checked_version_ + 1, newest.state().version);
   checked_version_ = newest.state().version;
 }

@@ -202,16 +202,6 @@ native_restore(Relation relation, const cl_snapshot *restored)
 	writes_replace(changes_open_for_delete(relation), restored);
 }
 
-void
-changes_rearrange(Relation relation, cl_change *change)
-{
-	TableChanges *changes = changes_open(relation);
-
-	transaction_check_open();
-	changes->rearrangement = change;
-	changes->rearranged = GetCurrentSubTransactionId();
-}
-
 bool
 changes_exist(const TableChanges *changes)
 {
@@ -237,8 +227,7 @@ changes_list(void)
 	{
 		TableChanges *changes = lfirst(cell);
 
-		if (changes_exist(changes) || changes->dropped != InvalidSubTransactionId ||
-		    changes->rearrangement != NULL)
+		if (changes_exist(changes) || changes->dropped != InvalidSubTransactionId)
 			changed = lappend(changed, changes);
 	}
 	list_sort(changed, compare_relids);
@@ -256,8 +245,6 @@ changes_roll_back(SubTransactionId aborted)
 		/* The lock may have gone with the subtransaction. */
 		bms_free(changes->writer.unchanged_slots);
 		changes->writer = (WriterState){0};
-		if (changes->rearranged >= aborted)
-			changes->rearrangement = NULL;
 		if (changes->dropped >= aborted)
 			changes->dropped = InvalidSubTransactionId;
 		if (changes->created >= aborted)

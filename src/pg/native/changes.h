@@ -26,10 +26,6 @@ typedef struct TableChanges
 	RowRules *rules;     /* Set with `writes`. NULL unless the log declares some. */
 	WriterState writer;
 
-	/* As given to changes_rearrange(), and the subtransaction that did so. */
-	cl_change *rearrangement;
-	SubTransactionId rearranged;
-
 	/* The subtransactions that did so, or InvalidSubTransactionId. */
 	SubTransactionId created;
 	SubTransactionId dropped;
@@ -68,13 +64,6 @@ extern void changes_truncate(Relation relation);
  * table. Above READ COMMITTED, a commit that the snapshot misses is a serialization failure.
  */
 extern void native_restore(Relation relation, const cl_snapshot *restored);
-
-/*
- * Makes a change that only moves rows between files the table's next version. The handle must
- * belong to writes_context(), and the caller must hold the writer lock. If the transaction changes
- * the table in any other way, or calls this again, the change is left out.
- */
-extern void changes_rearrange(Relation relation, cl_change *change);
 
 /* Whether the transaction has created the table, or changed its rows. */
 extern bool changes_exist(const TableChanges *changes);

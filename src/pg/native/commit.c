@@ -14,6 +14,7 @@
 #include "pg/native/guard.h"
 #include "pg/native/location.h"
 #include "pg/native/log.h"
+#include "pg/wal/wal.h"
 #include "pg/write/transaction.h"
 
 #define NUM_OWNER_PROPERTIES 3
@@ -24,7 +25,9 @@
 /* One table's part of the commit. */
 typedef struct TableCommit
 {
-	const TableChanges *changes;
+	const NativeTable *table;
+	TableWrites *writes; /* May be NULL. */
+	bool is_second;      /* The transaction has made the version before it too. */
 	cl_change *change;
 	cl_change_result result;
 } TableCommit;
@@ -50,11 +53,8 @@ void
 commit_describe_owner(const NativeTable *table, cl_change_request *request)
 {
 	request->ownership = CL_OWNERSHIP_MANAGE;
-	if (is_absolute_path(table->location))
-	{
-		request->num_properties = NUM_OWNER_PROPERTIES;
-		request->properties = owner_properties(&table->owner);
-	}
+	request->num_properties = NUM_OWNER_PROPERTIES;
+	request->properties = owner_properties(&table->owner);
 }
 
 static void
@@ -113,15 +113,10 @@ check_serializable(Oid relid)
 	table_close(relation, NoLock);
 }
 
-/*
- * Inserts the table's next version. Appends cannot conflict, and whoever removes rows has locked
- * out the others who would, so it fits on the newest one.
- */
-static void
-insert_version(TableCommit *commit)
+/* Takes the table's commit lock, and returns its newest version, which is then published. */
+static const cl_snapshot *
+lock_newest(const NativeTable *table)
 {
-	const NativeTable *table = commit->changes->table;
-	const cl_change_result *result = &commit->result;
 	int64 newest;
 
 	/* Not the relation's lock, so only other commits wait. It is held until we have published. */
@@ -130,12 +125,20 @@ insert_version(TableCommit *commit)
 	newest = catalog_find_version(table, SnapshotSelf, NULL).version;
 	location_check_writable(table);
 	log_check_ends_with(table, newest);
-	lake_check(cl_change_format(commit->change, log_open_snapshot(table, newest), &commit->result));
+	return log_open_snapshot(table, newest);
+}
+
+static void
+insert_version_after(TableCommit *commit, const cl_snapshot *newest)
+{
+	const NativeTable *table = commit->table;
+	const cl_change_result *result = &commit->result;
+
+	lake_check(cl_change_format(commit->change, newest, &commit->result));
 	catalog_insert_commit(
 	    table,
 	    &(NativeVersion){result->version, result->num_rows, result->num_files, result->size_bytes},
 	    result->actions);
-	check_serializable(table->relid);
 	if (result->checkpoint_due)
 		catalog_release_commits(table, result->version - CATALOG_VERSIONS);
 
@@ -147,25 +150,25 @@ insert_version(TableCommit *commit)
 		                "feature."));
 }
 
+/*
+ * Inserts the table's next version. Appends cannot conflict, and whoever removes rows has locked
+ * out the others who would, so it fits on the newest one.
+ */
+static void
+insert_version(TableCommit *commit)
+{
+	insert_version_after(commit, lock_newest(commit->table));
+	check_serializable(commit->table->relid);
+}
+
 static TableCommit *
 write_files(const TableChanges *changes)
 {
 	TableCommit *commit = palloc0(sizeof(TableCommit));
-	cl_change_request request = {0};
+	cl_change_request request = {.base = log_open_newest(changes->table)};
 
-	commit->changes = changes;
-	if (!changes_exist(changes))
-	{
-		commit->change = changes->rearrangement;
-		return commit;
-	}
-	if (changes->rearrangement != NULL)
-		ereport(
-		    WARNING,
-		    errmsg("lake table \"%s\" is not compacted, as this transaction has also changed it",
-		           get_rel_name(changes->table->relid)),
-		    errhint("Compact it in a transaction of its own."));
-	request.base = log_open_newest(changes->table);
+	commit->table = changes->table;
+	commit->writes = changes->writes;
 	if (changes->writes != NULL)
 		writes_finish(changes->writes, changes->use_vectors, &request);
 	commit->change = prepare_change(changes, &request);
@@ -193,6 +196,7 @@ prepare_commits(void)
 		if (changes->dropped == InvalidSubTransactionId)
 			commits = lappend(commits, write_files(changes));
 	}
+	wal_log_changes();
 	foreach (cell, commits)
 		insert_version(lfirst(cell));
 
@@ -223,6 +227,65 @@ commit_try_table(const TableChanges *changes)
 	return true;
 }
 
+/* The version that this transaction has inserted, or NULL. Nothing looks it up in the cache. */
+static const cl_snapshot *
+open_own_version(const NativeTable *table)
+{
+	ListCell *cell;
+
+	foreach (cell, commits)
+	{
+		const TableCommit *own = lfirst(cell);
+		cl_snapshot **snapshot;
+
+		if (own->table->relid != table->relid)
+			continue;
+		snapshot = LAKE_OWNER(cl_snapshot, CurrentMemoryContext);
+		lake_check(cl_snapshot_advance("uncommitted", table->path,
+		                               log_open_snapshot(table, own->result.version - 1),
+		                               &own->result.actions, 1, snapshot));
+		return *snapshot;
+	}
+	return NULL;
+}
+
+int64
+commit_follow_up(const NativeTable *table, ChangeMaker make, void *argument)
+{
+	MemoryContext previous = MemoryContextSwitchTo(writes_context());
+	TableCommit *commit = palloc0(sizeof(TableCommit));
+	const cl_snapshot *newest;
+
+	PushActiveSnapshot(GetTransactionSnapshot());
+	newest = open_own_version(table);
+	commit->table = table;
+	commit->is_second = newest != NULL;
+	if (newest == NULL)
+		newest = lock_newest(table);
+	commit->change = make(newest, argument);
+	if (commit->change != NULL)
+	{
+		insert_version_after(commit, newest);
+		ForceSyncCommit();
+		commits = lappend(commits, commit);
+	}
+	PopActiveSnapshot();
+	MemoryContextSwitchTo(previous);
+	return commit->change != NULL ? commit->result.version : NO_VERSION;
+}
+
+/* Nothing would fill a gap in the log, so a second version waits if the first failed. */
+static bool
+is_next_in_log(const TableCommit *commit)
+{
+	bool follows = true;
+
+	if (commit->is_second &&
+	    cl_log_has_version(commit->table->path, commit->result.version - 1, &follows) != CL_OK)
+		return false;
+	return follows;
+}
+
 /* An error here would be a PANIC. */
 static void
 publish_commits(void)
@@ -233,10 +296,11 @@ publish_commits(void)
 	{
 		const TableCommit *commit = lfirst(cell);
 
-		if (commit->changes->writes != NULL)
-			writes_keep_files(commit->changes->writes);
+		if (commit->writes != NULL)
+			writes_keep_files(commit->writes);
 		cl_change_keep_files(commit->change);
-		log_publish_committed(commit->changes->table, &commit->result);
+		if (is_next_in_log(commit))
+			log_publish_committed(commit->table, &commit->result);
 	}
 }
 

@@ -13,6 +13,16 @@ extern void commit_init(void);
  */
 extern bool commit_try_table(const TableChanges *changes);
 
+/* Returns NULL if it has nothing to commit. Runs in writes_context(), which must own the handle. */
+typedef cl_change *(*ChangeMaker)(const cl_snapshot *newest, void *argument);
+
+/*
+ * Adds a version that only moves rows between files, after any that this transaction has made of
+ * the table. `make` is called under the commit lock. For a pre-commit step, as above. Returns the
+ * version, or NO_VERSION.
+ */
+extern int64 commit_follow_up(const NativeTable *table, ChangeMaker make, void *argument);
+
 /* Raises now the error that the commit would raise for a new table's schema. */
 extern void commit_check_creation(const TableChanges *changes);
 

@@ -13,6 +13,7 @@
 #include "pg/native/options.h"
 #include "pg/ownership/adopt.h"
 #include "pg/types/types.h"
+#include "pg/wal/publication.h"
 
 static bool
 has_timestamp_ntz(int num_fields, const cl_field *fields)
@@ -69,6 +70,7 @@ lifecycle_create(Relation relation, List *options)
 		        errmsg("lake table \"%s\" must have at least one column",
 		               RelationGetRelationName(relation)));
 
+	publication_set_identity(RelationGetRelid(relation));
 	if (adopt_new_table(relation))
 		return;
 	previous = MemoryContextSwitchTo(writes_context());
