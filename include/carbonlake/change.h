@@ -71,7 +71,7 @@ typedef struct cl_change_request {
   const cl_snapshot* base;
   cl_isolation isolation;
 
-  /* Delta's name. NULL picks WRITE, UPDATE, DELETE, MERGE, TRUNCATE, RESTORE or CREATE TABLE. */
+  /* Delta's name. NULL picks one by what the change does. */
   const char* operation;
   int num_parameters;
   const char* const* parameters; /* Name and value in turn. */
@@ -86,6 +86,9 @@ typedef struct cl_change_request {
   const cl_schema* schema;
   int num_partition_fields;
   const int* partition_fields;
+
+  /* To change the columns: what cl_snapshot_redefine() made of `base`. */
+  const cl_snapshot* redefined;
 
   cl_ownership ownership;
   int num_properties;

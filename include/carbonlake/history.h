@@ -38,16 +38,19 @@ cl_status cl_history_read(cl_history* history, int64_t index, cl_history_entry* 
  */
 cl_status cl_history_find(cl_history* history, int64_t micros, int64_t* version);
 
+/* Fails, naming the oldest version left, if a sample of its files shows that `past` is gone. */
+cl_status cl_snapshot_check_not_vacuumed(const cl_snapshot* past, const cl_snapshot* current);
+
 /*
- * The rows of `past` in the columns of `current`. Those added since are NULL. Fails, naming the
- * column, if one has changed its type; or, naming the oldest version left, if a sample of the files
- * shows that `past` was vacuumed.
+ * The rows of `past` in the columns of `current`. Those added since are NULL. Gives
+ * CL_TYPE_MISMATCH, naming the column, if one has changed its type.
  */
 cl_status cl_snapshot_align(const cl_snapshot* past, const cl_snapshot* current, cl_snapshot** out);
 
 /*
  * Fails unless the files of `past`, as it was opened, can be those of the next version: all must
- * exist, and suit the partitioning and the constraints of `current`.
+ * exist, and suit the partitioning and the constraints of `current`. For a native table, the caller
+ * checks the rows against the NOT NULL of its columns.
  */
 cl_status cl_snapshot_check_restorable(const cl_snapshot* past, const cl_snapshot* current);
 

@@ -63,6 +63,8 @@ delta::Commit ImportCommit(const cl_change_request& request) {
       commit.partition_columns.push_back(schema.at(request.partition_fields[i]).name);
     }
   }
+  if (request.redefined != nullptr)
+    commit.redefined = AsDelta(request.redefined)->state().definition;
   for (int i = 0; i < request.num_files; ++i) commit.adds.push_back(ImportFile(request.files[i]));
   return commit;
 }

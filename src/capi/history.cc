@@ -53,6 +53,10 @@ cl_status cl_history_find(cl_history* history, int64_t micros, int64_t* version)
       [&] { *version = history->timeline.VersionAt(FloorDiv(micros, 1000), delta::NowMillis()); });
 }
 
+cl_status cl_snapshot_check_not_vacuumed(const cl_snapshot* past, const cl_snapshot* current) {
+  return Guard([&] { CheckNotVacuumed(*AsDelta(past), *AsDelta(current)); });
+}
+
 cl_status cl_snapshot_align(const cl_snapshot* past, const cl_snapshot* current,
                             cl_snapshot** out) {
   return Guard([&] { *out = new cl_snapshot(AlignColumns(AsDelta(past), *AsDelta(current))); });

@@ -59,6 +59,17 @@ void Release(NextDefinition* next) {
   });
 }
 
+void TakeColumns(const TableDefinition& redefined, NextDefinition* next) {
+  next->metadata.schema_json = redefined.metadata.schema_json;
+  next->metadata.partition_columns = redefined.metadata.partition_columns;
+  AddFeaturesFor(redefined.schema, /*in_struct=*/true, &next->protocol);
+  if (redefined.mapping == ColumnMapping::kNone) return;
+  Require("columnMapping", &next->protocol);
+  for (const char* name : {kMappingMode, kMaxColumnId}) {
+    next->metadata.configuration[name] = redefined.metadata.configuration.at(name);
+  }
+}
+
 NextDefinition Define(const TableState* base, const Commit& commit, int64_t millis) {
   NextDefinition next;
   if (base != nullptr) {
@@ -82,6 +93,7 @@ NextDefinition Define(const TableState* base, const Commit& commit, int64_t mill
     next.metadata.schema_json = FormatSchema(*commit.schema);
     AddFeaturesFor(*commit.schema, /*in_struct=*/true, &next.protocol);
   }
+  if (commit.redefined) TakeColumns(*commit.redefined, &next);
   if (commit.AddsVectors()) {
     Require("deletionVectors", &next.protocol);
     next.metadata.configuration[kEnableVectors] = "true";

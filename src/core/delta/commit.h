@@ -40,6 +40,8 @@ struct Commit {
   std::optional<Schema> schema;                                  // Required for version 0.
   std::map<std::string, std::optional<std::string>> properties;  // To set, or unset.
 
+  std::shared_ptr<const TableDefinition> redefined;  // New columns, from ChangeColumns().
+
   FileList removes;
   FileList returning;         // Data files that an earlier version had, which keep their times.
   std::vector<AddFile> adds;  // New ones, with `num_records`.

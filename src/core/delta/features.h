@@ -12,6 +12,8 @@ inline constexpr std::string_view kManagedFeature = "carbonlakeManaged";
 
 // The properties that put features to use.
 inline constexpr char kEnableVectors[] = "delta.enableDeletionVectors";
+inline constexpr char kMappingMode[] = "delta.columnMapping.mode";
+inline constexpr char kMaxColumnId[] = "delta.columnMapping.maxColumnId";
 inline constexpr char kEnableCommitTimestamps[] = "delta.enableInCommitTimestamps";
 inline constexpr char kTimestampsFromVersion[] = "delta.inCommitTimestampEnablementVersion";
 inline constexpr char kTimestampsFromMillis[] = "delta.inCommitTimestampEnablementTimestamp";

@@ -16,6 +16,9 @@ namespace carbonlake::delta {
 namespace {
 
 constexpr std::string_view kPgTypeKey = "carbonlake.pgType";
+constexpr std::string_view kPhysicalNameKey = "delta.columnMapping.physicalName";
+constexpr std::string_view kIdKey = "delta.columnMapping.id";
+constexpr std::string_view kTypeChangesKey = "delta.typeChanges";
 
 // Deep enough for any real table, and well within what the JSON parser takes back.
 constexpr int kMaxWrittenDepth = 100;
@@ -68,15 +71,13 @@ class SchemaParser {
     return fields;
   }
 
- private:
   Field ParseField(const Json& json) const {
     const std::string_view name = json.String("name");
     Field field = MakeField(name, json["type"], json["nullable"], name);
     const Json& metadata = json["metadata"];
     field.pg_type = metadata[kPgTypeKey].text;
     if (mapping_ == ColumnMapping::kNone) return field;
-    field.physical_name = metadata.String("delta.columnMapping.physicalName");
-    constexpr std::string_view kIdKey = "delta.columnMapping.id";
+    field.physical_name = metadata.String(kPhysicalNameKey);
     const int64_t id =
         mapping_ == ColumnMapping::kId ? metadata.Int(kIdKey) : metadata.IntOr(kIdKey, -1);
     if (id < (mapping_ == ColumnMapping::kId ? 0 : -1) || id > INT32_MAX) {
@@ -86,6 +87,7 @@ class SchemaParser {
     return field;
   }
 
+ private:
   Field MakeField(std::string_view name, const Json& type, const Json& nullable,
                   std::string_view column) const {
     return {.name = std::string(name),
@@ -140,10 +142,6 @@ void CheckNames(const std::vector<Field>& fields) {
       throw Error(ErrorCode::kInvalidArgument,
                   Cat("column name \"", field.name, "\" is not valid UTF-8"));
     }
-    if (field.physical_name != field.name) {
-      throw Error(ErrorCode::kUnsupported,
-                  Cat("renaming column \"", field.physical_name, "\" is not supported"));
-    }
     const auto [other, added] = seen.emplace(FoldCase(field.name), field.name);
     if (!added) {
       throw Error(
@@ -154,45 +152,91 @@ void CheckNames(const std::vector<Field>& fields) {
   }
 }
 
-void WriteType(JsonWriter& json, const Type& type, const std::string& column, int depth);
+// Each function takes the JSON that its subject had before, which may be null.
+class SchemaWriter {
+ public:
+  SchemaWriter(std::string* out, ColumnMapping mapping) : json_(out), mapping_(mapping) {}
 
-void WriteStruct(JsonWriter& json, const std::vector<Field>& fields, const std::string& prefix,
-                 int depth) {
-  CheckNames(fields);
-  json.BeginObject().Key("type").String("struct").Key("fields").BeginArray();
-  for (const Field& field : fields) {
-    json.BeginObject().Key("name").String(field.name).Key("type");
-    WriteType(json, field.type, prefix + field.name, depth + 1);
-    json.Key("nullable").Bool(field.nullable).Key("metadata").BeginObject();
-    if (!field.pg_type.empty()) json.Key(kPgTypeKey).String(field.pg_type);
-    json.EndObject().EndObject();
+  void WriteStruct(const std::vector<Field>& fields, const Json& previous,
+                   const std::string& prefix, int depth) {
+    CheckNames(fields);
+    std::unordered_map<std::string_view, const Json*> by_physical_name;
+    for (const Json& field : previous["fields"].children) {
+      const Json& physical_name = field["metadata"][kPhysicalNameKey];
+      const bool mapped = mapping_ != ColumnMapping::kNone && !physical_name.null();
+      by_physical_name[(mapped ? physical_name : field["name"]).text] = &field;
+    }
+    json_.BeginObject().Key("type").String("struct").Key("fields").BeginArray();
+    for (const Field& field : fields) {
+      const auto found = by_physical_name.find(field.physical_name);
+      WriteField(field, found != by_physical_name.end() ? *found->second : none_, prefix, depth);
+    }
+    json_.EndArray().EndObject();
   }
-  json.EndArray().EndObject();
-}
 
-void WriteType(JsonWriter& json, const Type& type, const std::string& column, int depth) {
-  if (depth > kMaxWrittenDepth) {
-    throw Error(ErrorCode::kLimitExceeded, Cat("column \"", column, "\" is nested too deeply"));
+ private:
+  static bool HasType(const Json& field, const Type& type) {
+    return !field.null() &&
+           SchemaParser(ColumnMapping::kNone).ParseField(field).type.ToString() == type.ToString();
   }
-  if (type.id == TypeId::kStruct) {
-    WriteStruct(json, type.children, column + '.', depth);
-  } else if (type.id == TypeId::kList) {
-    json.BeginObject().Key("type").String("array").Key("elementType");
-    WriteType(json, type.children.at(0).type, column, depth + 1);
-    json.Key("containsNull").Bool(type.children[0].nullable).EndObject();
-  } else if (type.id == TypeId::kMap) {
-    json.BeginObject().Key("type").String("map").Key("keyType");
-    WriteType(json, type.children.at(0).type, column, depth + 1);
-    json.Key("valueType");
-    WriteType(json, type.children.at(1).type, column, depth + 1);
-    json.Key("valueContainsNull").Bool(type.children[1].nullable).EndObject();
-  } else if (PrimitiveNamed(type.ToString())) {
-    json.String(type.ToString());
-  } else {
-    throw Error(ErrorCode::kUnsupported, Cat("column \"", column, "\" has type ", type.ToString(),
-                                             ", which Delta does not support"));
+
+  void WriteField(const Field& field, const Json& previous, const std::string& prefix, int depth) {
+    if (mapping_ == ColumnMapping::kNone && field.physical_name != field.name) {
+      throw Error(ErrorCode::kUnsupported,
+                  Cat("renaming column \"", field.physical_name, "\" needs column mapping"));
+    }
+    const bool same_type = HasType(previous, field.type);
+    json_.BeginObject().Key("name").String(field.name).Key("type");
+    if (same_type && previous["type"]["type"].text == "udt") {
+      json_.Raw(previous["type"].ToText());
+    } else {
+      WriteType(field.type, same_type ? previous["type"] : none_, prefix + field.name, depth + 1);
+    }
+    json_.Key("nullable").Bool(field.nullable).Key("metadata").BeginObject();
+    if (!field.pg_type.empty()) json_.Key(kPgTypeKey).String(field.pg_type);
+    if (mapping_ != ColumnMapping::kNone) {
+      json_.Key(kIdKey).Int(field.field_id).Key(kPhysicalNameKey).String(field.physical_name);
+    }
+    for (const Json& entry : previous["metadata"].children) {
+      const bool outdated = entry.key == kPgTypeKey || entry.key == kIdKey ||
+                            entry.key == kPhysicalNameKey ||
+                            (entry.key == kTypeChangesKey && !same_type);
+      if (!outdated) json_.Key(entry.key).Raw(entry.ToText());
+    }
+    json_.EndObject().EndObject();
   }
-}
+
+  void WriteType(const Type& type, const Json& previous, const std::string& column, int depth) {
+    if (depth > kMaxWrittenDepth) {
+      throw Error(ErrorCode::kLimitExceeded, Cat("column \"", column, "\" is nested too deeply"));
+    }
+    const auto write_child = [&](std::string_view key, size_t index) {
+      json_.Key(key);
+      WriteType(type.children.at(index).type, previous[key], column, depth + 1);
+    };
+    if (type.id == TypeId::kStruct) {
+      WriteStruct(type.children, previous, column + '.', depth);
+    } else if (type.id == TypeId::kList) {
+      json_.BeginObject().Key("type").String("array");
+      write_child("elementType", 0);
+      json_.Key("containsNull").Bool(type.children[0].nullable).EndObject();
+    } else if (type.id == TypeId::kMap) {
+      json_.BeginObject().Key("type").String("map");
+      write_child("keyType", 0);
+      write_child("valueType", 1);
+      json_.Key("valueContainsNull").Bool(type.children[1].nullable).EndObject();
+    } else if (PrimitiveNamed(type.ToString())) {
+      json_.String(type.ToString());
+    } else {
+      throw Error(ErrorCode::kUnsupported, Cat("column \"", column, "\" has type ", type.ToString(),
+                                               ", which Delta does not support"));
+    }
+  }
+
+  JsonWriter json_;
+  const ColumnMapping mapping_;
+  const Json none_;
+};
 
 }  // namespace
 
@@ -201,10 +245,13 @@ Schema ParseSchema(std::string_view json, ColumnMapping mapping) {
   return SchemaParser(mapping).ParseFields(parser.Parse(json));
 }
 
-std::string FormatSchema(const Schema& schema) {
+std::string FormatSchema(const Schema& schema, ColumnMapping mapping,
+                         std::string_view previous_json) {
+  JsonParser parser;
+  const Json none;
   std::string text;
-  JsonWriter json(&text);
-  WriteStruct(json, schema, "", 0);
+  SchemaWriter(&text, mapping)
+      .WriteStruct(schema, previous_json.empty() ? none : parser.Parse(previous_json), "", 0);
   return text;
 }
 

@@ -14,8 +14,10 @@ enum class ColumnMapping { kNone, kName, kId };
 // with a message to which the caller adds the table's name.
 Schema ParseSchema(std::string_view json, ColumnMapping mapping);
 
-// For a table without column mapping. Throws, naming the column, if Delta has no such type or two
+// A field that is also in `previous_json`, by its physical name, keeps the metadata that a Field
+// does not hold, such as a comment. Throws, naming the column, if Delta has no such type or two
 // names differ only in case.
-std::string FormatSchema(const Schema& schema);
+std::string FormatSchema(const Schema& schema, ColumnMapping mapping = ColumnMapping::kNone,
+                         std::string_view previous_json = {});
 
 }  // namespace carbonlake::delta

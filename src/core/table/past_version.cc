@@ -1,6 +1,9 @@
 #include "core/table/past_version.h"
 
 #include <algorithm>
+#include <charconv>
+#include <limits>
+#include <optional>
 
 #include "core/base/error.h"
 #include "core/base/threads.h"
@@ -78,13 +81,27 @@ const Field* FindSame(const std::vector<Field>& fields, const Field& field) {
   return found != fields.end() ? &*found : nullptr;
 }
 
+// The most characters that a column of PostgreSQL's text or varchar takes. Nothing for other types.
+std::optional<int> MaxCharacters(const Field& field) {
+  constexpr std::string_view kVarchar = "character varying";
+  const std::string_view name = field.pg_type;
+  if (field.type.id != TypeId::kString) return std::nullopt;
+  if (name.empty() || name == kVarchar) return std::numeric_limits<int>::max();
+  if (!name.starts_with(kVarchar)) return std::nullopt;
+  int length = 0;
+  std::from_chars(name.data() + kVarchar.size() + 1, name.data() + name.size(), length);
+  return length;
+}
+
 // Whether the values of `before` mean the same as `after`. A struct may gain and lose fields.
 bool KeepsType(const Field& before, const Field& after, bool may_widen) {
+  if (before.pg_type != after.pg_type) {
+    const std::optional<int> length = MaxCharacters(before);
+    return length && length <= MaxCharacters(after);
+  }
   if (!before.type.nested() || !after.type.nested()) {
-    return before.pg_type == after.pg_type &&
-           (before.type == after.type ||
-            (may_widen && !before.type.nested() && !after.type.nested() &&
-             CanWiden(before.type, after.type)));
+    return before.type == after.type || (may_widen && !before.type.nested() &&
+                                         !after.type.nested() && CanWiden(before.type, after.type));
   }
   return before.type.id == after.type.id &&
          std::all_of(after.type.children.begin(), after.type.children.end(),
@@ -95,10 +112,11 @@ bool KeepsType(const Field& before, const Field& after, bool may_widen) {
 }
 
 // The first of `after` that has become NOT NULL, or holds a field that has.
-const Field* FindNewlyRequired(const std::vector<Field>& before, const std::vector<Field>& after) {
+const Field* FindNewlyRequired(const std::vector<Field>& before, const std::vector<Field>& after,
+                               bool only_within = false) {
   for (const Field& field : after) {
     const Field* same = FindSame(before, field);
-    if (!field.nullable && (same == nullptr || same->nullable)) return &field;
+    if (!only_within && !field.nullable && (same == nullptr || same->nullable)) return &field;
     if (same != nullptr && FindNewlyRequired(same->type.children, field.type.children) != nullptr) {
       return &field;
     }
@@ -147,9 +165,12 @@ std::shared_ptr<const delta::TableDefinition> AlignDefinition(
 
 }  // namespace
 
+void CheckNotVacuumed(const DeltaSnapshot& past, const DeltaSnapshot& current) {
+  CheckFilesExist(past, current, kSampledFiles);
+}
+
 std::shared_ptr<const DeltaSnapshot> AlignColumns(const std::shared_ptr<const DeltaSnapshot>& past,
                                                   const DeltaSnapshot& current) {
-  CheckFilesExist(*past, current, kSampledFiles);
   const delta::TableDefinition& before = *past->state().definition;
   const delta::TableDefinition& after = *current.state().definition;
   if (before.schema == after.schema) return past;
@@ -169,7 +190,8 @@ void CheckRestorable(const DeltaSnapshot& past, const DeltaSnapshot& current) {
   const std::vector<delta::Rule> rules = delta::CheckWritable(after, /*removes_rows=*/true, key);
   if (past.size() == 0) return;
   if (PartitionNames(before) != PartitionNames(after)) refuse("its partitioning has changed since");
-  if (const Field* field = FindNewlyRequired(before.schema, after.schema)) {
+  const bool host_checks_columns = delta::HasFeature(after.protocol, delta::kManagedFeature);
+  if (const Field* field = FindNewlyRequired(before.schema, after.schema, host_checks_columns)) {
     refuse(Cat("column \"", field->name, "\" has since become NOT NULL"));
   }
   const std::vector<delta::Rule> obeyed = delta::CheckWritable(before, /*removes_rows=*/false, key);

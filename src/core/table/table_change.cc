@@ -7,6 +7,7 @@
 #include "core/base/threads.h"
 #include "core/delta/action_writer.h"
 #include "core/delta/checkpoint_writer.h"
+#include "core/delta/column_change.h"
 #include "core/delta/features.h"
 #include "core/delta/log.h"
 #include "core/delta/paths.h"
@@ -27,6 +28,9 @@ std::string_view DeriveOperation(const ChangeRequest& request) {
   for (const delta::AddFile& file : commit.adds) inserted += file.num_records;
   if (!commit.data_change) return "OPTIMIZE";
   if (!request.base) return inserted > 0 ? "CREATE TABLE AS SELECT" : "CREATE TABLE";
+  if (commit.redefined && commit.redefined->schema != *request.base->schema()) {
+    return delta::ColumnOperation(*request.base->schema(), commit.redefined->schema);
+  }
   if (request.restored) return "RESTORE";
   if (request.remove_all) return inserted > 0 ? "WRITE" : "TRUNCATE";
   if (commit.rows.removed == 0) return "WRITE";
@@ -85,8 +89,9 @@ void TableChange::Describe() {
   commit.rows.removed = request_.deletions.count();
   commit.rows.updated = std::min(commit.rows.updated, commit.rows.removed);
   commit.rows.copied = request_.deletions.num_copied();
-  commit.blind_append = commit.data_change && !replaces_all() && !Overwrites(commit) &&
-                        commit.rows.removed == 0 && request_.isolation != Isolation::kSerializable;
+  commit.blind_append = commit.data_change && !commit.redefined && !replaces_all() &&
+                        !Overwrites(commit) && commit.rows.removed == 0 &&
+                        request_.isolation != Isolation::kSerializable;
   if (commit.operation.empty()) commit.operation = DeriveOperation(request_);
   if (commit.operation == "WRITE") {
     commit.parameters.emplace("mode", request_.remove_all ? "Overwrite" : "Append");

@@ -125,6 +125,7 @@ version_align(const VersionedTable *table, const cl_snapshot *past)
 {
 	cl_snapshot **aligned = LAKE_OWNER(cl_snapshot, CurrentMemoryContext);
 
+	lake_check(cl_snapshot_check_not_vacuumed(past, table->current));
 	lake_check(cl_snapshot_align(past, table->current, aligned));
 	return *aligned;
 }
