@@ -7,6 +7,7 @@
 #include "core/base/error.h"
 #include "core/base/threads.h"
 #include "core/delta/stats.h"
+#include "core/store/data_directory.h"
 #include "core/table/write/partition_stream.h"
 
 namespace carbonlake {
@@ -80,6 +81,10 @@ void DataFileWriter::WriteBlocklet(const BlockletBuilder& blocklet, bool in_orde
   const WriteOptions& options = plan_.options;
   if (!open_file_) {
     name_ = partition_.folder + NewFileName(options, files_.size());
+    // Readers take a file's partition from the log, so it can do without its folder.
+    if (!data_directory::FitsInBackup(JoinKey(options.location, name_))) {
+      name_.erase(0, partition_.folder.size());
+    }
     open_file_ = std::make_unique<IndexedFileWriter>(
         plan_.schema, options.codec,
         IndexedFields{options.sort_columns, options.index_columns, options.column_groups},
