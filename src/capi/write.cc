@@ -1,8 +1,9 @@
-#include "carbonlake/write.h"
+#include "capi/write.h"
 
 #include <deque>
 
 #include "capi/bridge.h"
+#include "core/store/location.h"
 #include "core/table/write/pending_rows.h"
 
 using namespace carbonlake;
@@ -31,26 +32,6 @@ static_assert(offsetof(Cell::Bytes, data) == offsetof(cl_bytes, data));
 
 std::vector<int> ImportFieldList(const cl_field_list& list) {
   return {list.fields, list.fields + list.count};
-}
-
-WriteOptions ImportOptions(const cl_write_options& options) {
-  std::vector<std::vector<int>> groups(options.num_column_groups);
-  for (size_t i = 0; i < groups.size(); ++i) groups[i] = ImportFieldList(options.column_groups[i]);
-  const parquet::Codec codec = options.compression == CL_ZSTD     ? parquet::Codec::kZstd
-                               : options.compression == CL_SNAPPY ? parquet::Codec::kSnappy
-                                                                  : parquet::Codec::kUncompressed;
-  return {.store = LocalStore(),
-          .location = options.location,
-          .file_prefix = options.file_prefix,
-          .sort_columns = {options.sort_columns, options.sort_columns + options.num_sort_columns},
-          .sort_scope = static_cast<SortScope>(options.sort_scope),
-          .codec = codec,
-          .blocklet_rows = options.blocklet_rows,
-          .file_size_bytes = options.file_size_bytes,
-          .index_columns = ImportFieldList(options.index_columns),
-          .column_groups = std::move(groups),
-          .partitions = {ImportFieldList(options.partition_columns),
-                         ImportFieldList(options.bucket_columns), options.num_buckets}};
 }
 
 ArrivalSet ImportRanges(const cl_row_range* ranges, int num_ranges) {
@@ -86,10 +67,32 @@ void ExportFile(const DataFile& file, cl_pending::FileList* list) {
 
 }  // namespace
 
+WriteOptions capi::ImportWriteOptions(const cl_write_options& options) {
+  std::vector<std::vector<int>> groups(options.num_column_groups);
+  for (size_t i = 0; i < groups.size(); ++i) groups[i] = ImportFieldList(options.column_groups[i]);
+  const parquet::Codec codec = options.compression == CL_ZSTD     ? parquet::Codec::kZstd
+                               : options.compression == CL_SNAPPY ? parquet::Codec::kSnappy
+                                                                  : parquet::Codec::kUncompressed;
+  Location location = ParseLocation(options.location);
+  return {.store = std::move(location.store),
+          .location = std::move(location.key),
+          .file_prefix = options.file_prefix,
+          .sort_columns = {options.sort_columns, options.sort_columns + options.num_sort_columns},
+          .sort_scope = static_cast<SortScope>(options.sort_scope),
+          .codec = codec,
+          .blocklet_rows = options.blocklet_rows,
+          .file_size_bytes = options.file_size_bytes,
+          .index_columns = ImportFieldList(options.index_columns),
+          .column_groups = std::move(groups),
+          .partitions = {ImportFieldList(options.partition_columns),
+                         ImportFieldList(options.bucket_columns), options.num_buckets}};
+}
+
 cl_status cl_pending_create(const cl_schema* schema, const cl_write_options* options,
                             cl_pending** out) {
-  return Guard(
-      [&] { *out = new cl_pending(capi::ImportSchema(*schema), ImportOptions(*options)); });
+  return Guard([&] {
+    *out = new cl_pending(capi::ImportSchema(*schema), capi::ImportWriteOptions(*options));
+  });
 }
 
 void cl_pending_free(cl_pending* pending) { delete pending; }

@@ -223,6 +223,11 @@ std::vector<std::shared_ptr<const DataFile>> PendingRows::Finish() {
   return files;
 }
 
+std::vector<std::shared_ptr<const FiledRows>> PendingRows::FinishLogged() {
+  WriteUnfiled(/*log_arrivals=*/true);
+  return filed_;
+}
+
 void PendingRows::WriteUnfiled(bool log_arrivals) {
   auto filed = std::make_shared<FiledRows>();
   filed->arrivals = Unfiled();

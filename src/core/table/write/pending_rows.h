@@ -42,6 +42,9 @@ class PendingRows {
   // Writes them however few, and returns every file.
   std::vector<std::shared_ptr<const DataFile>> Finish();
 
+  // The same, with a log of which row went where.
+  std::vector<std::shared_ptr<const FiledRows>> FinishLogged();
+
   void KeepFiles() noexcept;
 
  private:
