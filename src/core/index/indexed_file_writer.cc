@@ -5,6 +5,7 @@
 #include "core/base/json_writer.h"
 #include "core/base/packed.h"
 #include "core/base/threads.h"
+#include "core/index/group_marks.h"
 #include "core/index/section_bytes.h"
 #include "core/index/sort_key.h"
 
@@ -55,8 +56,9 @@ void IndexedFileWriter::WriteBlocklet(std::span<const parquet::PageRows> pages, 
   ParallelFor(value_indexes_.size(), MaxThreads(),
               [&](size_t i, int) { value_indexes_[i].AddBlocklet(pages); });
   for (size_t i = 0; i < column_groups_.size(); ++i) {
-    container_.WriteFramed({SectionType::kGroupRows, first_section + i},
-                           column_groups_[i].EncodeBlocklet(pages));
+    const std::string rows = column_groups_[i].EncodeBlocklet(pages);
+    container_.WriteFramed({SectionType::kGroupRows, first_section + i}, rows);
+    container_.Section({SectionType::kGroupMarks, first_section + i}) = MarkBlocks(rows);
   }
   if (!sort_columns_.empty()) AddPageKeys(pages, in_order);
 }
