@@ -24,6 +24,8 @@ constexpr int64_t kClockTickNanos = 20'000'000;
 
 constexpr off_t kWritebackBytes = 8 << 20;
 
+constexpr int kMaxLostFolders = 3;
+
 ErrorCode CodeOf(int error) {
   switch (error) {
     case ENOENT:
@@ -197,14 +199,17 @@ class LocalWriter final : public ObjectWriter {
  public:
   explicit LocalWriter(std::string key) : key_(std::move(key)), folder_(ParentOf(key_)) {
     CheckFitsInBackup(key_);
-    const mode_t mode = EnsureFolder(folder_) & 0664;
+    mode_t mode = EnsureFolder(folder_);
     const std::string name = key_.substr(key_.rfind('/') + 1);
-    for (;;) {
+    for (int lost_folders = 0;;) {
       temp_path_ = JoinKey(folder_, TemporaryName(name));
       if (file_.Open(temp_path_, O_WRONLY | O_CREAT | O_EXCL)) break;
-      if (errno != EEXIST) Fail("create file", key_);
+      if (errno == EEXIST) continue;
+      // A vacuum may have just removed the folder, which was empty.
+      if (errno != ENOENT || ++lost_folders > kMaxLostFolders) Fail("create file", key_);
+      mode = EnsureFolder(folder_);
     }
-    fchmod(file_.get(), mode | S_IRUSR | S_IWUSR);
+    fchmod(file_.get(), (mode & 0664) | S_IRUSR | S_IWUSR);
   }
 
   ~LocalWriter() override {
@@ -356,8 +361,13 @@ class Local final : public ObjectStore {
     return won;
   }
 
+  // A key that ends with a slash names a folder, which goes only if it is empty.
   void Delete(const std::string& key) override {
-    if (unlink(key.c_str()) != 0 && !Absent(errno)) Fail("remove file", key);
+    if (key.ends_with('/')) {
+      if (rmdir(key.c_str()) != 0) return;  // An empty folder harms nobody.
+    } else if (unlink(key.c_str()) != 0 && !Absent(errno)) {
+      Fail("remove file", key);
+    }
     data_directory::NoteChange(key);
   }
 

@@ -16,6 +16,9 @@
 /* A snapshot that is more commits than this from any in the cache starts from a checkpoint. */
 #define MAX_REPLAYED_COMMITS 32
 
+/* A transaction may commit its own version, and then a compaction. */
+#define MAX_UNPUBLISHED 2
+
 /* The newest version of a table that this backend knows to be published. */
 typedef struct Published
 {
@@ -109,10 +112,10 @@ log_open_snapshot(const NativeTable *table, int64 version)
 	if (replay_catalog(table, snapshot, from, version))
 		return *snapshot;
 
-	if (catalog_read_commits(table, version, 1) != NULL)
+	for (int count = 1; count <= Min(MAX_UNPUBLISHED, version); count++)
 	{
-		(void) open_published(table, version - 1, snapshot, true);
-		if (advance(table, snapshot, version, 1))
+		if (open_published(table, version - count, snapshot, false) &&
+		    advance(table, snapshot, version - count + 1, count))
 			return *snapshot;
 	}
 	(void) open_published(table, version, snapshot, true);
@@ -159,8 +162,8 @@ publish(const NativeTable *table, int64 version)
 }
 
 /*
- * Publishes, in order, the versions that the log lacks at its end. That is at most one, unless
- * files were lost.
+ * Publishes, in order, the versions that the log lacks at its end. Those are one transaction's,
+ * unless files were lost.
  */
 static cl_status
 publish_missing(const NativeTable *table, int64 newest)
@@ -257,8 +260,8 @@ secure_copies(const NativeTable *table, int64 newest)
 {
 	if (newest == NO_VERSION)
 		wal_log_folder(table->path);
-	else
-		wal_log_file(psprintf("%s/_delta_log/%020lld.json", table->path, (long long) newest));
+	for (int64 version = Max(newest - MAX_UNPUBLISHED + 1, 0); version <= newest; version++)
+		wal_log_file(psprintf("%s/_delta_log/%020lld.json", table->path, (long long) version));
 }
 
 void

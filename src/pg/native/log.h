@@ -1,8 +1,9 @@
 /*
  * A native table's committed versions: as snapshots of the core, and as files in _delta_log.
  *
- * A version is committed only after the one before it is published. So the catalog needs no flag:
- * every version but the newest is published, and the newest is if its file exists.
+ * A transaction commits only after the versions before its own are published. So the catalog needs
+ * no flag: all but the last transaction's versions are published, and those are if their files
+ * exist.
  */
 #pragma once
 
@@ -31,7 +32,10 @@ extern cl_status log_publish_through(const NativeTable *table, int64 newest);
 
 extern bool log_has_later_version(const NativeTable *table, int64 newest);
 
-/* Raises an error unless the log ends, or can be made to end, with our version `newest`. */
+/*
+ * Raises an error unless the log ends, or can be made to end, with our version `newest`. Every
+ * commit calls this first, which also keeps standbys' logs without gaps.
+ */
 extern void log_check_ends_with(const NativeTable *table, int64 newest);
 
 /* Publishes the version that this transaction has just committed, and its checkpoint. Only warns.

@@ -9,6 +9,7 @@
 
 #include "access/genam.h"
 #include "access/table.h"
+#include "access/timeline.h"
 #include "access/xact.h"
 #include "access/xlog.h"
 #include "catalog/objectaccess.h"
@@ -37,6 +38,23 @@ typedef struct Sweep
 
 static object_access_hook_type next_object_access;
 static Oid dropped_database;
+
+/* Only a session's first call reads a file, and can fail. */
+XLogRecPtr
+sweep_timeline_start(void)
+{
+	static XLogRecPtr start;
+	static bool known;
+
+	if (!known)
+	{
+		const List *history = readTimeLineHistory(GetWALInsertionTimeLine());
+
+		start = ((const TimeLineHistoryEntry *) linitial(history))->begin;
+		known = true;
+	}
+	return start;
+}
 
 /* A missing folder has no names. */
 static List *
@@ -77,7 +95,8 @@ names_owner(const Sweep *sweep, const cl_snapshot *snapshot, Oid database)
 	if (sweep->in_data_directory)
 		return same_system || sweep->is_asked_for;
 	return same_system &&
-	       owner_has(snapshot, "carbonlake.owner.timeline", GetWALInsertionTimeLine());
+	       owner_has(snapshot, "carbonlake.owner.timeline", GetWALInsertionTimeLine()) &&
+	       owner_has(snapshot, "carbonlake.owner.timelineStart", sweep_timeline_start());
 }
 
 static bool
@@ -253,7 +272,10 @@ object_accessed(ObjectAccessType access, Oid class_id, Oid object_id, int sub_id
 	if (next_object_access != NULL)
 		next_object_access(access, class_id, object_id, sub_id, argument);
 	if (access == OAT_DROP && class_id == DatabaseRelationId && !IsBinaryUpgrade)
+	{
+		(void) sweep_timeline_start();
 		dropped_database = object_id;
+	}
 }
 
 void

@@ -7,6 +7,7 @@
 #include "catalog/indexing.h"
 #include "catalog/objectaccess.h"
 #include "catalog/pg_class.h"
+#include "catalog/pg_publication.h"
 #include "catalog/pg_publication_rel.h"
 #include "miscadmin.h"
 #include "utils/fmgroids.h"
@@ -38,41 +39,52 @@ publication_set_identity(Oid relid)
 	table_close(classes, RowExclusiveLock);
 }
 
-/* The table of a row of pg_publication_rel that this command has inserted. */
-static Oid
-published_table(Oid membership)
+/* Checks the rows of pg_publication_rel with `value` in `column`, this command's included. */
+static void
+check_members(AttrNumber column, Oid value)
 {
 	Relation catalog = table_open(PublicationRelRelationId, AccessShareLock);
-	Oid relid = InvalidOid;
 	ScanKeyData key;
 	SysScanDesc scan;
 	HeapTuple tuple;
 
-	ScanKeyInit(&key, Anum_pg_publication_rel_oid, BTEqualStrategyNumber, F_OIDEQ,
-	            ObjectIdGetDatum(membership));
-	scan = systable_beginscan(catalog, PublicationRelObjectIndexId, true, SnapshotSelf, 1, &key);
-	if ((tuple = systable_getnext(scan)) != NULL)
-		relid = ((Form_pg_publication_rel) GETSTRUCT(tuple))->prrelid;
+	ScanKeyInit(&key, column, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(value));
+	scan = systable_beginscan(catalog, InvalidOid, false, SnapshotSelf, 1, &key);
+	while ((tuple = systable_getnext(scan)) != NULL)
+	{
+		Oid relid = ((Form_pg_publication_rel) GETSTRUCT(tuple))->prrelid;
+
+		if (catalog_is_native(relid))
+			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			        errmsg("cannot add lake table \"%s\" to a publication", get_rel_name(relid)),
+			        errdetail("Logical replication would carry none of its changes."),
+			        errhint("Read its folder from the other server with carbonlake.attach()."));
+	}
 	systable_endscan(scan);
 	table_close(catalog, AccessShareLock);
-	return relid;
+}
+
+static void
+check_new_publication(Oid publication)
+{
+	check_members(Anum_pg_publication_rel_prpubid, publication);
+	if (GetPublication(publication)->alltables)
+		ereport(NOTICE, errmsg("the publication will not carry the changes of lake tables"),
+		        errhint("Its subscribers need the extension carbonlake, whose internal tables it "
+		                "includes."));
 }
 
 static void
 object_accessed(ObjectAccessType access, Oid class_id, Oid object_id, int sub_id, void *argument)
 {
-	Oid relid;
-
 	if (next_object_access != NULL)
 		next_object_access(access, class_id, object_id, sub_id, argument);
-	if (access != OAT_POST_CREATE || class_id != PublicationRelRelationId || IsBinaryUpgrade)
+	if (access != OAT_POST_CREATE || IsBinaryUpgrade)
 		return;
-	relid = published_table(object_id);
-	if (catalog_is_native(relid))
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-		        errmsg("cannot add lake table \"%s\" to a publication", get_rel_name(relid)),
-		        errdetail("Logical replication would carry none of its changes."),
-		        errhint("Read its folder from the other server with carbonlake.attach()."));
+	if (class_id == PublicationRelationId && OidIsValid(catalog_access_method()))
+		check_new_publication(object_id);
+	else if (class_id == PublicationRelRelationId)
+		check_members(Anum_pg_publication_rel_oid, object_id);
 }
 
 void

@@ -9,8 +9,8 @@
 /* PostgreSQL's wiki keeps the list of reserved ids, and we have none there yet. */
 #define LAKE_RMGR_ID RM_EXPERIMENTAL_ID
 
-#define RECORD_WRITE_FILE 0x00 /* After the path come a FilePart, unaligned, and its bytes. */
-#define RECORD_REMOVE_FILE 0x10
+#define RECORD_WRITE_FILE 0x00  /* After the path come a FilePart, unaligned, and its bytes. */
+#define RECORD_REMOVE_FILE 0x10 /* Or a folder, if it is empty. */
 #define RECORD_CREATE_FOLDER 0x20
 #define RECORD_REMOVE_FOLDER 0x30
 

@@ -142,9 +142,9 @@ write_file(const FileRecord *record)
 static void
 remove_file(const char *path)
 {
-	if (unlink(path) == 0)
+	if (remove(path) == 0)
 		sync_parent(path);
-	else if (errno != ENOENT)
+	else if (errno != ENOENT && errno != ENOTEMPTY && errno != EEXIST)
 		ereport(ERROR, errcode_for_file_access(), errmsg("could not remove file \"%s\": %m", path));
 }
 

@@ -140,7 +140,10 @@ log_state(const char *path, int elevel)
 				return end;
 			continue;
 		}
-		logged = fd >= 0 && fstat(fd, &status) == 0 && log_contents(path, fd, &status) &&
+
+		/* A folder that was removed may be back already, and comes with its files. */
+		logged = fd >= 0 && fstat(fd, &status) == 0 &&
+		         (S_ISDIR(status.st_mode) || log_contents(path, fd, &status)) &&
 		         fstat(fd, &status) == 0;
 		if (!logged)
 			ereport(elevel, errcode_for_file_access(),
