@@ -117,6 +117,9 @@ typedef struct cl_counters {
   uint64_t files_summarized;  /* Answered by their statistics. */
   uint64_t files_preaggregated;
   uint64_t spilled_bytes;
+  uint64_t store_requests; /* To an object store, for data files and deletion vectors. */
+  uint64_t store_bytes;
+  uint64_t store_cache_hits; /* Blocks read from the disk cache. */
 } cl_counters;
 
 /* Adds what the query has done so far to `total`. */

@@ -151,4 +151,7 @@ void cl_query_count(const cl_query* query, cl_counters* total) {
   total->files_summarized += counters.files_summarized;
   total->files_preaggregated += counters.files_preaggregated;
   total->spilled_bytes += counters.spilled_bytes;
+  total->store_requests += reads.remote.requests;
+  total->store_bytes += reads.remote.bytes;
+  total->store_cache_hits += reads.remote.cache_hits;
 }

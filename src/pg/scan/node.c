@@ -190,6 +190,13 @@ explain_counters(LakeScanState *state, ExplainState *es)
 	if (total.files_preaggregated > 0 || shows_zeros)
 		ExplainPropertyUInteger("Files From Pre-aggregate", NULL, total.files_preaggregated, es);
 	ExplainPropertyUInteger("Bytes Read", NULL, total.bytes_read, es);
+	if (total.store_requests > 0 || total.store_cache_hits > 0 || shows_zeros)
+		explain_counter_group("Store",
+		                      (NamedCounter[]){{"Requests", total.store_requests},
+		                                       {"Bytes", total.store_bytes},
+		                                       {"Hits", total.store_cache_hits},
+		                                       {NULL}},
+		                      es);
 	if (total.spilled_bytes > 0 || shows_zeros)
 		ExplainPropertyUInteger("Spilled Bytes", NULL, total.spilled_bytes, es);
 }
