@@ -14,10 +14,11 @@
 #include "pg/native/guard.h"
 #include "pg/native/location.h"
 #include "pg/native/log.h"
+#include "pg/ownership/sweep.h"
 #include "pg/wal/wal.h"
 #include "pg/write/transaction.h"
 
-#define NUM_OWNER_PROPERTIES 3
+#define NUM_OWNER_PROPERTIES 4
 
 /* The catalog keeps this many versions, from which lost files of the log are made again. */
 #define CATALOG_VERSIONS 200
@@ -46,6 +47,8 @@ owner_properties(const NativeOwner *owner)
 	properties[3] = psprintf("%u", owner->database);
 	properties[4] = "carbonlake.owner.timeline";
 	properties[5] = psprintf("%u", owner->timeline);
+	properties[6] = "carbonlake.owner.timelineStart";
+	properties[7] = psprintf(UINT64_FORMAT, sweep_timeline_start());
 	return properties;
 }
 
