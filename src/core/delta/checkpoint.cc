@@ -6,7 +6,7 @@
 #include "core/base/error.h"
 #include "core/base/threads.h"
 #include "core/delta/packed_json.h"
-#include "core/parquet/file_reader.h"
+#include "core/index/carbon_index.h"
 
 namespace carbonlake::delta {
 namespace {
@@ -216,6 +216,7 @@ Actions ReadPiece(const Piece& piece) {
 CheckpointFile OpenFile(const std::shared_ptr<ObjectStore>& store, const ObjectInfo& object) {
   parquet::ReadCounters counters;
   CheckpointFile file{parquet::FileReader::Open(store, object, &counters)};
+  CarbonIndex::Open(*file.reader, &counters);  // Ours have checksums, which the reader now keeps.
   file.schema = file.reader->InferSchema();
   // Some other Parquet file would pass for a part without rows. Actions are structs.
   const bool has_actions =
