@@ -21,6 +21,14 @@ copy_heap_tuple(TupleTableSlot *slot)
 	return tuple;
 }
 
+/* Logical replication finds the row to change with a scan, and takes the TID from its copy. */
+static void
+copy_slot(TupleTableSlot *to, TupleTableSlot *from)
+{
+	TTSOpsVirtual.copyslot(to, from);
+	to->tts_tid = from->tts_tid;
+}
+
 /* A foreign key is checked again after an update of such a row, whose own check is then skipped. */
 static bool
 is_pending(TupleTableSlot *slot)
@@ -49,6 +57,7 @@ rows_slot_operations(Relation relation)
 	{
 		operations = TTSOpsVirtual;
 		operations.copy_heap_tuple = copy_heap_tuple;
+		operations.copyslot = copy_slot;
 		operations.getsysattr = get_system_column;
 		SET_IS_CURRENT_XACT_TUPLE(operations, is_pending);
 	}
