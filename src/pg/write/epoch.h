@@ -19,6 +19,9 @@ typedef struct Epoch
 	PendingRows *rows; /* NULL until the first insertion. */
 	DeletionLayers *deletions;
 
+	SubTransactionId overwritten; /* The first that ran an overwrite, or InvalidSubTransactionId. */
+	const char *predicate;        /* Of that overwrite. NULL for the whole table. */
+
 	CommandId last_command;
 	SubTransactionId merged;  /* The first that ran a MERGE, or InvalidSubTransactionId. */
 	ItemPointerData updating; /* If valid, the next insertion is this row's new version. */
@@ -30,7 +33,8 @@ struct TableWrites
 {
 	const cl_schema *schema;
 	cl_write_options options;
-	Epoch *epoch; /* The newest, or NULL. */
+	Epoch *epoch;     /* The newest, or NULL. */
+	bool needs_files; /* Not undone with a subtransaction, as files are never wrong. */
 };
 
 /* Undoes the work of a subtransaction, or of the transaction, and removes its files. Cannot fail.

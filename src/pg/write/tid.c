@@ -5,6 +5,7 @@
 #include "utils/hsearch.h"
 #include "utils/memutils.h"
 
+#include "carbonlake/columns.h"
 #include "pg/lake.h"
 #include "pg/write/tid.h"
 
@@ -171,7 +172,8 @@ find_slot(TidMaker *maker, int64 first_row_id)
 		slot = add_slot(key);
 	if (slot->origin != NULL && slot->origin->version != maker->version)
 		slot->several_versions = true;
-	if (slot->origin == NULL || slot->origin->version < maker->version)
+	if (slot->origin == NULL || slot->origin->version < maker->version ||
+	    !cl_snapshot_same_columns(slot->origin->snapshot, maker->snapshot))
 		move_slot(slot, maker, first_row_id);
 	return slot->number;
 }

@@ -14,6 +14,7 @@ static List *kinds; /* Of CommitSteps, in TopMemoryContext. */
 static MemoryContext context;
 static List *tables; /* Of TableWrites. */
 static bool sealed;
+static bool altered;
 
 MemoryContext
 writes_context(void)
@@ -47,11 +48,19 @@ transaction_check_open(void)
 		        errmsg("cannot change a lake table while its transaction commits"));
 }
 
+void
+transaction_note_altered(void)
+{
+	altered = true;
+}
+
 bool
 transaction_hides_rows(void)
 {
 	ListCell *cell;
 
+	if (altered)
+		return true;
 	foreach (cell, tables)
 	{
 		if (!writes_are_empty(lfirst(cell)))
@@ -131,6 +140,7 @@ end_transaction(bool committed)
 	context = NULL;
 	tables = NIL;
 	sealed = false;
+	altered = false;
 }
 
 static void

@@ -23,5 +23,8 @@ extern void transaction_check_open(void);
 /* Calls writes_end_load() for every table. */
 extern void transaction_end_loads(CommandId first_command);
 
+/* Says that a table's columns have changed, which no other process knows before the commit. */
+extern void transaction_note_altered(void);
+
 /* Whether some table's contents differ from what another process would read. */
 extern bool transaction_hides_rows(void);

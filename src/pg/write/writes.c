@@ -220,6 +220,27 @@ writes_replace(TableWrites *writes, const cl_snapshot *restored)
 }
 
 void
+writes_require_files(TableWrites *writes)
+{
+	writes->needs_files = true;
+}
+
+void
+writes_note_overwrite(TableWrites *writes, const char *predicate)
+{
+	Epoch *epoch;
+
+	writes_require_files(writes);
+	if (writes->epoch == NULL)
+		push_epoch(writes, make_epoch());
+	epoch = writes->epoch;
+	if (epoch->overwritten != InvalidSubTransactionId)
+		return;
+	epoch->predicate = predicate != NULL ? MemoryContextStrdup(epoch->context, predicate) : NULL;
+	epoch->overwritten = GetCurrentSubTransactionId();
+}
+
+void
 writes_roll_back(TableWrites *writes, SubTransactionId aborted)
 {
 	Epoch *epoch;
@@ -233,6 +254,8 @@ writes_roll_back(TableWrites *writes, SubTransactionId aborted)
 	layers_roll_back(epoch->deletions, aborted);
 	if (epoch->merged >= aborted)
 		epoch->merged = InvalidSubTransactionId;
+	if (epoch->overwritten >= aborted)
+		epoch->overwritten = InvalidSubTransactionId;
 	epoch->last_command = InvalidCommandId;
 	ItemPointerSetInvalid(&epoch->updating);
 }
@@ -265,6 +288,28 @@ writes_are_empty(const TableWrites *writes)
 	return counts.inserted == 0 && counts.deleted == 0 && !counts.replaced;
 }
 
+static void
+describe_overwrite(const char *predicate, cl_change_request *request)
+{
+	const char *const parameters[] = {"mode", "Overwrite", "predicate", predicate};
+
+	request->operation = "WRITE";
+	request->num_parameters = predicate != NULL ? 2 : 1;
+	request->parameters = memcpy(palloc(sizeof(parameters)), parameters, sizeof(parameters));
+	if (predicate == NULL)
+		request->isolation = CL_ISOLATION_SERIALIZABLE;
+}
+
+/* Otherwise the core names the operation by what it does. */
+static void
+describe_operation(const Epoch *epoch, cl_change_request *request)
+{
+	if (epoch->overwritten != InvalidSubTransactionId)
+		describe_overwrite(epoch->predicate, request);
+	else if (epoch->merged != InvalidSubTransactionId)
+		request->operation = "MERGE";
+}
+
 void
 writes_finish(TableWrites *writes, bool use_vectors, cl_change_request *request)
 {
@@ -275,8 +320,8 @@ writes_finish(TableWrites *writes, bool use_vectors, cl_change_request *request)
 		return;
 	request->remove_all = epoch->id != 0 && epoch->restored == NULL && request->base != NULL;
 	request->restored = epoch->restored;
-	if (epoch->merged != InvalidSubTransactionId && request->base != NULL)
-		request->operation = "MERGE";
+	if (request->base != NULL)
+		describe_operation(epoch, request);
 	if (epoch->rows != NULL)
 	{
 		request->num_updated_rows = pending_count_successors(epoch->rows);

@@ -60,6 +60,15 @@ extern void writes_follow_updates(TableWrites *writes, ItemPointer tid);
  */
 extern void writes_replace(TableWrites *writes, const cl_snapshot *restored);
 
+/* Keeps the transaction's new rows out of the row tail, however few they are. */
+extern void writes_require_files(TableWrites *writes);
+
+/*
+ * Has the commit recorded as an overwrite, and requires files. `predicate` is in UTF-8 and is
+ * copied; NULL means the whole table. Call it after any writes_replace().
+ */
+extern void writes_note_overwrite(TableWrites *writes, const char *predicate);
+
 /*
  * Opens a table as `snapshot` sees it: `committed`, which may be NULL, overlaid with `writes`,
  * which may be too. `committed` and `schema` must outlive the source, which is in the current
