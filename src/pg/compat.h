@@ -57,6 +57,14 @@ typedef bool TU_UpdateIndexes;
 #define SET_IS_CURRENT_XACT_TUPLE(operations, callback) ((void) 0)
 #endif
 
+/* Whether the planner answers IS NULL from a column's NOT NULL, and how to keep it from that. */
+#define PLANNER_TRUSTS_NOT_NULL (PG_VERSION_NUM >= 170000)
+#if PLANNER_TRUSTS_NOT_NULL
+#define compat_forget_not_null(rel) ((rel)->notnullattnums = NULL)
+#else
+#define compat_forget_not_null(rel) ((void) 0)
+#endif
+
 /* Whether the text of an integer may have underscores, or a prefix such as 0x. */
 #define INTEGER_INPUT_IS_EXTENDED (PG_VERSION_NUM >= 160000)
 
