@@ -173,9 +173,8 @@ parse_buckets(const OptionInput *input, NativeOptions *out)
 	out->write.num_buckets = count;
 }
 
-/* Cuts `text` at each semicolon outside double quotes. */
-static List *
-split_groups(char *text)
+List *
+options_split_groups(char *text)
 {
 	List *groups = list_make1(text);
 	bool quoted = false;
@@ -219,7 +218,7 @@ all_scalar_fields(const OptionInput *input)
 static void
 parse_column_groups(const OptionInput *input, NativeOptions *out)
 {
-	List *texts = split_groups(pstrdup(input->value));
+	List *texts = options_split_groups(pstrdup(input->value));
 	cl_field_list *groups = palloc(list_length(texts) * sizeof(cl_field_list));
 	Bitmapset *seen = NULL;
 	ListCell *cell;

@@ -22,6 +22,9 @@ extern bool options_is_ours(const DefElem *definition);
 /* Moves our options out of a list of DefElem, and returns them. */
 extern List *options_extract(List **definitions);
 
+/* Cuts `text` in place at each semicolon outside double quotes, and returns the pieces. */
+extern List *options_split_groups(char *text);
+
 /* The relation's options, ours and PostgreSQL's, as a list of DefElem. */
 extern List *options_stored(Oid relid);
 
