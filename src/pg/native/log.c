@@ -5,6 +5,7 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "carbonlake/checkpoints.h"
 #include "pg/lake.h"
 #include "pg/native/location.h"
 #include "pg/native/log.h"
@@ -15,6 +16,9 @@
 
 /* A snapshot that is more commits than this from any in the cache starts from a checkpoint. */
 #define MAX_REPLAYED_COMMITS 32
+
+/* The catalog reaches back about as far. */
+#define MAX_CHECKPOINT_DISTANCE 200
 
 /* A transaction may commit its own version, and then a compaction. */
 #define MAX_UNPUBLISHED 2
@@ -89,8 +93,27 @@ open_published(const NativeTable *table, int64 version, cl_snapshot **snapshot, 
 }
 
 /*
+ * Replaces `snapshot`, which is at version `from`, with the newest checkpoint below `version` that
+ * can be read. Returns its version, or `from` if there is none.
+ */
+static int64
+skip_to_checkpoint(const NativeTable *table, cl_snapshot **snapshot, int64 from, int64 version)
+{
+	int64 first = Max(from + 1, version - MAX_CHECKPOINT_DISTANCE);
+	int64 found = version;
+
+	while (cl_log_find_checkpoint(table->path, first, found - 1, &found) == CL_OK && found >= 0)
+	{
+		if (open_published(table, found, snapshot, false))
+			return found;
+	}
+	return from;
+}
+
+/*
  * Only the catalog is sure to have the newest version, and only the log the oldest. Where both have
- * one, the log's checkpoints are the shorter way, and the catalog stands in for a damaged log.
+ * one, a checkpoint is the shorter way. The log's JSON files are the last resort, as they have no
+ * checksums.
  */
 cl_snapshot *
 log_open_snapshot(const NativeTable *table, int64 version)
@@ -106,9 +129,8 @@ log_open_snapshot(const NativeTable *table, int64 version)
 	if (*snapshot != NULL)
 		lake_check(cl_snapshot_describe(*snapshot, &cached));
 	from = cached.version;
-	if (version - from > MAX_REPLAYED_COMMITS &&
-	    open_published(table, version - 1, snapshot, false))
-		from = version - 1;
+	if (version - from > MAX_REPLAYED_COMMITS)
+		from = skip_to_checkpoint(table, snapshot, from, version);
 	if (replay_catalog(table, snapshot, from, version))
 		return *snapshot;
 
