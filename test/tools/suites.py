@@ -15,7 +15,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from harness.cluster import Cluster
-from tools import CONFORMANCE, ROOT, pg_config
+from tools import CONFORMANCE, ROOT, perl_tests, pg_config
 
 SERVER_SETTINGS = {"fsync": "off"}
 # pg_regress writes "test name ... ok" in PostgreSQL 15, and "ok 1 - name" since.
@@ -56,6 +56,10 @@ def run(command: Sequence[str], environment: Mapping[str, str] | None = None) ->
             print(line, end="", flush=True)
             lines.append(line)
     return process.returncode, "".join(lines)
+
+
+def jobs() -> int:
+    return int(os.environ.get("JOBS", len(os.sched_getaffinity(0))))
 
 
 def count_junit(report: Path) -> Tally:
@@ -118,9 +122,29 @@ def isolation(pattern: str) -> Tally:
 
 def python(pattern: str) -> Tally:
     # A file's tests share their tables, so each file goes to one process.
-    jobs = os.environ.get("JOBS", len(os.sched_getaffinity(0)))
-    options = ["-q", "-k", pattern, f"--numprocesses={jobs}", "--dist=loadfile"]
+    options = ["-q", "-k", pattern, f"--numprocesses={jobs()}", "--dist=loadfile"]
     return run_with_junit([sys.executable, "-m", "pytest", *options], "--junit-xml=")
+
+
+def count_tap(output: str, exit_status: int) -> Tally:
+    """Counts one script's checks. One that never printed its plan has stopped early."""
+    results = re.findall(r"^(not )?ok \d+(.*# (?i:skip))?", output, re.MULTILINE)
+    failed = sum(bool(negation) for negation, _ in results)
+    skipped = sum(bool(skip) and not negation for negation, skip in results)
+    finished = re.search(rf"^1\.\.{len(results)}$", output, re.MULTILINE)
+    tally = Tally(len(results) - failed - skipped, failed, skipped)
+    return judge(tally, exit_status or int(not finished))
+
+
+def tap(pattern: str) -> Tally:
+    total = Tally()
+    for script in perl_tests.run(pattern, jobs()):
+        tally = count_tap(script.output, script.exit_status)
+        if tally.failed:
+            print(script.output, script.log_tails, sep="\n")
+        print(f"{script.name}: {tally}", flush=True)
+        total += tally
+    return judge(total, 0)
 
 
 def conformance(pattern: str) -> Tally:
@@ -132,19 +156,26 @@ def conformance(pattern: str) -> Tally:
     return judge(Tally(int(counts[1]), int(counts[2])) if counts else Tally(), status)
 
 
+def interop(pattern: str) -> Tally:
+    # One process, so that Trino starts once.
+    options = ["-q", "-k", pattern, "test/interop"]
+    return run_with_junit([sys.executable, "-m", "pytest", *options], "--junit-xml=")
+
+
+DEFAULT_SUITES = (unit, regress, isolation, python, tap, conformance)
 SUITES: dict[str, Callable[[str], Tally]] = {
-    suite.__name__: suite for suite in (unit, regress, isolation, python, conformance)
+    suite.__name__: suite for suite in (*DEFAULT_SUITES, interop)
 }
 
 
 def main() -> int:
     parser = argparse.ArgumentParser("./dev test", description=__doc__)
-    parser.add_argument("suite", nargs="?", choices=list(SUITES), help="default: all")
+    parser.add_argument("suite", nargs="?", choices=list(SUITES), help="default: all but interop")
     parser.add_argument("pattern", nargs="?", default="", help="a part of the tests' names")
     options = parser.parse_args()
 
     total, summary = Tally(), []
-    for name in [options.suite] if options.suite else SUITES:
+    for name in [options.suite] if options.suite else [s.__name__ for s in DEFAULT_SUITES]:
         print(f"== {name}", flush=True)
         start = time.monotonic()
         tally = SUITES[name](options.pattern)
