@@ -65,6 +65,13 @@ typedef bool TU_UpdateIndexes;
 #define compat_forget_not_null(rel) ((void) 0)
 #endif
 
+/* Runs a started query to its end. */
+#if PG_VERSION_NUM >= 180000
+#define compat_executor_run(query) ExecutorRun(query, ForwardScanDirection, 0)
+#else
+#define compat_executor_run(query) ExecutorRun(query, ForwardScanDirection, 0, true)
+#endif
+
 /* Whether the text of an integer may have underscores, or a prefix such as 0x. */
 #define INTEGER_INPUT_IS_EXTENDED (PG_VERSION_NUM >= 160000)
 

@@ -68,6 +68,19 @@ progress_begin(Oid relid, MaintenanceTask task)
 	                                   (int64[]){task, GetCurrentTimestamp()});
 }
 
+/* Ending a command leaves its parameters in place. */
+void
+progress_resume(Oid relid)
+{
+	if (MyBEEntry == NULL || !pgstat_track_activities ||
+	    MyBEEntry->st_progress_command != PROGRESS_COMMAND_INVALID)
+		return;
+	PGSTAT_BEGIN_WRITE_ACTIVITY(MyBEEntry);
+	MyBEEntry->st_progress_command = LAKE_COMMAND;
+	MyBEEntry->st_progress_command_target = relid;
+	PGSTAT_END_WRITE_ACTIVITY(MyBEEntry);
+}
+
 void
 progress_end(void)
 {
@@ -95,6 +108,17 @@ progress_counter(ProgressCounter counter)
 	static int64 unreported[NUM_PROGRESS_COUNTERS];
 
 	return is_reporting() ? &MyBEEntry->st_progress_param[counter] : &unreported[counter];
+}
+
+/* Not while a report is being begun, nor if it was resumed on another command's parameters. */
+static bool
+is_task(const PgBackendStatus *backend)
+{
+	const int64 *params = backend->st_progress_param;
+
+	return backend->st_progress_command == LAKE_COMMAND && params[PARAM_STARTED_AT] != 0 &&
+	       (uint64) params[PARAM_TASK] < NUM_TASKS &&
+	       (uint64) params[PARAM_PHASE] < lengthof(phase_names);
 }
 
 /* As in PostgreSQL's progress views, and the table's owner may watch the worker too. */
@@ -145,10 +169,7 @@ carbonlake_running_tasks(PG_FUNCTION_ARGS)
 	{
 		const PgBackendStatus *backend = &pgstat_get_local_beentry_by_index(i)->backendStatus;
 
-		/* The time is zero between the two steps of progress_begin(). */
-		if (backend->st_progress_command == LAKE_COMMAND &&
-		    backend->st_databaseid == MyDatabaseId &&
-		    backend->st_progress_param[PARAM_STARTED_AT] != 0 && may_watch(backend))
+		if (is_task(backend) && backend->st_databaseid == MyDatabaseId && may_watch(backend))
 			put_row((ReturnSetInfo *) fcinfo->resultinfo, backend);
 	}
 	return (Datum) 0;

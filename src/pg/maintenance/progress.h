@@ -31,6 +31,9 @@ typedef enum ProgressCounter
 extern void progress_begin(Oid relid, MaintenanceTask task);
 extern void progress_end(void);
 
+/* Takes up the report where it was, after a caught error has ended it. */
+extern void progress_resume(Oid relid);
+
 extern void progress_phase(ProgressPhase phase);
 extern void progress_set(ProgressCounter counter, int64 value);
 
