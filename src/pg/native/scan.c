@@ -6,10 +6,12 @@
 #include "commands/vacuum.h"
 #include "optimizer/plancat.h"
 #include "pgstat.h"
+#include "storage/lmgr.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
 #include "pg/native/guard.h"
+#include "pg/native/queue.h"
 #include "pg/native/scan.h"
 #include "pg/scan/table_scan.h"
 
@@ -90,9 +92,15 @@ scan_begin(Relation relation, Snapshot snapshot, int num_keys, struct ScanKeyDat
 	if (num_keys > 0 || parallel != NULL)
 		guard_refuse(RelationGetRelid(relation), "a keyed or parallel sequential scan", NULL);
 
-	/* A dirty snapshot reports the transaction to wait for, and we show no uncommitted rows. */
+	/*
+	 * With a dirty snapshot, logical replication looks for a row to change. It would wait for the
+	 * transaction that the snapshot reports, but we wait here, so that nobody can move the row.
+	 */
 	if (snapshot != NULL && snapshot->snapshot_type == SNAPSHOT_DIRTY)
+	{
+		LockRelationOid(RelationGetRelid(relation), WRITER_LOCK);
 		snapshot->xmin = snapshot->xmax = InvalidTransactionId;
+	}
 
 	scan->base.rs_rd = relation;
 	scan->base.rs_snapshot = snapshot;
