@@ -32,8 +32,6 @@ cl_status cl_deletions_add_file(cl_deletions* deletions, const cl_snapshot* snap
 cl_status cl_deletions_contains(const cl_deletions* deletions, const cl_snapshot* snapshot,
                                 int64_t row_id, bool* out);
 
-int64_t cl_deletions_count(const cl_deletions* deletions);
-
 /* Adds the rows of `from`. Files that `into` lacks are shared until either set changes them. */
 cl_status cl_deletions_merge(cl_deletions* into, const cl_deletions* from);
 

@@ -31,8 +31,6 @@ cl_status cl_deletions_contains(const cl_deletions* deletions, const cl_snapshot
   return Guard([&] { *out = deletions->rows.Contains(*AsDelta(snapshot), row_id); });
 }
 
-int64_t cl_deletions_count(const cl_deletions* deletions) { return deletions->rows.count(); }
-
 cl_status cl_deletions_merge(cl_deletions* into, const cl_deletions* from) {
   return Guard([&] { into->rows.Merge(from->rows); });
 }

@@ -12,7 +12,7 @@
 #include "core/delta/log.h"
 #include "core/delta/paths.h"
 #include "core/delta/retained_actions.h"
-#include "core/parquet/write/file_writer.h"
+#include "core/index/indexed_file_writer.h"
 
 namespace carbonlake::delta {
 namespace {
@@ -125,11 +125,10 @@ class ActionFile {
   ObjectInfo Finish() {
     if (!rows_.empty()) EndPage();
     if (!pages_.empty()) EndRowGroup();
-    writer_.WritePageIndexes();
-    return writer_.Finish(writer_.MakeFooter({}), /*durable=*/true);
+    return writer_.Finish();
   }
 
-  int64_t num_rows() const { return static_cast<int64_t>(writer_.num_rows()); }
+  int64_t num_rows() const { return static_cast<int64_t>(writer_.parquet().num_rows()); }
 
  private:
   struct Row {
@@ -155,12 +154,12 @@ class ActionFile {
   }
 
   void EndRowGroup() {
-    writer_.WriteRowGroup(pages_);
+    writer_.WriteBlocklet(pages_, /*in_order=*/false);
     pages_.clear();
   }
 
   const std::shared_ptr<const parquet::WrittenSchema> schema_;
-  parquet::FileWriter writer_;
+  IndexedFileWriter writer_;  // For its checksums of what Parquet leaves unprotected.
   JsonParser parser_;
   std::vector<Row> rows_;
   size_t page_bytes_ = 0;
@@ -182,21 +181,11 @@ void AddState(const TableState& state, bool v2, ActionFile* file) {
   }
 }
 
-// The version that _last_checkpoint names, or -1.
-int64_t ReadHint(ObjectStore& store, const std::string& key) {
-  try {
-    JsonParser parser;
-    return parser.Parse(ReadLogFile(store, StatLogFile(store, key))).Int("version");
-  } catch (const Error&) {
-    return -1;
-  }
-}
-
 // Readers must cope with a hint that is absent or old, so it need not be replaced in one step.
 void WriteHint(const Location& table, const TableState& state, const ObjectInfo& checkpoint,
                int64_t num_actions) {
-  const std::string key = JoinKey(LogFolder(table.key), "_last_checkpoint");
-  if (ReadHint(*table.store, key) > state.version) return;
+  const std::string key = JoinKey(LogFolder(table.key), kCheckpointHintName);
+  if (ReadCheckpointHint(table) > state.version) return;
   std::string text;
   JsonWriter json(&text);
   json.BeginObject().Key("version").Int(state.version).Key("size").Int(num_actions);
@@ -207,6 +196,24 @@ void WriteHint(const Location& table, const TableState& state, const ObjectInfo&
 }
 
 }  // namespace
+
+int64_t ReadCheckpointHint(const Location& table) {
+  const std::string key = JoinKey(LogFolder(table.key), kCheckpointHintName);
+  try {
+    JsonParser parser;
+    return parser.Parse(ReadLogFile(*table.store, StatLogFile(*table.store, key))).Int("version");
+  } catch (const Error&) {
+    return -1;
+  }
+}
+
+bool IsCheckpointOverdue(const Location& table, const TableState& state) {
+  const LogSegment segment = ListLog(*table.store, table.key).Select(state.version, table.key);
+  for (int64_t version = segment.checkpoint_version + 1; version <= state.version; ++version) {
+    if (IsCheckpointDue(state.definition->metadata, version, std::ssize(*state.files))) return true;
+  }
+  return false;
+}
 
 bool IsCheckpointDue(const Metadata& metadata, int64_t version, int64_t num_files) {
   const std::string* text = metadata.Property("delta.checkpointInterval");

@@ -1,11 +1,20 @@
 #pragma once
 
 #include <cstdint>
+#include <string_view>
 
 #include "core/delta/table_state.h"
 #include "core/store/location.h"
 
 namespace carbonlake::delta {
+
+inline constexpr std::string_view kCheckpointHintName = "_last_checkpoint";
+
+// The version that the hint names, or -1.
+int64_t ReadCheckpointHint(const Location& table);
+
+// Whether the log lacks a checkpoint that was due by `state`.
+bool IsCheckpointOverdue(const Location& table, const TableState& state);
 
 // Whether `version`, at which the table has `num_files`, is one to write a checkpoint of.
 bool IsCheckpointDue(const Metadata& metadata, int64_t version, int64_t num_files);

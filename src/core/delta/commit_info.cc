@@ -40,7 +40,7 @@ CommitInfo ParseCommitInfo(std::string_view text, std::string_view key) {
 
 CommitInfo ReadCommitInfo(ObjectStore& store, const ObjectInfo& commit) {
   std::string text(std::min(commit.size_bytes, kFirstReadBytes), '\0');
-  store.ReadAt(commit.key, 0, text);
+  store.Read(commit, 0, text, nullptr);
   if (text.size() < commit.size_bytes && !LeadingInfo(text)) text = ReadLogFile(store, commit);
   return ParseCommitInfo(text, commit.key);
 }

@@ -74,6 +74,18 @@ std::optional<Value> ParsePartitionValue(const AddFile& file, const Field& field
   return ParseValue(text, field.type, Rounding::kExact);
 }
 
+std::string PartitionKey(const TableDefinition& table, const AddFile& file) {
+  std::string key;
+  for (const int index : table.partition_fields) {
+    const Field& field = table.schema[index];
+    const std::optional<Value> value = ParsePartitionValue(file, field);
+    const std::string text =
+        value && !IsNull(*value) ? FormatPartitionValue(*value, field.type).value_or("") : "";
+    key += Cat(text.size(), ':', text);
+  }
+  return key;
+}
+
 BoundsReader::BoundsReader(const TableDefinition& table, const ColumnPath& path)
     : field_(FieldAt(table.schema, path)),
       is_partition_(table.is_partition.at(path[0])),

@@ -13,6 +13,9 @@ namespace carbonlake::delta {
 // The value of partition column `field` in `file`. Nothing if the log's text is not of its type.
 std::optional<Value> ParsePartitionValue(const AddFile& file, const Field& field);
 
+// Equal for the files of one partition, however their writers spelled its values.
+std::string PartitionKey(const TableDefinition& table, const AddFile& file);
+
 // Reads one scalar column's bounds from partition values or statistics. They are widened to allow
 // for the ways in which writers round and cut them, and whatever cannot be read is unknown. The
 // definition must outlive the reader. Not thread-safe.

@@ -96,13 +96,7 @@ void Deletions::Rewrite(const DeltaSnapshot& snapshot,
   }
   std::sort(parts.begin(), parts.end(),
             [](const auto& a, const auto& b) { return a.file < b.file; });
-  const Schema& schema = *snapshot.schema();
-  std::vector<exec::ScanColumn> columns;
-  columns.reserve(schema.size());
-  for (int field = 0; field < std::ssize(schema); ++field) {
-    columns.push_back({field, schema[field].type});
-  }
-  ForEachRow(snapshot.Subset(parts), columns, [&](int64_t, const Cell* row) {
+  ForEachWholeRow(snapshot.Subset(parts), [&](int64_t, const Cell* row) {
     copy(row);
     ++num_copied_;
   });

@@ -1,5 +1,7 @@
 #include "core/table/row_reader.h"
 
+#include <numeric>
+
 #include "core/base/threads.h"
 #include "core/exec/row_query.h"
 
@@ -27,8 +29,11 @@ Cell CellAt(const Vector& flat, uint32_t row) {
 void ForEachRow(const std::shared_ptr<const Snapshot>& snapshot,
                 const std::vector<exec::ScanColumn>& columns,
                 const std::function<void(int64_t, const Cell*)>& visit) {
-  const auto query = exec::MakeRowQuery(
-      {.source = {.schema = snapshot->schema(), .files = {snapshot}}, .columns = columns});
+  exec::ScanSpec scan{.source = {.schema = snapshot->schema(), .files = {snapshot}},
+                      .columns = columns};
+  scan.will_read.resize(columns.size());
+  std::iota(scan.will_read.begin(), scan.will_read.end(), 0);
+  const auto query = exec::MakeRowQuery(std::move(scan));
   const auto num_columns = static_cast<int>(columns.size());
   std::vector<Vector> scratch(columns.size());
   std::vector<const Vector*> values(columns.size());
@@ -42,6 +47,15 @@ void ForEachRow(const std::shared_ptr<const Snapshot>& snapshot,
       visit(ids[row], cells.data());
     }
   }
+}
+
+void ForEachWholeRow(const std::shared_ptr<const Snapshot>& snapshot,
+                     const std::function<void(int64_t, const Cell*)>& visit) {
+  std::vector<exec::ScanColumn> columns;
+  for (const Field& field : *snapshot->schema()) {
+    columns.push_back({static_cast<int>(columns.size()), field.type});
+  }
+  ForEachRow(snapshot, columns, visit);
 }
 
 }  // namespace carbonlake

@@ -23,4 +23,8 @@ void ForEachRow(const std::shared_ptr<const Snapshot>& snapshot,
                 const std::vector<exec::ScanColumn>& columns,
                 const std::function<void(int64_t, const Cell*)>& visit);
 
+// The same with every column, in its own type.
+void ForEachWholeRow(const std::shared_ptr<const Snapshot>& snapshot,
+                     const std::function<void(int64_t, const Cell*)>& visit);
+
 }  // namespace carbonlake

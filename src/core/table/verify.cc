@@ -35,7 +35,9 @@ class FileVerifier {
   FileFaults Run() {
     if (snapshot_ != nullptr) found_.path = snapshot_->FileKey(number_);
     Attempt([&] {
-      const ObjectInfo object = set_.Locate(number_);
+      ObjectInfo object = set_.Locate(number_);
+      // On a remote store that only repeats the log.
+      if (set_.store()->remote()) object = set_.store()->Stat(object.key).value_or(object);
       found_.path = object.key;
       file_ = parquet::FileReader::Open(set_.store(), object, &counters_);
     });
