@@ -27,6 +27,13 @@ cl_status cl_snapshot_open(const char* location, int64_t version, cl_snapshot** 
 
 /* Another handle on the same snapshot. */
 cl_status cl_snapshot_copy(const cl_snapshot* snapshot, cl_snapshot** out);
+
+/* The same version, with its files reached through `key`, another key of the same table. */
+cl_status cl_snapshot_copy_to(const cl_snapshot* snapshot, const char* key, cl_snapshot** out);
+
+/* Whether a Delta table's data files and deletion vectors could all be read by a confined key. */
+cl_status cl_snapshot_is_contained(const cl_snapshot* snapshot, bool* out);
+
 void cl_snapshot_free(cl_snapshot* snapshot);
 
 /* Lasts as long as the handle. Includes partition columns. */

@@ -4,8 +4,10 @@
 
 #include "capi/bridge.h"
 #include "core/base/threads.h"
+#include "core/store/confinement.h"
 #include "core/store/disk_cache.h"
 #include "core/store/location.h"
+#include "core/store/s3/patience.h"
 #include "core/store/s3/s3_store.h"
 #include "core/store/s3/server.h"
 
@@ -16,14 +18,45 @@ namespace {
 
 std::string Text(const char* text) { return text != nullptr ? text : ""; }
 
+const char* KeepLatestKey(std::string key) {
+  static std::string latest;
+  latest = std::move(key);
+  return latest.c_str();
+}
+
+static_assert(static_cast<int>(s3::HostState::kHeldWithCancelPending) ==
+              CL_HOST_HELD_WITH_CANCEL_PENDING);
+
+cl_host_state (*host_state_check)();
+
 }  // namespace
+
+void cl_set_host_state_check(cl_host_state (*state)()) {
+  host_state_check = state;
+  s3::SetHostStateCheck([] { return static_cast<s3::HostState>(host_state_check()); });
+}
+
+cl_status cl_canonical_url(const char* url, const char** canonical) {
+  return Guard([&] { *canonical = KeepLatestKey(s3::CanonicalUrl(url)); });
+}
+
+cl_status cl_confine(const char* key, const char** confined) {
+  return Guard([&] { *confined = KeepLatestKey(Confine(ParseLocation(key).key)); });
+}
+
+void cl_plain_keys(char* text) {
+  try {
+    const std::string plain = PlainKeys(text);
+    std::copy_n(plain.c_str(), plain.size() + 1, text);
+  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): keys hold no secret.
+  }
+}
 
 cl_status cl_check_endpoint(const char* endpoint) {
   return Guard([&] { s3::CheckEndpoint(endpoint); });
 }
 
 cl_status cl_server_key(const cl_server* server, const char* url, const char** key) {
-  static std::string last;
   return Guard([&] {
     s3::Server imported{
         .endpoint = Text(server->endpoint),
@@ -38,10 +71,8 @@ cl_status cl_server_key(const cl_server* server, const char* url, const char** k
                         Text(server->session_token)},
         .use_environment = server->use_environment,
         .cache_scope = Text(server->cache_scope)};
-    // Takes its copy of the environment on this thread.
-    if (server->use_environment) s3::EnvironmentCredentials();
-    last = s3::RegisterServer(Text(server->name), std::move(imported), url);
-    *key = last.c_str();
+    if (server->use_environment) s3::CaptureEnvironment();
+    *key = KeepLatestKey(s3::RegisterServer(Text(server->name), std::move(imported), url));
   });
 }
 
@@ -51,7 +82,7 @@ cl_status cl_set_disk_cache(const char* folder, uint64_t limit_bytes) {
 
 cl_status cl_folder_check_writable(const char* key) {
   return Guard([&] {
-    if (s3::IsKey(key)) s3::CheckConditionalWrites(key);
+    if (ParseLocation(key).store->remote()) s3::CheckConditionalWrites(key);
   });
 }
 

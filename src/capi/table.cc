@@ -2,11 +2,15 @@
 
 #include "capi/table.h"
 #include "core/base/error.h"
+#include "core/base/threads.h"
+#include "core/delta/deletion_vector.h"
 #include "core/delta/log.h"
 #include "core/delta/paths.h"
+#include "core/store/confinement.h"
 #include "core/table/convert.h"
 #include "core/table/delta_tables.h"
 #include "core/table/parquet_listing.h"
+#include "core/table/parquet_snapshot.h"
 #include "core/table/row_reader.h"
 
 using namespace carbonlake;
@@ -33,6 +37,44 @@ cl_status cl_snapshot_copy(const cl_snapshot* snapshot, cl_snapshot** out) {
   return Guard([&] { *out = new cl_snapshot(snapshot->snapshot); });
 }
 
+cl_status cl_snapshot_copy_to(const cl_snapshot* snapshot, const char* key, cl_snapshot** out) {
+  return Guard([&] {
+    Location wanted = ParseLocation(key);
+    const DeltaSnapshot* table = snapshot->delta.get();
+    const auto* files = dynamic_cast<const ParquetSnapshot*>(snapshot->snapshot.get());
+    if (wanted.key == (table != nullptr ? table->location().key : files->location_key())) {
+      *out = new cl_snapshot(snapshot->snapshot);
+    } else if (table != nullptr) {
+      *out = new cl_snapshot(std::make_shared<const DeltaSnapshot>(
+          std::move(wanted), table->state(), table->hidden()));
+    } else {
+      *out = new cl_snapshot(OpenSnapshot(key, -1));  // Plain Parquet has no version to keep.
+    }
+  });
+}
+
+cl_status cl_snapshot_is_contained(const cl_snapshot* snapshot, bool* out) {
+  return Guard([&] {
+    const DeltaSnapshot& table = *AsDelta(snapshot);
+    const std::string folder = Confine(table.location().key);
+    const auto check = [&](const std::string& key) {
+      if (!table.store()->remote()) CheckNoLinks(key);
+    };
+    try {
+      check(delta::LogFolder(folder));
+      for (const auto& file : *table.state().files) {
+        CheckCancel();
+        check(delta::ResolvePath(folder, file->path));
+        if (file->deletion_vector) check(delta::VectorKey(folder, *file->deletion_vector));
+      }
+      *out = true;
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::kPermissionDenied) throw;
+      *out = false;
+    }
+  });
+}
+
 void cl_snapshot_free(cl_snapshot* snapshot) { delete snapshot; }
 
 const cl_schema* cl_snapshot_schema(const cl_snapshot* snapshot) { return snapshot->view.get(); }
@@ -51,7 +93,7 @@ cl_status cl_snapshot_file(cl_snapshot* snapshot, int64_t index, const char** pa
     if (index < 0 || static_cast<size_t>(index) >= snapshot->snapshot->size()) {
       throw Error(ErrorCode::kInvalidArgument, Cat("the table has no file number ", index));
     }
-    snapshot->file_key = snapshot->snapshot->FileKey(index);
+    snapshot->file_key = PlainKeys(snapshot->snapshot->FileKey(index));
     *path = snapshot->file_key.c_str();
     *num_rows = snapshot->snapshot->FileRows(index);
   });

@@ -4,11 +4,12 @@
 BUILD_PACKAGES=(
   g++ make cmake
   libbrotli-dev libdeflate-dev libfast-float-dev libhwy-dev liblz4-dev libroaring-dev
-  libsimdjson-dev libsnappy-dev libxxhash-dev libzstd-dev
-  # PostgreSQL's headers include these.
+  libsimdjson-dev libsnappy-dev libxxhash-dev libzstd-dev zlib1g-dev
+  libcurl4-openssl-dev libpugixml-dev
+  # PostgreSQL's headers include these, and we sign requests with the second.
   libicu-dev libssl-dev
 )
-TEST_PACKAGES=(clang-tidy libgmock-dev libgtest-dev)
+TEST_PACKAGES=(clang-tidy libgmock-dev libgtest-dev libipc-run-perl openssl)
 LINT_PACKAGES=(clang-format git shellcheck)
 
 # The server runs as another user when we are root, and could not read root's home.

@@ -4,6 +4,8 @@
 #include <charconv>
 
 #include "core/base/error.h"
+#include "core/store/s3/s3_store.h"
+#include "core/store/s3/server.h"
 
 namespace carbonlake {
 namespace {
@@ -31,6 +33,10 @@ std::string PathOfFileUrl(std::string_view url) {
 }  // namespace
 
 Location ParseLocation(std::string_view text) {
+  if (text.starts_with(s3::kScheme)) {
+    s3::Resolve(text);  // Fails unless it is the key of a known server.
+    return {s3::Store(), std::string(text)};
+  }
   const std::string_view scheme = UrlScheme(text);
   if (!scheme.empty() && scheme != "file") {
     // The rest of the URL may hold a password.

@@ -14,8 +14,9 @@ struct Location {
   std::string key;  // Without a trailing slash, unless it is the root.
 };
 
-// Picks the store for an absolute path, which is taken literally, or a URL. Throws kUnsupported for
-// a kind of URL that has no store, and kInvalidArgument for a relative path.
+// Picks the store for an absolute path, which is taken literally, a file URL, or a key that
+// s3::RegisterServer() made. Throws kUnsupported for a kind of URL that has no store, and
+// kInvalidArgument for a relative path.
 Location ParseLocation(std::string_view text);
 
 // The scheme of "scheme:/...", or nothing.

@@ -10,8 +10,11 @@ std::optional<std::vector<FolderEntry>> ObjectStore::Children(const std::string&
   for (const ObjectInfo& object : List(folder, /*recursive=*/true, "")) {
     const size_t slash = object.key.find('/', prefix_bytes);
     std::string name = object.key.substr(prefix_bytes, slash - prefix_bytes);
-    if (!entries.empty() && entries.back().name == name) continue;
-    entries.push_back({std::move(name), slash != std::string::npos});
+    const bool is_folder = slash != std::string::npos;
+    if (is_folder && !entries.empty() && entries.back().is_folder && entries.back().name == name) {
+      continue;
+    }
+    entries.push_back({std::move(name), is_folder});
   }
   if (entries.empty()) return std::nullopt;
   std::sort(entries.begin(), entries.end(),

@@ -155,12 +155,15 @@ void DescribeFiles(const Location& folder, ParquetListing listing, delta::Commit
 }  // namespace
 
 int64_t ConvertToDelta(const Location& folder, const Schema* schema, const std::string& user_name) {
-  if (!folder.store->Children(folder.key)) {
+  // An object store has no empty folders.
+  const bool may_be_missing = folder.store->remote() && schema != nullptr;
+  const bool exists = folder.store->Children(folder.key).has_value();
+  if (!exists && !may_be_missing) {
     throw Error(ErrorCode::kNotFound, Cat("folder \"", folder.key, "\" does not exist"), "",
                 "Only a whole folder can be converted, not a file or a glob.");
   }
   if (!delta::ListLog(*folder.store, folder.key).empty()) AlreadyDelta(folder);
-  ParquetListing listing = ListParquet(folder);
+  ParquetListing listing = exists ? ListParquet(folder) : ParquetListing();
   if (listing.objects.empty() && schema == nullptr) {
     throw Error(ErrorCode::kInvalidArgument, Cat("folder \"", folder.key, "\" has no Parquet file"),
                 "", "Give the columns to convert an empty folder.");

@@ -10,17 +10,31 @@
 #include "core/base/threads.h"
 #include "core/delta/paths.h"
 #include "core/parquet/metadata.h"
+#include "core/store/confinement.h"
+#include "core/store/listed_store.h"
+#include "core/store/s3/server.h"
 
 namespace carbonlake {
 namespace {
 
 constexpr std::string_view kWildcards = "*?[";
 
+enum class Wanted { kParquet, kAnyFile };
+
 // Engines keep their bookkeeping and unfinished work under such names. A partition column's name
 // may start with an underscore all the same.
 bool IsHidden(const FolderEntry& entry) {
   const bool partition = entry.is_folder && entry.name.find('=') != std::string::npos;
   return entry.name.starts_with('.') || (entry.name.starts_with('_') && !partition);
+}
+
+std::optional<ObjectInfo> StatRegularFile(ObjectStore& store, const std::string& key) {
+  try {
+    return store.Stat(key);
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::kInvalidArgument) throw;
+    return std::nullopt;  // A socket or a pipe is no data.
+  }
 }
 
 // A file named as Parquet counts whatever it holds, so that damage is reported. Hive and Trino give
@@ -32,15 +46,10 @@ bool IsParquetFile(ObjectStore& store, const std::string& key) {
     return strcasecmp(extension, "parquet") == 0 || strcasecmp(extension, "parq") == 0 ||
            strcasecmp(extension, "pq") == 0;
   }
-  std::optional<ObjectInfo> object;
-  try {
-    object = store.Stat(key);
-  } catch (const Error& error) {
-    if (error.code() != ErrorCode::kInvalidArgument) throw;  // A socket or a pipe is no data.
-  }
+  const std::optional<ObjectInfo> object = StatRegularFile(store, key);
   std::string start(parquet::kMagic.size(), '\0');
   if (!object || object->size_bytes < start.size()) return false;
-  store.ReadAt(key, 0, start);
+  store.Read(*object, 0, start, nullptr);
   return start == parquet::kMagic;
 }
 
@@ -61,7 +70,15 @@ bool HasLogFolder(const std::vector<FolderEntry>& entries) {
 
 class Finder {
  public:
-  explicit Finder(ObjectStore& store) : store_(store) {}
+  Finder(const Location& location, const std::string& root, Wanted wanted)
+      : store_(ListedBelow(location.store, root)), wanted_(wanted) {}
+
+  // False if there is no such folder.
+  bool AddRoot(const std::string& folder) {
+    const auto entries = store_->Children(folder);
+    if (entries) AddFolder(folder, *entries);
+    return entries.has_value();
+  }
 
   void AddFolder(const std::string& folder, const std::vector<FolderEntry>& entries) {
     for (const FolderEntry& entry : entries) {
@@ -73,7 +90,7 @@ class Finder {
   void AddMatches(const std::string& folder, std::span<const std::string> pattern) {
     // Several "**" can lead here by many ways.
     if (!visited_.emplace(folder, pattern.size()).second) return;
-    const std::vector<FolderEntry> entries = ChildrenOf(store_, folder);
+    const std::vector<FolderEntry> entries = ChildrenOf(*store_, folder);
     const bool any_depth = pattern[0] == "**";
     const bool last = pattern.size() == 1;
     if (any_depth) RefuseDeltaTable(folder, entries);
@@ -99,7 +116,7 @@ class Finder {
     objects.reserve(keys_.size());
     for (const std::string& key : keys_) {
       CheckCancel();
-      std::optional<ObjectInfo> object = store_.Stat(key);
+      std::optional<ObjectInfo> object = store_->Stat(key);
       if (!object) Missing(key);
       objects.push_back(std::move(*object));
     }
@@ -124,15 +141,17 @@ class Finder {
 
   void AddEntry(const std::string& key, bool is_folder) {
     if (is_folder) {
-      const std::vector<FolderEntry> entries = ChildrenOf(store_, key);
+      const std::vector<FolderEntry> entries = ChildrenOf(*store_, key);
       RefuseDeltaTable(key, entries);
       AddFolder(key, entries);
-    } else if (IsParquetFile(store_, key)) {
+    } else if (wanted_ == Wanted::kParquet ? IsParquetFile(*store_, key)
+                                           : StatRegularFile(*store_, key).has_value()) {
       keys_.push_back(key);
     }
   }
 
-  ObjectStore& store_;
+  const std::shared_ptr<ObjectStore> store_;
+  const Wanted wanted_;
   std::vector<std::string> keys_;
   std::set<std::pair<std::string, size_t>> visited_;
 };
@@ -141,11 +160,20 @@ std::string ParentOf(const std::string& key) {
   return key.substr(0, std::max<size_t>(key.rfind('/'), 1));
 }
 
-ParquetListing ListGlob(ObjectStore& store, const std::string& glob) {
+// The start of a key that is not part of any pattern.
+std::string FixedStart(const std::string& key) {
+  if (s3::IsKey(key)) return std::string(s3::BucketKey(key));
+  const std::string_view confining = ConfiningFolder(key);
+  return std::string(confining.empty() ? "/" : confining);
+}
+
+ParquetListing ListGlob(const Location& location, Wanted wanted) {
+  ObjectStore& store = *location.store;
+  const std::string& glob = location.key;
   // The root ends before the first name with a wildcard, unless a folder has that very name.
-  std::string root = "/";
+  std::string root = FixedStart(glob);
   std::vector<std::string> pattern;
-  for (size_t start = 1; start < glob.size();) {
+  for (size_t start = root.size(); start < glob.size();) {
     const size_t end = std::min(glob.find('/', start), glob.size());
     std::string name = glob.substr(start, end - start);
     start = end + 1;
@@ -158,11 +186,12 @@ ParquetListing ListGlob(ObjectStore& store, const std::string& glob) {
     }
   }
   if (pattern.empty()) Missing(glob);
-  Finder finder(store);
+  Finder finder(location, root, wanted);
   finder.AddMatches(root, pattern);
   ParquetListing listing{root, finder.Finish()};
   if (listing.objects.empty()) {
-    throw Error(ErrorCode::kNotFound, Cat("no Parquet file matches \"", glob, '"'));
+    throw Error(ErrorCode::kNotFound, Cat("no ", wanted == Wanted::kParquet ? "Parquet " : "",
+                                          "file matches \"", glob, '"'));
   }
   return listing;
 }
@@ -185,19 +214,25 @@ bool IsTable(ObjectStore& store, const std::string& key, bool is_folder) {
   return HasLogFolder(entries) || HoldsParquet(store, key, entries);
 }
 
+ParquetListing ListWanted(const Location& location, Wanted wanted) {
+  std::optional<ObjectInfo> object = location.store->Stat(location.key);
+  // Some tools mark a folder in an object store with an empty object of its name.
+  if (!object || (object->size_bytes == 0 && location.store->remote())) {
+    Finder finder(location, location.key, wanted);
+    if (finder.AddRoot(location.key)) return {location.key, finder.Finish()};
+  }
+  if (object) return {ParentOf(location.key), {std::move(*object)}};
+  return ListGlob(location, wanted);
+}
+
 }  // namespace
 
 ParquetListing ListParquet(const Location& location) {
-  ObjectStore& store = *location.store;
-  if (std::optional<ObjectInfo> object = store.Stat(location.key)) {
-    return {ParentOf(location.key), {std::move(*object)}};
-  }
-  if (const auto entries = store.Children(location.key)) {
-    Finder finder(store);
-    finder.AddFolder(location.key, *entries);
-    return {location.key, finder.Finish()};
-  }
-  return ListGlob(store, location.key);
+  return ListWanted(location, Wanted::kParquet);
+}
+
+ParquetListing ListFiles(const Location& location) {
+  return ListWanted(location, Wanted::kAnyFile);
 }
 
 std::vector<std::string> ListTables(const Location& folder) {

@@ -18,6 +18,9 @@ struct ParquetListing {
 // a glob. Only a folder can have no files: a missing path, or a glob without a match, is an error.
 ParquetListing ListParquet(const Location& location);
 
+// The same for files of any kind.
+ParquetListing ListFiles(const Location& location);
+
 // The entries of a folder that are tables: Delta tables, folders that hold Parquet files, and
 // Parquet files. In name order.
 std::vector<std::string> ListTables(const Location& folder);

@@ -26,14 +26,14 @@ std::shared_ptr<const ParquetSnapshot> ParquetSnapshot::Open(const Location& loc
   auto previous = slot.Get();
   if (previous && previous->Lists(listing)) return previous;
   std::shared_ptr<const ParquetSnapshot> snapshot(
-      new ParquetSnapshot(location.store, std::move(listing), previous.get()));
+      new ParquetSnapshot(location, std::move(listing), previous.get()));
   slot.Set(snapshot, snapshot->MemoryBytes());
   return snapshot;
 }
 
-ParquetSnapshot::ParquetSnapshot(std::shared_ptr<ObjectStore> store, ParquetListing listing,
+ParquetSnapshot::ParquetSnapshot(const Location& location, ParquetListing listing,
                                  const ParquetSnapshot* previous)
-    : store_(std::move(store)), listing_(std::move(listing)) {
+    : store_(location.store), location_key_(location.key), listing_(std::move(listing)) {
   ReadFooters(previous);
   SchemaUnion columns;
   for (size_t file = 0; file < size(); ++file) {
@@ -116,6 +116,7 @@ size_t ParquetSnapshot::MemoryBytes() const {
 
 ObjectInfo ParquetSnapshot::Locate(size_t file) const {
   const ObjectInfo& listed = listing_.objects.at(file);
+  if (store_->remote()) return listed;  // Each read insists on the listed version.
   std::optional<ObjectInfo> object = store_->Stat(listed.key);
   if (!object) throw Error(ErrorCode::kNotFound, Cat("data file \"", listed.key, "\" is missing"));
   if (object->size_bytes != listed.size_bytes ||

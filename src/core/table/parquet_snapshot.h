@@ -17,6 +17,7 @@ class ParquetSnapshot final : public Snapshot {
 
   std::shared_ptr<const Schema> schema() const override { return schema_; }
   SnapshotSummary Describe() const override { return summary_; }
+  const std::string& location_key() const { return location_key_; }
   std::string FileKey(size_t file) const override { return listing_.objects.at(file).key; }
   int64_t FileRows(size_t file) const override { return footers_.at(file).num_rows; }
 
@@ -35,7 +36,7 @@ class ParquetSnapshot final : public Snapshot {
     int64_t num_rows = 0;
   };
 
-  ParquetSnapshot(std::shared_ptr<ObjectStore> store, ParquetListing listing,
+  ParquetSnapshot(const Location& location, ParquetListing listing,
                   const ParquetSnapshot* previous);
 
   void ReadFooters(const ParquetSnapshot* previous);
@@ -44,6 +45,7 @@ class ParquetSnapshot final : public Snapshot {
   size_t MemoryBytes() const;
 
   const std::shared_ptr<ObjectStore> store_;
+  const std::string location_key_;
   const ParquetListing listing_;
   std::vector<Footer> footers_;
   std::shared_ptr<const Schema> schema_;

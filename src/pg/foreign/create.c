@@ -4,8 +4,6 @@
  */
 #include "postgres.h"
 
-#include <sys/stat.h>
-
 #include "utils/rel.h"
 
 #include "pg/foreign/target.h"
@@ -35,17 +33,14 @@ void
 create_if_missing(Relation relation)
 {
 	TableAddress address = table_address(relation);
-	const char *path = lake_to_utf8(address.location);
 	cl_change_request request = {0};
 	cl_field_list partitions;
-	struct stat status;
 	bool exists;
 
-	lake_check(cl_log_exists(path, &exists));
+	lake_check(cl_log_exists(address.key, &exists));
 	if (exists || target_find(address) != NULL)
 		return;
-	if (stat(path, &status) == 0)
-		location_check_vacant(path);
+	location_check_vacant(address.key);
 
 	request.schema = declared_schema(relation);
 	partitions = table_write_options(relation, request.schema).partition_columns;

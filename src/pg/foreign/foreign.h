@@ -6,9 +6,7 @@
 #include "lib/stringinfo.h"
 
 #include "pg/relation.h"
-
-/* The server that the extension creates, for local paths. */
-#define LOCAL_SERVER "carbonlake"
+#include "pg/store/access.h"
 
 #define NEWEST_VERSION (-1)
 
@@ -17,16 +15,42 @@ typedef struct TableAddress
 {
 	const char *location; /* In the database's encoding. */
 	int64 version;
+	const char *key;      /* For the core, with the current user's reach. */
+	const char *identity; /* The key before it is confined. */
+	Oid relid;            /* May be invalid. */
 } TableAddress;
+
+/* address.c */
+
+/* How the current user reaches a foreign table's data. */
+extern TableAddress table_address(Relation relation);
+extern TableAddress foreign_address(Oid relid);
+
+/* The newest version at a location that the current user has the right to name. */
+extern TableAddress named_address(const char *location, const ForeignServer *server);
+
+extern TableAddress copy_address(MemoryContext context, TableAddress address);
+
+/* Whether what was read or written through one address may be shown through the other. */
+extern bool same_data(TableAddress a, TableAddress b);
 
 /* handler.c */
 
-/* The server of this wrapper called `name`, or the local one if that is NULL. Checks USAGE. */
+/* For a ddl_command_end trigger: the command's foreign lake table, opened, or NULL. */
+extern Relation open_command_table(void);
+
+/* The server of this wrapper called `name`, or the local one if that is NULL. */
+extern ForeignServer *find_lake_server(const char *name);
+
+/* The same, but checks USAGE. */
 extern ForeignServer *usable_server(const char *name);
 
 /* options.c */
 
-extern TableAddress table_address(Relation relation);
+/* Gives only the location and the version. */
+extern TableAddress parse_address(List *options);
+
+extern bool allows_outside_files(List *options);
 
 /* Whether the options let the table be written, and ask for a missing one to be created. */
 extern bool table_is_updatable(Relation relation);
@@ -40,15 +64,6 @@ extern const char *data_column_name(Relation relation, AttrNumber attnum);
 
 /* The folder that IMPORT FOREIGN SCHEMA names. Checks its options, and the right to name it. */
 extern const char *import_folder(const ImportForeignSchemaStmt *statement);
-
-typedef enum LocationUse
-{
-	LOCATION_READ,
-	LOCATION_WRITE,
-} LocationUse;
-
-/* Raises an error unless the location is well formed and the current user may name it. */
-extern void check_location(const char *location, LocationUse use);
 
 /* snapshot.c. A snapshot lasts as long as the current memory context. */
 

@@ -51,13 +51,17 @@ run_ddl(const char *sql)
 Datum
 carbonlake_attach(PG_FUNCTION_ARGS)
 {
-	TableAddress address = {optional_text(fcinfo, 1), NEWEST_VERSION};
+	const char *location = optional_text(fcinfo, 1);
 	const ForeignServer *server;
+	TableAddress address;
 	RangeVar *name;
 	Oid namespace;
 
 	require_argument(fcinfo, 0, "name");
 	require_argument(fcinfo, 1, "location");
+	server = location_server(location, optional_text(fcinfo, 3));
+	check_location(location, LOCATION_READ);
+	address = named_address(location, server);
 	if (!PG_ARGISNULL(2))
 	{
 		address.version = PG_GETARG_INT64(2);
@@ -65,8 +69,6 @@ carbonlake_attach(PG_FUNCTION_ARGS)
 			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 			        errmsg("argument \"version\" must not be negative"));
 	}
-	server = usable_server(optional_text(fcinfo, 3));
-	check_location(address.location, LOCATION_READ);
 
 	name = makeRangeVarFromNameList(textToQualifiedNameList(PG_GETARG_TEXT_PP(0)));
 	namespace = RangeVarGetCreationNamespace(name);
@@ -211,9 +213,7 @@ carbonlake_convert(PG_FUNCTION_ARGS)
 
 	require_argument(fcinfo, 0, "location");
 	PreventCommandIfReadOnly("carbonlake.convert()");
-	usable_server(optional_text(fcinfo, 1));
-	check_location(location, LOCATION_WRITE);
-	lake_check(cl_convert(lake_to_utf8(location),
+	lake_check(cl_convert(location_key(location, optional_text(fcinfo, 1), LOCATION_WRITE),
 	                      columns != NULL ? schema_from_columns(columns) : NULL,
 	                      lake_to_utf8(GetUserNameFromId(GetUserId(), false)), &num_files));
 	PG_RETURN_INT64(num_files);

@@ -16,6 +16,7 @@
 #include "pg/compat.h"
 #include "pg/foreign/foreign.h"
 #include "pg/ownership/claims.h"
+#include "pg/store/server.h"
 #include "pg/write/bulk_delete.h"
 
 PG_FUNCTION_INFO_V1(carbonlake_fdw_handler);
@@ -78,14 +79,10 @@ foreign_is_table(Relation relation)
 }
 
 ForeignServer *
-usable_server(const char *name)
+find_lake_server(const char *name)
 {
 	ForeignServer *server = GetForeignServerByName(name != NULL ? name : LOCAL_SERVER, false);
-	AclResult result =
-	    object_aclcheck(ForeignServerRelationId, server->serverid, GetUserId(), ACL_USAGE);
 
-	if (result != ACLCHECK_OK)
-		aclcheck_error(result, OBJECT_FOREIGN_SERVER, server->servername);
 	if (!is_lake_server(server))
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
 		        errmsg("server \"%s\" does not use the foreign-data wrapper carbonlake",
@@ -93,34 +90,59 @@ usable_server(const char *name)
 	return server;
 }
 
+ForeignServer *
+usable_server(const char *name)
+{
+	ForeignServer *server = find_lake_server(name);
+	AclResult result =
+	    object_aclcheck(ForeignServerRelationId, server->serverid, GetUserId(), ACL_USAGE);
+
+	if (result != ACLCHECK_OK)
+		aclcheck_error(result, OBJECT_FOREIGN_SERVER, server->servername);
+	return server;
+}
+
+Relation
+open_command_table(void)
+{
+	Relation relation;
+	Oid relid = InvalidOid;
+	bool is_null;
+
+	SPI_connect();
+	if (SPI_execute("SELECT objid FROM pg_catalog.pg_event_trigger_ddl_commands() "
+	                "WHERE object_type OPERATOR(pg_catalog.=) 'foreign table'",
+	                true, 0) != SPI_OK_SELECT)
+		elog(ERROR, "could not find the command's foreign table");
+	if (SPI_processed > 0)
+		relid = DatumGetObjectId(
+		    SPI_getbinval(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1, &is_null));
+	SPI_finish();
+	if (!OidIsValid(relid))
+		return NULL;
+	relation = relation_open(relid, AccessShareLock);
+	if (foreign_is_table(relation))
+		return relation;
+	relation_close(relation, NoLock);
+	return NULL;
+}
+
 /* An event trigger that compares a new foreign table with its data, or creates that. */
 Datum
 carbonlake_check_foreign_table(PG_FUNCTION_ARGS)
 {
+	Relation relation;
+
 	if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
 		elog(ERROR, "not called as an event trigger");
 
 	/* A dump turns this off. Its files may not be there yet, and its column options come later. */
-	if (!check_function_bodies)
+	if (!check_function_bodies || (relation = open_command_table()) == NULL)
 		PG_RETURN_VOID();
 
-	SPI_connect();
-	if (SPI_execute("SELECT objid FROM pg_catalog.pg_event_trigger_ddl_commands() "
-	                "WHERE command_tag OPERATOR(pg_catalog.=) 'CREATE FOREIGN TABLE'",
-	                true, 0) != SPI_OK_SELECT)
-		elog(ERROR, "could not list the new foreign table");
-	if (SPI_processed > 0)
-	{
-		bool is_null;
-		Datum relid = SPI_getbinval(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1, &is_null);
-		Relation relation = relation_open(DatumGetObjectId(relid), AccessShareLock);
-
-		if (foreign_is_table(relation) && table_is_created(relation))
-			create_if_missing(relation);
-		if (foreign_is_table(relation))
-			check_declared_columns(relation);
-		relation_close(relation, NoLock);
-	}
-	SPI_finish();
+	if (table_is_created(relation))
+		create_if_missing(relation);
+	check_declared_columns(relation);
+	relation_close(relation, NoLock);
 	PG_RETURN_VOID();
 }

@@ -27,17 +27,18 @@ List *
 foreign_import(ImportForeignSchemaStmt *statement, Oid server)
 {
 	const char *folder = import_folder(statement);
+	const ForeignServer *store = GetForeignServer(server);
 	const char *separator = folder[strlen(folder) - 1] == '/' ? "" : "/";
 	const char *const *entries;
 	int num_entries;
 	List *commands = NIL;
 
-	lake_check(cl_list_tables(lake_to_utf8(folder), &entries, &num_entries));
+	lake_check(cl_list_tables(named_address(folder, store).key, &entries, &num_entries));
 	for (int i = 0; i < num_entries; i++)
 	{
 		const char *entry = lake_from_utf8(entries[i]);
 		const char *name = table_name_for(entry);
-		TableAddress address = {psprintf("%s%s%s", folder, separator, entry), NEWEST_VERSION};
+		TableAddress address = named_address(psprintf("%s%s%s", folder, separator, entry), store);
 
 		/* Tables that are left out stay unopened, so EXCEPT can step around a damaged one. */
 		CHECK_FOR_INTERRUPTS();

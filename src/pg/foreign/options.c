@@ -3,44 +3,57 @@
 
 #include "access/reloptions.h"
 #include "catalog/pg_attribute.h"
-#include "catalog/pg_authid.h"
 #include "catalog/pg_foreign_server.h"
 #include "catalog/pg_foreign_table.h"
 #include "catalog/pg_user_mapping.h"
 #include "commands/defrem.h"
-#include "miscadmin.h"
-#include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/rel.h"
 
 #include "pg/foreign/foreign.h"
 #include "pg/native/options.h"
+#include "pg/store/server.h"
 
 PG_FUNCTION_INFO_V1(carbonlake_fdw_validator);
 
-/* The options that one kind of object takes. Both lists end with NULL. */
-typedef struct OptionSet
-{
-	const char *const *supported;
-	const char *const *reserved;
-} OptionSet;
-
-static const char *const no_options[] = {NULL};
-
-/* options_parse() reads those from "sort_columns" on, as it does for a native table. */
-static const OptionSet table_options = {
-    (const char *const[]){"location", "version", "updatable", "create", "sort_columns",
-                          "sort_scope", "index_columns", "column_groups", "partition_by",
-                          "bucket_by", "buckets", "compression", "blocklet_rows", "file_size",
-                          "deletion_vectors", NULL},
-    (const char *const[]){"flush_interval", "retention", "auto_maintenance", NULL}};
-static const OptionSet column_options = {(const char *const[]){"column_name", NULL}, no_options};
-static const OptionSet import_options = {(const char *const[]){"location", NULL}, no_options};
-static const OptionSet server_options = {
-    no_options, (const char *const[]){"endpoint", "region", "url_style", NULL}};
-static const OptionSet user_options = {
-    no_options, (const char *const[]){"access_key_id", "secret_access_key", "session_token", NULL}};
-static const OptionSet wrapper_options = {no_options, no_options};
+/*
+ * The options that each kind of object takes. options_parse() reads a table's from "sort_columns"
+ * on, as it does for a native table.
+ */
+static const char *const table_options[] = {"location",
+                                            "version",
+                                            "updatable",
+                                            "create",
+                                            "allow_outside_files",
+                                            "sort_columns",
+                                            "sort_scope",
+                                            "index_columns",
+                                            "column_groups",
+                                            "partition_by",
+                                            "bucket_by",
+                                            "buckets",
+                                            "compression",
+                                            "blocklet_rows",
+                                            "file_size",
+                                            "deletion_vectors",
+                                            "retention",
+                                            "auto_maintenance",
+                                            NULL};
+static const char *const column_options[] = {"column_name", NULL};
+static const char *const import_options[] = {"location", NULL};
+static const char *const server_options[] = {"endpoint",
+                                             "region",
+                                             "url_style",
+                                             "ca_file",
+                                             "server_side_encryption",
+                                             "kms_key_id",
+                                             "use_aws_environment",
+                                             "timeout",
+                                             "max_attempts",
+                                             NULL};
+static const char *const user_options[] = {"access_key_id", "secret_access_key", "session_token",
+                                           NULL};
+static const char *const wrapper_options[] = {NULL};
 
 static bool
 is_listed(const char *const *names, const char *name)
@@ -51,7 +64,7 @@ is_listed(const char *const *names, const char *name)
 }
 
 static void
-check_option_names(List *options, const OptionSet *set)
+check_option_names(List *options, const char *const *names)
 {
 	ListCell *cell;
 
@@ -60,14 +73,11 @@ check_option_names(List *options, const OptionSet *set)
 		const char *name = lfirst_node(DefElem, cell)->defname;
 		StringInfoData valid;
 
-		if (is_listed(set->supported, name))
+		if (is_listed(names, name))
 			continue;
-		if (is_listed(set->reserved, name))
-			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-			        errmsg("option \"%s\" is not supported yet", name));
 
 		initStringInfo(&valid);
-		for (const char *const *known = set->supported; *known != NULL; known++)
+		for (const char *const *known = names; *known != NULL; known++)
 			appendStringInfo(&valid, "%s%s", valid.len > 0 ? ", " : "", *known);
 		ereport(ERROR, errcode(ERRCODE_FDW_INVALID_OPTION_NAME),
 		        errmsg("invalid option \"%s\"", name),
@@ -119,7 +129,7 @@ parse_version(const char *text)
 	return version;
 }
 
-static TableAddress
+TableAddress
 parse_address(List *options)
 {
 	const char *location = find_option(options, "location");
@@ -131,26 +141,10 @@ parse_address(List *options)
 	return (TableAddress){location, version != NULL ? parse_version(version) : NEWEST_VERSION};
 }
 
-void
-check_location(const char *location, LocationUse use)
+bool
+allows_outside_files(List *options)
 {
-	bool write = use == LOCATION_WRITE;
-
-	/* The rest of a URL may hold a secret, so only its scheme is shown. */
-	if (!is_absolute_path(location) && strstr(location, "://") != NULL)
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-		        errmsg("locations that start with \"%.*s://\" are not supported yet",
-		               (int) (strstr(location, "://") - location), location),
-		        errhint("Give an absolute path on the server."));
-	if (!has_privs_of_role(GetUserId(),
-	                       write ? ROLE_PG_WRITE_SERVER_FILES : ROLE_PG_READ_SERVER_FILES))
-		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-		        errmsg("permission denied to name a path on the server"),
-		        errdetail("Only roles with the privileges of %s may do so.",
-		                  write ? "pg_write_server_files" : "pg_read_server_files"));
-	if (!is_absolute_path(location))
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-		        errmsg("location \"%s\" is not an absolute path", location));
+	return boolean_option(options, "allow_outside_files", false);
 }
 
 static void
@@ -158,11 +152,17 @@ check_table_options(List *options)
 {
 	TableAddress address;
 
-	check_option_names(options, &table_options);
+	if (find_option(options, "flush_interval") != NULL)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+		        errmsg("a foreign table cannot have option \"flush_interval\""),
+		        errdetail("Its rows are committed only once they are in its Delta log."),
+		        errhint("Make the table native with carbonlake.adopt()."));
+	check_option_names(options, table_options);
 	address = parse_address(options);
 	check_location(address.location, LOCATION_READ);
 	(void) options_parse(options, NULL, NULL, NULL);
 	(void) boolean_option(options, "updatable", true);
+	(void) allows_outside_files(options);
 	if (!boolean_option(options, "create", false))
 		return;
 	check_location(address.location, LOCATION_WRITE);
@@ -171,29 +171,42 @@ check_table_options(List *options)
 		        errmsg("options \"create\" and \"version\" cannot be used together"));
 }
 
+static bool
+holds_secret(List *options)
+{
+	return find_option(options, "secret_access_key") != NULL ||
+	       find_option(options, "session_token") != NULL;
+}
+
 /* ALTER passes all of the resulting options, so changing any needs the right to name the path. */
 Datum
 carbonlake_fdw_validator(PG_FUNCTION_ARGS)
 {
 	List *options = untransformRelOptions(PG_GETARG_DATUM(0));
+	ErrorContextCallback context = {error_context_stack};
 
+	if (PG_GETARG_OID(1) == UserMappingRelationId || holds_secret(options))
+		hide_statement(&context);
 	switch (PG_GETARG_OID(1))
 	{
 		case ForeignTableRelationId:
 			check_table_options(options);
 			break;
 		case AttributeRelationId:
-			check_option_names(options, &column_options);
+			check_option_names(options, column_options);
 			break;
 		case ForeignServerRelationId:
-			check_option_names(options, &server_options);
+			check_option_names(options, server_options);
+			server_check_options(options);
 			break;
 		case UserMappingRelationId:
-			check_option_names(options, &user_options);
+			check_option_names(options, user_options);
+			server_check_mapping(options);
 			break;
 		default:
-			check_option_names(options, &wrapper_options);
+			check_option_names(options, wrapper_options);
 	}
+	error_context_stack = context.previous;
 	PG_RETURN_VOID();
 }
 
@@ -201,12 +214,6 @@ static List *
 options_of(Relation relation)
 {
 	return GetForeignTable(RelationGetRelid(relation))->options;
-}
-
-TableAddress
-table_address(Relation relation)
-{
-	return parse_address(options_of(relation));
 }
 
 bool
@@ -244,7 +251,7 @@ import_folder(const ImportForeignSchemaStmt *statement)
 {
 	const char *folder;
 
-	check_option_names(statement->options, &import_options);
+	check_option_names(statement->options, import_options);
 	folder = find_option(statement->options, "location");
 	if (folder == NULL)
 	{

@@ -35,8 +35,7 @@ find_pinned(TableAddress address, Snapshot statement)
 	{
 		const Pin *pin = dlist_container(Pin, node, iterator.cur);
 
-		if (pin->statement == statement && pin->address.version == address.version &&
-		    strcmp(pin->address.location, address.location) == 0)
+		if (pin->statement == statement && same_data(pin->address, address))
 			return pin->snapshot;
 	}
 	return NULL;
@@ -57,7 +56,7 @@ add_pin(MemoryContext context, TableAddress address, Snapshot statement,
 {
 	Pin *pin = MemoryContextAlloc(context, sizeof(Pin));
 
-	pin->address = (TableAddress){MemoryContextStrdup(context, address.location), address.version};
+	pin->address = copy_address(context, address);
 	pin->statement = statement;
 	pin->callback = (MemoryContextCallback){.func = release_pin, .arg = pin};
 	lake_check(cl_snapshot_copy(snapshot, &pin->snapshot));
@@ -65,16 +64,16 @@ add_pin(MemoryContext context, TableAddress address, Snapshot statement,
 	MemoryContextRegisterResetCallback(context, &pin->callback);
 }
 
-/* Takes another handle on `pinned`, or asks the storage if that is NULL. */
+/* Takes a handle on `pinned`, which may be another role's, or asks the storage if that is NULL. */
 static cl_snapshot *
 open_handle(TableAddress address, const cl_snapshot *pinned)
 {
 	cl_snapshot **handle = LAKE_OWNER(cl_snapshot, CurrentMemoryContext);
 
 	if (pinned != NULL)
-		lake_check(cl_snapshot_copy(pinned, handle));
+		lake_check(cl_snapshot_copy_to(pinned, address.key, handle));
 	else
-		lake_check(cl_snapshot_open(lake_to_utf8(address.location), address.version, handle));
+		lake_check(cl_snapshot_open(address.key, address.version, handle));
 	return *handle;
 }
 

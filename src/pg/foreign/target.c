@@ -9,8 +9,10 @@
 #include "utils/rel.h"
 
 #include "carbonlake/rules.h"
+#include "carbonlake/store.h"
 #include "pg/foreign/target.h"
 #include "pg/lake.h"
+#include "pg/store/server.h"
 #include "pg/write/transaction.h"
 
 static List *targets;
@@ -34,20 +36,27 @@ resolve_folder(const char *path)
 	return psprintf("%s/%s", resolve_folder(folder), slash + 1);
 }
 
+static TableAddress
+resolve_address(TableAddress address)
+{
+	if (!is_url(address.location))
+		address.identity = resolve_folder(address.identity);
+	return address;
+}
+
 Target *
 target_find(TableAddress address)
 {
-	const char *folder;
 	ListCell *cell;
 
 	if (targets == NIL || address.version != NEWEST_VERSION)
 		return NULL;
-	folder = resolve_folder(lake_to_utf8(address.location));
+	address = resolve_address(address);
 	foreach (cell, targets)
 	{
 		Target *target = lfirst(cell);
 
-		if (strcmp(target->folder, folder) == 0)
+		if (same_data(target->address, address))
 			return target;
 	}
 	return NULL;
@@ -68,7 +77,8 @@ add_target(Relation relation, const cl_snapshot *base)
 	MemoryContext previous = MemoryContextSwitchTo(writes_context());
 	Target *target = palloc0(sizeof(Target));
 
-	target->folder = resolve_folder(lake_to_utf8(table_address(relation).location));
+	target->address = resolve_address(table_address(relation));
+	target->folder = target->address.key;
 	target->name = pstrdup(RelationGetRelationName(relation));
 	target->opened = GetCurrentSubTransactionId();
 	target->base = keep_snapshot(base);
@@ -94,7 +104,8 @@ target_begin_with(Relation relation, cl_change_request *request)
 	Target *target;
 
 	transaction_check_open();
-	request->location = lake_to_utf8(table_address(relation).location);
+	request->location = table_address(relation).key;
+	lake_check(cl_folder_check_writable(request->location));
 	request->user_name = committing_user();
 	lake_check(cl_change_prepare(request, change));
 	lake_check(cl_change_format(*change, request->base, &result));
@@ -135,14 +146,15 @@ refuse_write(Relation relation, int sqlstate, const char *detail, const char *hi
 
 /* Reading was enough to name the path, so the right to write there is checked at each use. */
 static void
-check_may_write(Relation relation)
+check_may_write(Relation relation, TableAddress address)
 {
 	transaction_check_open();
 	if (!table_is_updatable(relation))
 		refuse_write(relation, ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
 		             "Option \"updatable\" is false, or option \"version\" is set.",
 		             "Change the option with ALTER FOREIGN TABLE.");
-	if (!has_privs_of_role(relation->rd_rel->relowner, ROLE_PG_WRITE_SERVER_FILES))
+	if (!is_url(address.location) &&
+	    !has_privs_of_role(relation->rd_rel->relowner, ROLE_PG_WRITE_SERVER_FILES))
 		refuse_write(relation, ERRCODE_INSUFFICIENT_PRIVILEGE,
 		             "Its owner lacks the privileges of pg_write_server_files.",
 		             "Give the table to a role that has them, and grant its use to others.");
@@ -197,11 +209,14 @@ target_open(Relation relation, int uses)
 	MemoryContext previous;
 	cl_write_rules rules;
 
-	check_may_write(relation);
+	check_may_write(relation, address);
 	snapshot = open_statement_snapshot(address);
 	rules = read_rules(relation, snapshot, uses);
 	if (target == NULL)
+	{
+		lake_check(cl_folder_check_writable(address.key));
 		target = add_target(relation, snapshot);
+	}
 	target_check_suits(target, snapshot);
 
 	previous = MemoryContextSwitchTo(writes_context());

@@ -11,8 +11,9 @@
 /* Lives in writes_context(). */
 typedef struct Target
 {
-	const char *folder; /* In UTF-8, with links resolved. */
-	const char *name;   /* Of the foreign table that first wrote to it. */
+	TableAddress address; /* Its identity has links resolved. */
+	const char *folder;   /* The address's key. */
+	const char *name;     /* Of the foreign table that first wrote to it. */
 	SubTransactionId opened;
 
 	/*

@@ -5,9 +5,12 @@
 #include "access/subtrans.h"
 #include "access/table.h"
 #include "access/tableam.h"
+#include "access/xact.h"
 #include "access/xlog.h"
+#include "catalog/dependency.h"
 #include "catalog/indexing.h"
 #include "catalog/namespace.h"
+#include "catalog/pg_foreign_server.h"
 #include "commands/defrem.h"
 #include "miscadmin.h"
 #include "storage/predicate.h"
@@ -21,6 +24,8 @@
 #include "pg/compat.h"
 #include "pg/lake.h"
 #include "pg/native/catalog.h"
+#include "pg/store/access.h"
+#include "pg/store/server.h"
 
 #define TABLES "native_tables"
 #define COMMITS "native_commits"
@@ -36,6 +41,8 @@ enum
 	TABLE_DEFAULT_LOCATION,
 	TABLE_LOCATION,
 	TABLE_DELTA_ID,
+	TABLE_SERVER,
+	TABLE_OUTSIDE_FILES,
 	TABLE_COLUMNS
 };
 
@@ -213,11 +220,30 @@ catalog_new_table(Oid relid)
 	return table;
 }
 
+/*
+ * Nobody else can write in the data directory. Elsewhere they might plant a link or a path, and
+ * maintenance would copy what it leads to into the table, so this holds whoever is reading.
+ */
 void
 catalog_set_location(NativeTable *table, const char *location)
 {
-	table->location = location;
-	table->path = is_absolute_path(location) ? location : psprintf("%s/%s", DataDir, location);
+	const ForeignServer *server;
+
+	table->location = table->address = table->path = location;
+	if (is_url(location))
+	{
+		server = GetForeignServerByName(table->server, true);
+		if (server == NULL || strcmp(server->servername, LOCAL_SERVER) == 0)
+			return; /* The core refuses a URL without its server. */
+		table->path = server_key(server, table_owner(table->relid), lake_from_utf8(location));
+	}
+	else if (!is_absolute_path(location))
+	{
+		table->address = table->path = psprintf("%s/%s", DataDir, location);
+		return;
+	}
+	if (!table->outside_files)
+		table->path = confined_key(table->path);
 }
 
 static NativeTable *
@@ -230,8 +256,36 @@ table_from_row(const Datum *values)
 	table->owner.timeline = (TimeLineID) DatumGetInt64(values[TABLE_OWNER_TIMELINE]);
 	table->default_location = DatumGetBool(values[TABLE_DEFAULT_LOCATION]);
 	table->delta_id = lake_to_utf8(TextDatumGetCString(values[TABLE_DELTA_ID]));
+	table->outside_files = DatumGetBool(values[TABLE_OUTSIDE_FILES]);
+	table->server = TextDatumGetCString(values[TABLE_SERVER]);
+	if (table->server[0] == '\0')
+		table->server = NULL;
 	catalog_set_location(table, lake_to_utf8(TextDatumGetCString(values[TABLE_LOCATION])));
 	return table;
+}
+
+static void
+forget_server(const NativeTable *table)
+{
+	if (table->server == NULL)
+		return;
+	deleteDependencyRecordsForClass(RelationRelationId, table->relid, ForeignServerRelationId,
+	                                DEPENDENCY_NORMAL);
+	CommandCounterIncrement();
+}
+
+static void
+depend_on_server(const NativeTable *table)
+{
+	ObjectAddress relation;
+	ObjectAddress server;
+
+	if (table->server == NULL)
+		return;
+	forget_server(table);
+	ObjectAddressSet(relation, RelationRelationId, table->relid);
+	ObjectAddressSet(server, ForeignServerRelationId, get_foreign_server_oid(table->server, false));
+	recordDependencyOn(&relation, &server, DEPENDENCY_NORMAL);
 }
 
 void
@@ -247,12 +301,15 @@ catalog_insert_table(const NativeTable *table)
 	    [TABLE_DEFAULT_LOCATION] = BoolGetDatum(table->default_location),
 	    [TABLE_LOCATION] = CStringGetTextDatum(lake_from_utf8(table->location)),
 	    [TABLE_DELTA_ID] = CStringGetTextDatum(lake_from_utf8(table->delta_id)),
+	    [TABLE_SERVER] = CStringGetTextDatum(table->server != NULL ? table->server : ""),
+	    [TABLE_OUTSIDE_FILES] = BoolGetDatum(table->outside_files),
 	};
 
 	/* A DROP in single-user mode, where no event trigger loads the library, leaves its entry. */
 	begin_table_scan(&stale, table->relid);
 	delete_rows(&stale);
 	insert_row(TABLES, values);
+	depend_on_server(table);
 }
 
 NativeTable *
@@ -296,6 +353,7 @@ catalog_delete_table(const NativeTable *table)
 	delete_rows(&scan);
 	begin_commit_scan(&scan, table, 0, SnapshotSelf);
 	delete_rows(&scan);
+	forget_server(table);
 }
 
 /* The reader has missed what the inserter of `commit` wrote, and so must serialize before it. */

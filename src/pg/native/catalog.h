@@ -32,8 +32,11 @@ typedef struct NativeTable
 	const char *delta_id; /* The same, unless the table was adopted. In UTF-8. */
 	NativeOwner owner;
 	bool default_location; /* We chose the folder, so DROP removes it. */
-	const char *location;  /* In UTF-8. Relative if it is in the data directory. */
-	const char *path;      /* The same, absolute. */
+	bool outside_files;   /* It was adopted with files outside its folder, so it is not confined. */
+	const char *server;   /* The name of a URL's server. NULL for a path. */
+	const char *location; /* In UTF-8. Relative if it is in the data directory. */
+	const char *address;  /* The same, absolute. */
+	const char *path;     /* Its key, for the core, with the owner's credentials. */
 } NativeTable;
 
 /* A committed version, and what the table holds after it. */
@@ -54,7 +57,7 @@ extern Oid catalog_method_of(Oid relid);
 /* Whether a relation that may not be open, or exist, is a native table. */
 extern bool catalog_is_native(Oid relid);
 
-/* Fills in a new entry, in the current memory context, but for its location. */
+/* Fills in a new entry, in the current memory context, but for its location. Set `server` first. */
 extern NativeTable *catalog_new_table(Oid relid);
 extern void catalog_set_location(NativeTable *table, const char *location);
 extern void catalog_insert_table(const NativeTable *table);

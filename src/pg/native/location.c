@@ -17,9 +17,13 @@
 #include "utils/acl.h"
 #include "utils/lsyscache.h"
 
+#include "carbonlake/store.h"
 #include "pg/compat.h"
+#include "pg/foreign/foreign.h"
 #include "pg/lake.h"
 #include "pg/native/location.h"
+#include "pg/native/options.h"
+#include "pg/store/server.h"
 
 /* Leaves room for the names of data and log files. */
 #define MAX_LOCATION_BYTES (MAXPGPATH - 200)
@@ -33,10 +37,10 @@ shown(const char *path)
 	return lake_from_utf8(path);
 }
 
-static bool
-in_data_directory(const NativeTable *table)
+bool
+location_in_data_directory(const NativeTable *table)
 {
-	return !is_absolute_path(table->location);
+	return table->server == NULL && !is_absolute_path(table->location);
 }
 
 static char *
@@ -103,7 +107,7 @@ resolve_links(const char *path)
 	return pstrdup(resolved);
 }
 
-/* Makes an absolute folder, and returns its one spelling as a location. */
+/* Makes an absolute folder, unless it is a URL, and returns its one spelling as a location. */
 static const char *
 make_location(const char *folder, List **made)
 {
@@ -113,6 +117,8 @@ make_location(const char *folder, List **made)
 	if (strlen(path) > MAX_LOCATION_BYTES)
 		ereport(ERROR, errcode(ERRCODE_NAME_TOO_LONG),
 		        errmsg("the location is longer than %d bytes", MAX_LOCATION_BYTES));
+	if (is_url(folder))
+		return canonical_url(folder);
 	canonicalize_path(path);
 	make_directories(path, made);
 	path = resolve_links(path);
@@ -151,49 +157,36 @@ check_no_overlap(const NativeTable *table)
 			continue;
 		name = get_rel_name(other->relid);
 		ereport(ERROR, errcode(ERRCODE_DUPLICATE_FILE),
-		        errmsg("location \"%s\" is in use by another lake table", shown(table->path)),
-		        name ? errdetail("Table \"%s\" is in \"%s\".", name, shown(other->path)) : 0);
+		        errmsg("location \"%s\" is in use by another lake table", shown(table->address)),
+		        name ? errdetail("Table \"%s\" is in \"%s\".", name, shown(other->address)) : 0);
 	}
 }
 
-/* Names that start with a dot or an underscore are no data to any reader. */
-static bool
-holds_files(const char *path)
-{
-	DIR *directory = AllocateDir(path);
-	const struct dirent *entry;
-	bool found = false;
-
-	while (!found && (entry = ReadDir(directory, path)) != NULL)
-		found = entry->d_name[0] != '.' && entry->d_name[0] != '_' &&
-		        strcmp(entry->d_name, "lost+found") != 0;
-	FreeDir(directory);
-	return found;
-}
-
 void
-location_check_vacant(const char *path)
+location_check_vacant(const char *key)
 {
 	bool has_log;
+	bool has_data;
 
-	lake_check(cl_log_exists(path, &has_log));
+	lake_check(cl_log_exists(key, &has_log));
 	if (has_log)
 		ereport(ERROR, errcode(ERRCODE_DUPLICATE_FILE),
-		        errmsg("location \"%s\" already holds a Delta table", shown(path)),
+		        errmsg("location \"%s\" already holds a Delta table", lake_printable(key)),
 		        errhint("Take it with carbonlake.adopt(), read it with carbonlake.attach(), or "
 		                "choose an empty folder."));
 
 	/* A log would hide the Parquet files of a folder that someone reads as a table. */
-	if (holds_files(path))
+	lake_check(cl_folder_holds_data(key, &has_data));
+	if (has_data)
 		ereport(ERROR, errcode(ERRCODE_DUPLICATE_FILE),
-		        errmsg("location \"%s\" is not empty", shown(path)),
+		        errmsg("location \"%s\" is not empty", lake_printable(key)),
 		        errhint("Choose an empty folder, or one that does not exist."));
 }
 
 static void
 create_requested(NativeTable *table, const char *requested, List **made)
 {
-	if (!has_privs_of_role(GetUserId(), ROLE_PG_WRITE_SERVER_FILES))
+	if (table->server == NULL && !has_privs_of_role(GetUserId(), ROLE_PG_WRITE_SERVER_FILES))
 		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 		        errmsg("permission denied to set option \"location\""),
 		        errdetail("Only roles with the privileges of \"pg_write_server_files\" may."),
@@ -202,7 +195,8 @@ create_requested(NativeTable *table, const char *requested, List **made)
 	lock_location(table->location);
 
 	/* The lock's last holder may have rolled back, and removed the folder. */
-	make_directories(table->path, made);
+	if (table->server == NULL)
+		make_directories(table->address, made);
 	check_no_overlap(table);
 	location_check_vacant(table->path);
 }
@@ -223,32 +217,63 @@ create_default(NativeTable *table, List **made)
 
 	if (lake_default_location[0] != '\0')
 	{
-		if (!is_absolute_path(lake_default_location))
-			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-			        errmsg("carbonlake.default_location must be an absolute path, not \"%s\"",
-			               lake_default_location));
+		if (table->server == NULL && !is_absolute_path(lake_default_location))
+			ereport(
+			    ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			    errmsg("carbonlake.default_location must be an absolute path or a URL, not \"%s\"",
+			           lake_default_location));
 		root = make_location(lake_default_location, NULL);
 	}
 	table->default_location = true;
 	catalog_set_location(table, psprintf("%s/%u/%s", root, MyDatabaseId, table->uuid_text));
-	make_directories(parent_of(table->path), NULL);
-	make_directories(table->path, made);
+	if (table->server != NULL)
+		return;
+	make_directories(parent_of(table->address), NULL);
+	make_directories(table->address, made);
+}
+
+/* A superuser chose both defaults, so a role needs no USAGE for a table that takes both. */
+static const char *
+choose_server(const char *requested, const char *named)
+{
+	const char *location = requested != NULL ? requested : lake_default_location;
+	bool by_default = requested == NULL && named == NULL && lake_default_server[0] != '\0';
+
+	if (is_url(location))
+		return by_default ? find_lake_server(lake_default_server)->servername
+		                  : location_server(location, named)->servername;
+	if (named != NULL && strcmp(named, LOCAL_SERVER) != 0)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+		        errmsg("option \"server\" needs a location that starts with s3://"));
+	return NULL;
 }
 
 void
 location_create(NativeTable *table, const char *requested, List **made)
 {
+	table->server = choose_server(requested, options_without_columns(table->relid).server);
 	if (requested != NULL)
 		create_requested(table, requested, made);
 	else
 		create_default(table, made);
 }
 
+static void
+remove_folder(const NativeTable *table)
+{
+	cl_status status;
+
+	if (table->server == NULL)
+		(void) rmtree(table->address, true);
+	else if ((status = cl_folder_remove(table->path)) != CL_OK)
+		lake_report(WARNING, status);
+}
+
 void
 location_remove(const NativeTable *table, List *made)
 {
 	if (table->default_location && location_is_owned(table) && location_exists(table))
-		(void) rmtree(table->path, true);
+		remove_folder(table);
 	for (int i = list_length(made) - 1; i >= 0; i--)
 	{
 		const char *path = list_nth(made, i);
@@ -262,7 +287,7 @@ location_remove(const NativeTable *table, List *made)
 bool
 location_exists(const NativeTable *table)
 {
-	return access(table->path, F_OK) == 0;
+	return table->server != NULL || access(table->address, F_OK) == 0;
 }
 
 /* A copy of the server has its own copy of the data directory, and so owns what is in there. */
@@ -271,8 +296,9 @@ location_is_owned(const NativeTable *table)
 {
 	if (RecoveryInProgress() || table->owner.database != MyDatabaseId)
 		return false;
-	return in_data_directory(table) || (table->owner.system_identifier == GetSystemIdentifier() &&
-	                                    table->owner.timeline == GetWALInsertionTimeLine());
+	return location_in_data_directory(table) ||
+	       (table->owner.system_identifier == GetSystemIdentifier() &&
+	        table->owner.timeline == GetWALInsertionTimeLine());
 }
 
 void
@@ -293,9 +319,9 @@ location_check_exists(const NativeTable *table)
 	if (location_exists(table))
 		return;
 	ereport(ERROR, errcode_for_file_access(),
-	        errmsg("could not access folder \"%s\" of lake table \"%s\": %m", shown(table->path),
+	        errmsg("could not access folder \"%s\" of lake table \"%s\": %m", shown(table->address),
 	               get_rel_name(table->relid)),
-	        in_data_directory(table)
+	        location_in_data_directory(table)
 	            ? errhint("After pg_upgrade, move the folder here from the old data directory.")
 	            : 0);
 }
@@ -354,7 +380,7 @@ sign_of_replication(void)
 void
 location_check_writable(const NativeTable *table)
 {
-	const char *sign = in_data_directory(table) ? sign_of_replication() : NULL;
+	const char *sign = location_in_data_directory(table) ? sign_of_replication() : NULL;
 
 	location_check_not_cloned(table);
 	if (!location_is_owned(table))
@@ -375,4 +401,5 @@ location_check_writable(const NativeTable *table)
 		        errhint("Keep the table on storage of its own, with option \"location\" or setting "
 		                "carbonlake.default_location."));
 	location_check_exists(table);
+	lake_check(cl_folder_check_writable(table->path));
 }

@@ -4,17 +4,18 @@
 #include "pg/native/catalog.h"
 
 /*
- * Gives a new table its folder: `requested`, or a default one if that is NULL. Appends each
- * directory that it makes to `made`, parents first, even if it then fails. Allocates in the current
- * memory context.
+ * Gives a new table its folder: `requested`, or a default one if that is NULL, on the server that
+ * its options name. Appends each directory that it makes to `made`, parents first, even if it then
+ * fails. Allocates in the current memory context.
  */
 extern void location_create(NativeTable *table, const char *requested, List **made);
 
-/* Gives a new table a folder that holds its files already. Checks no privilege. */
+/* Gives a new table a folder that holds its files already. Checks no privilege. Set its server
+ * first. */
 extern void location_take(NativeTable *table, const char *folder);
 
-/* Raises an error unless an existing folder is free to become a table's. */
-extern void location_check_vacant(const char *path);
+/* Raises an error unless the folder with this key is free to become a table's. */
+extern void location_check_vacant(const char *key);
 
 /*
  * Cleans up after a table that was dropped, or whose creation was rolled back: removes its folder
@@ -23,6 +24,9 @@ extern void location_check_vacant(const char *path);
  */
 extern void location_remove(const NativeTable *table, List *made);
 
+extern bool location_in_data_directory(const NativeTable *table);
+
+/* A folder in an object store always does. */
 extern bool location_exists(const NativeTable *table);
 
 /* Whether this database may change the table's folder. A standby never may. */

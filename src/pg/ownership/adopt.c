@@ -17,6 +17,7 @@
 #include "pg/native/log.h"
 #include "pg/ownership/adopt.h"
 #include "pg/ownership/claims.h"
+#include "pg/store/server.h"
 #include "pg/types/types.h"
 
 PG_FUNCTION_INFO_V1(carbonlake_adopt);
@@ -27,6 +28,7 @@ typedef struct Adoption
 	Oid namespace;
 	const char *name;
 	const char *location;
+	const char *server; /* NULL for a path. */
 	const cl_snapshot *newest;
 	bool is_managed;
 	bool force;
@@ -67,6 +69,7 @@ adopt_new_table(Relation relation)
 	const Adoption *adoption = waiting;
 	cl_change_result claim;
 	NativeTable *table;
+	bool contained;
 
 	if (adoption == NULL || adoption->namespace != RelationGetNamespace(relation) ||
 	    strcmp(adoption->name, RelationGetRelationName(relation)) != 0)
@@ -75,6 +78,9 @@ adopt_new_table(Relation relation)
 
 	table = catalog_new_table(RelationGetRelid(relation));
 	table->delta_id = cl_snapshot_table_id(adoption->newest);
+	table->server = adoption->server;
+	lake_check(cl_snapshot_is_contained(adoption->newest, &contained));
+	table->outside_files = !contained;
 	location_take(table, adoption->location);
 	location_check_writable(table);
 	if (adoption->is_managed && !adoption->force)
@@ -124,6 +130,8 @@ create_statement(const Adoption *adoption, const cl_write_rules *rules)
 		                 schema->fields[i].nullable ? "" : " NOT NULL");
 	appendStringInfo(&sql, ") USING carbonlake WITH (location = %s",
 	                 quote_literal_cstr(adoption->location));
+	if (adoption->server != NULL)
+		appendStringInfo(&sql, ", server = %s", quote_literal_cstr(adoption->server));
 	if (partitions.len > 0)
 		appendStringInfo(&sql, ", partition_by = %s", quote_literal_cstr(partitions.data));
 	appendStringInfoChar(&sql, ')');
@@ -145,20 +153,20 @@ check_storable(const cl_schema *schema)
 }
 
 static const cl_snapshot *
-open_newest(const char *location)
+open_newest(TableAddress address)
 {
 	cl_snapshot **snapshot = LAKE_OWNER(cl_snapshot, CurrentMemoryContext);
 	cl_snapshot_info info;
 
-	if (target_find((TableAddress){location, NEWEST_VERSION}) != NULL)
+	if (target_find(address) != NULL)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
 		        errmsg("cannot adopt a Delta table that this transaction has changed"),
 		        errhint("Commit first."));
-	lake_check(cl_snapshot_open(lake_to_utf8(location), NEWEST_VERSION, snapshot));
+	lake_check(cl_snapshot_open(address.key, NEWEST_VERSION, snapshot));
 	lake_check(cl_snapshot_describe(*snapshot, &info));
 	if (info.version < 0)
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
-		        errmsg("cannot adopt \"%s\", which is plain Parquet", location),
+		        errmsg("cannot adopt \"%s\", which is plain Parquet", address.location),
 		        errhint("Give the folder a Delta log with carbonlake.convert()."));
 	return *snapshot;
 }
@@ -183,20 +191,22 @@ carbonlake_adopt(PG_FUNCTION_ARGS)
 {
 	Adoption adoption = {.location = optional_text(fcinfo, 1),
 	                     .force = !PG_ARGISNULL(3) && PG_GETARG_BOOL(3)};
+	const ForeignServer *server;
 	cl_write_rules rules;
 	RangeVar *name;
 
 	require_argument(fcinfo, 0, "name");
 	require_argument(fcinfo, 1, "location");
 	PreventCommandIfReadOnly("carbonlake.adopt()");
-	usable_server(optional_text(fcinfo, 2));
+	server = location_server(adoption.location, optional_text(fcinfo, 2));
 	check_location(adoption.location, LOCATION_READ);
 	check_location(adoption.location, LOCATION_WRITE);
 
 	name = makeRangeVarFromNameList(textToQualifiedNameList(PG_GETARG_TEXT_PP(0)));
 	adoption.namespace = RangeVarGetCreationNamespace(name);
 	adoption.name = name->relname;
-	adoption.newest = open_newest(adoption.location);
+	adoption.server = is_url(adoption.location) ? server->servername : NULL;
+	adoption.newest = open_newest(named_address(adoption.location, server));
 
 	/* Others could no longer add rows, so we must be able to. */
 	lake_check(cl_snapshot_write_rules(adoption.newest, false, &rules));

@@ -81,13 +81,20 @@ check_releasable(Relation relation, int64 newest)
 		        errhint("Commit first."));
 }
 
+static bool
+carries_over(const char *option)
+{
+	return strcmp(option, "location") != 0 && strcmp(option, "server") != 0 &&
+	       strcmp(option, "flush_interval") != 0;
+}
+
 /* The table's own options, with the folder that it really has. */
 static List *
 foreign_options(HeapTuple entry, const NativeTable *table)
 {
 	bool is_null;
 	Datum stored = SysCacheGetAttr(RELOID, entry, Anum_pg_class_reloptions, &is_null);
-	char *location = pstrdup(lake_from_utf8(table->path));
+	char *location = pstrdup(lake_from_utf8(table->address));
 	List *options = list_make1(makeDefElem("location", (Node *) makeString(location), -1));
 	ListCell *cell;
 
@@ -95,9 +102,12 @@ foreign_options(HeapTuple entry, const NativeTable *table)
 	{
 		DefElem *option = lfirst_node(DefElem, cell);
 
-		if (options_is_ours(option) && strcmp(option->defname, "location") != 0)
+		if (options_is_ours(option) && carries_over(option->defname))
 			options = lappend(options, option);
 	}
+	if (table->outside_files)
+		options =
+		    lappend(options, makeDefElem("allow_outside_files", (Node *) makeString("true"), -1));
 	return options;
 }
 
@@ -131,7 +141,7 @@ become_foreign(Relation relation, const NativeTable *table)
 
 	if (!HeapTupleIsValid(entry))
 		elog(ERROR, "cache lookup failed for relation %u", relid);
-	statement->servername = usable_server(NULL)->servername;
+	statement->servername = usable_server(table->server)->servername;
 	statement->options = foreign_options(entry, table);
 
 	RelationDropStorage(relation);
@@ -155,7 +165,7 @@ carbonlake_release(PG_FUNCTION_ARGS)
 	PreventCommandIfReadOnly("carbonlake.release()");
 	relation = open_own_table(PG_GETARG_OID(0), AccessExclusiveLock, native_is_table, "native");
 	table = source_table(relation);
-	check_location(lake_from_utf8(table->path), LOCATION_WRITE);
+	check_location(lake_from_utf8(table->address), LOCATION_WRITE);
 	newest = catalog_find_version(table, SnapshotSelf, NULL).version;
 	check_releasable(relation, newest);
 	location_check_writable(table);

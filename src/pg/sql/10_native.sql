@@ -9,7 +9,9 @@ CREATE TABLE carbonlake.native_tables (
   owner_timeline bigint NOT NULL,
   default_location boolean NOT NULL,
   location pg_catalog.text NOT NULL,
-  delta_id pg_catalog.text NOT NULL
+  delta_id pg_catalog.text NOT NULL,
+  server pg_catalog.text NOT NULL,
+  outside_files boolean NOT NULL
 ) USING heap;
 COMMENT ON TABLE carbonlake.native_tables IS
   'Internal: the identity, owner and folder of each native lake table';

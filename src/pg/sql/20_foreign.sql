@@ -27,6 +27,17 @@ CREATE EVENT TRIGGER carbonlake_check_foreign_table ON ddl_command_end
 COMMENT ON EVENT TRIGGER carbonlake_check_foreign_table IS
   'compares a new foreign lake table with its data';
 
+CREATE FUNCTION carbonlake.check_server_use() RETURNS event_trigger
+  LANGUAGE c AS 'MODULE_PATHNAME', 'carbonlake_check_server_use';
+COMMENT ON FUNCTION carbonlake.check_server_use IS
+  'checks USAGE when a foreign table''s options change, and keeps the names of servers in use';
+
+CREATE EVENT TRIGGER carbonlake_check_server_use ON ddl_command_end
+  WHEN TAG IN ('ALTER FOREIGN TABLE', 'ALTER TABLE', 'ALTER SERVER')
+  EXECUTE FUNCTION carbonlake.check_server_use();
+ALTER EVENT TRIGGER carbonlake_check_server_use ENABLE ALWAYS;
+COMMENT ON EVENT TRIGGER carbonlake_check_server_use IS 'see carbonlake.check_server_use()';
+
 CREATE FUNCTION carbonlake.attach(
     name text, location text, version bigint DEFAULT NULL, server text DEFAULT NULL)
   RETURNS regclass LANGUAGE c AS 'MODULE_PATHNAME', 'carbonlake_attach';

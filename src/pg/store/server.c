@@ -2,8 +2,10 @@
 
 #include <limits.h>
 
+#include "access/htup_details.h"
 #include "access/xlog.h"
 #include "catalog/pg_authid.h"
+#include "catalog/pg_class.h"
 #include "commands/defrem.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
@@ -11,11 +13,14 @@
 #include "utils/guc.h"
 #include "utils/syscache.h"
 
+#include "carbonlake/store.h"
 #include "pg/lake.h"
 #include "pg/store/server.h"
 
 /* Backups leave out whatever has this prefix. Unlike base/pgsql_tmp, a restart keeps it. */
 #define CACHE_FOLDER "pgsql_tmp_carbonlake_cache"
+
+#define REGION_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_"
 
 char *lake_default_server;
 
@@ -31,9 +36,19 @@ assign_cache_size(int size_mb, void *extra)
 	(void) cl_set_disk_cache(folder, (uint64) size_mb << 20);
 }
 
+/* Runs on the core's threads too, so it only reads flags. */
+static cl_host_state
+host_state(void)
+{
+	if (InterruptHoldoffCount == 0 && CritSectionCount == 0)
+		return CL_HOST_CANCELLABLE;
+	return ProcDiePending || QueryCancelPending ? CL_HOST_HELD_WITH_CANCEL_PENDING : CL_HOST_HELD;
+}
+
 void
 server_init(void)
 {
+	cl_set_host_state_check(host_state);
 	DefineCustomStringVariable("carbonlake.default_server",
 	                           "Server for tables on an object store that name none.", NULL,
 	                           &lake_default_server, "", PGC_SUSET, 0, NULL, NULL, NULL);
@@ -47,6 +62,32 @@ bool
 is_url(const char *location)
 {
 	return !is_absolute_path(location) && strstr(location, "://") != NULL;
+}
+
+static void
+omit_statement(void *unused)
+{
+	errhidestmt(true);
+	errhidecontext(true);
+}
+
+void
+hide_statement(ErrorContextCallback *context)
+{
+	*context = (ErrorContextCallback){error_context_stack, omit_statement};
+	error_context_stack = context;
+}
+
+const char *
+canonical_url(const char *url)
+{
+	ErrorContextCallback context;
+	const char *canonical;
+
+	hide_statement(&context);
+	lake_check(cl_canonical_url(lake_to_utf8(url), &canonical));
+	error_context_stack = context.previous;
+	return pstrdup(canonical);
 }
 
 static void
@@ -93,7 +134,11 @@ parse_option(DefElem *option, cl_server *server)
 			reject(option, "Valid values are \"AES256\", \"aws:kms\" and \"aws:kms:dsse\".");
 	}
 	else if (strcmp(name, "region") == 0)
+	{
 		server->region = value;
+		if (value[0] == '\0' || value[strspn(value, REGION_LETTERS)] != '\0')
+			reject(option, "A region has letters, digits, hyphens and underscores.");
+	}
 	else if (strcmp(name, "ca_file") == 0)
 		server->ca_file = value;
 	else if (strcmp(name, "kms_key_id") == 0)
@@ -163,13 +208,17 @@ has_mapping(Oid role, Oid server)
 	                             ObjectIdGetDatum(server));
 }
 
-const char *
-server_key(const ForeignServer *server, Oid role, const char *url)
+bool
+server_has_mapping(const ForeignServer *server, Oid role)
+{
+	return has_mapping(role, server->serverid) || has_mapping(InvalidOid, server->serverid);
+}
+
+static const char *
+register_server(const ForeignServer *server, Oid role, const char *url)
 {
 	const UserMapping *mapping =
-	    has_mapping(role, server->serverid) || has_mapping(InvalidOid, server->serverid)
-	        ? GetUserMapping(role, server->serverid)
-	        : NULL;
+	    server_has_mapping(server, role) ? GetUserMapping(role, server->serverid) : NULL;
 	cl_server settings =
 	    parse_options(list_concat_copy(server->options, mapping ? mapping->options : NIL));
 	Oid identity = mapping != NULL ? mapping->umid : server->serverid;
@@ -180,6 +229,30 @@ server_key(const ForeignServer *server, Oid role, const char *url)
 	settings.name = psprintf("%s.%u", lake_to_utf8(server->servername), identity);
 	settings.cache_scope =
 	    psprintf(UINT64_FORMAT ".%u.%u", GetSystemIdentifier(), MyDatabaseId, identity);
-	lake_check(cl_server_key(&settings, lake_to_utf8(url), &key));
+	lake_check(cl_server_key(&settings, url, &key));
 	return pstrdup(key);
+}
+
+/* Everyone may use the local server, so it must not send requests to AWS. */
+const char *
+server_key(const ForeignServer *server, Oid role, const char *location)
+{
+	if (!is_url(location))
+		return lake_to_utf8(location);
+	if (server == NULL || strcmp(server->servername, LOCAL_SERVER) == 0)
+		return canonical_url(location);
+	return register_server(server, role, canonical_url(location));
+}
+
+Oid
+table_owner(Oid relid)
+{
+	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
+	Oid owner;
+
+	if (!HeapTupleIsValid(tuple))
+		return InvalidOid;
+	owner = ((Form_pg_class) GETSTRUCT(tuple))->relowner;
+	ReleaseSysCache(tuple);
+	return owner;
 }

@@ -7,8 +7,8 @@
 #include <random>
 
 #include "core/base/error.h"
-#include "core/base/threads.h"
 #include "core/store/s3/errors.h"
+#include "core/store/s3/patience.h"
 #include "core/store/s3/signature.h"
 #include "core/store/s3/xml.h"
 
@@ -52,7 +52,7 @@ void CheckRange(const ByteRange& range, HttpResponse* response) {
           ? response->header("content-range").starts_with(Cat("bytes ", range.offset_bytes, '-'))
           : range.offset_bytes == 0;
   if (response->status / 100 != 2 || (placed && response->body.size() == range.size_bytes)) return;
-  *response = {.failure = "the store sent other bytes than those asked for", .sent = true};
+  *response = {.failure = "the store sent other bytes than those asked for"};
 }
 
 milliseconds Backoff(int attempts) {
@@ -139,12 +139,13 @@ class Call::State final : public Exchange {
     ++outcome.attempts;
     try {
       if (operation.range) CheckRange(*operation.range, &outcome.response);
-      if (IsTransient(outcome) && outcome.attempts < operation.address.server->max_attempts) {
-        outcome.ambiguous |= outcome.response.sent;
+      const bool transient = IsTransient(outcome);
+      if (transient && outcome.attempts < operation.address.server->max_attempts) {
         return Backoff(outcome.attempts);
       }
+      NoteStoreHealth(!transient);
     } catch (const std::bad_alloc&) {
-      outcome.response = {.failure = "out of memory", .sent = true};
+      outcome.response = {.failure = "out of memory"};
     }
     done = true;
     ended.notify_all();
@@ -171,10 +172,12 @@ Call::Call(Operation operation) : state_(std::make_shared<State>(std::move(opera
 Call::~Call() { state_->dropped = true; }
 
 const Outcome& Call::Wait() const {
-  if (state_->done) return state_->outcome;
   std::unique_lock lock(state_->mutex);
-  while (!state_->ended.wait_for(lock, kCancelPoll, [&] { return state_->done.load(); }))
-    CheckCancel();
+  if (state_->done) return state_->outcome;
+  const auto start = std::chrono::steady_clock::now();
+  do {
+    CheckPatience(start, state_->operation.address.server->stall_timeout);
+  } while (!state_->ended.wait_for(lock, kCancelPoll, [&] { return state_->done.load(); }));
   return state_->outcome;
 }
 

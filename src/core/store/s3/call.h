@@ -25,10 +25,11 @@ struct Operation {
 // The first attempt of `operation`, not yet signed. `path` and `query` get those parts of its URL.
 HttpRequest MakeRequest(const Operation& operation, std::string* path, std::string* query);
 
+// An earlier attempt may have taken effect, even if `attempts` is 1: libcurl itself repeats a
+// request whose kept-alive connection broke.
 struct Outcome {
   HttpResponse response;
   int attempts = 0;
-  bool ambiguous = false;  // An earlier attempt may have taken effect.
 
   // The <Code> of an error, which completing an upload may send under status 200.
   std::string error_code() const;
@@ -43,13 +44,14 @@ class Call {
   Call& operator=(const Call&) = delete;
   ~Call();
 
-  // Checks for cancellation while it waits. The result lasts as the call does.
+  // Throws as CheckPatience() does. The result lasts as the call does.
   const Outcome& Wait() const;
 
   // As Wait(), but throws unless the operation succeeded. `action` is a verb, such as "read".
   const HttpResponse& Require(std::string_view action) const;
 
-  // For cleaning up after a cancellation: waits a moment for the end, whatever the host says.
+  // For cleaning up after a failure or a cancel: waits a moment for the end, whatever the host
+  // says.
   void Finish() const;
 
   // Whether it has ended without success.

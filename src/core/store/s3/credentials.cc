@@ -38,8 +38,6 @@ Credentials ReadSection(const std::string& path, std::string_view section) {
   return found;
 }
 
-// The environment of a server process never changes, but its host may call setenv() on another
-// thread. So the first caller, which is the host's thread, takes a copy.
 struct Environment {
   Credentials credentials = {Variable("AWS_ACCESS_KEY_ID"), Variable("AWS_SECRET_ACCESS_KEY"),
                              Variable("AWS_SESSION_TOKEN")};
@@ -49,10 +47,17 @@ struct Environment {
   std::string config_file = Variable("AWS_CONFIG_FILE", Variable("HOME") + "/.aws/config");
 };
 
+const Environment& CapturedEnvironment() {
+  static const Environment& environment = *new Environment;
+  return environment;
+}
+
 }  // namespace
 
+void CaptureEnvironment() { CapturedEnvironment(); }
+
 Credentials EnvironmentCredentials() {
-  static const Environment& environment = *new Environment;
+  const Environment& environment = CapturedEnvironment();
   const std::string& profile = environment.profile;
   Credentials found = environment.credentials;
   if (found.access_key_id.empty()) found = ReadSection(environment.credentials_file, profile);

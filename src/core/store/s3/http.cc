@@ -54,10 +54,7 @@ class Transfer {
 
   HttpResponse Finish(CURLcode code) {
     long status = 0;
-    long request_bytes = 0;
     Curl().easy_getinfo(easy(), CURLINFO_RESPONSE_CODE, &status);
-    Curl().easy_getinfo(easy(), CURLINFO_REQUEST_SIZE, &request_bytes);
-    response_.sent = request_bytes > 0;
     if (code == CURLE_OK) {
       response_.status = static_cast<int>(status);
     } else if (response_.failure.empty()) {
@@ -98,7 +95,9 @@ class Transfer {
     Set(CURLOPT_WRITEDATA, this);
     Set(CURLOPT_HEADERFUNCTION, &Transfer::TakeHeader);
     Set(CURLOPT_HEADERDATA, this);
-    if (!request_.ca_file.empty()) Set(CURLOPT_CAINFO, request_.ca_file.c_str());
+    if (!request_.ca_file.empty()) {
+      Set(CURLOPT_CAINFO, request_.ca_file.c_str());
+    }
     if (request_.method == "HEAD") Set(CURLOPT_NOBODY, 1L);
     if (request_.body != nullptr) {
       Set(CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(request_.body->size()));
@@ -262,7 +261,7 @@ class HttpThread {
         Schedule(transfer.exchange(), *delay);
       }
     } catch (const std::bad_alloc&) {
-      exchange.Conclude({.failure = "out of memory", .permanent = true, .sent = true});
+      exchange.Conclude({.failure = "out of memory", .permanent = true});
     }
   }
 

@@ -30,7 +30,6 @@ struct HttpResponse {
 
   std::string failure;     // Why there is no status.
   bool permanent = false;  // The failure would recur, as with a bad certificate.
-  bool sent = false;       // The server may have seen the request.
 
   // Empty if it is missing.
   std::string header(const std::string& name) const;

@@ -136,9 +136,7 @@ class S3Store final : public ObjectStore {
     const Call put(ConditionalPut(Resolve(key), bytes));
     const Outcome& outcome = put.Wait();
     if (outcome.succeeded()) return true;
-    const bool taken = outcome.response.status == 412;
-    if (taken && !outcome.ambiguous) return false;
-    if (outcome.ambiguous || outcome.response.sent) {
+    if (const int status = outcome.response.status; status == 412 || status / 100 != 4) {
       if (const std::optional<ObjectInfo> object = Stat(key)) {
         return object->size_bytes == bytes.size() && ReadObject(*this, *object) == bytes;
       }
@@ -164,7 +162,8 @@ void CheckConditionalWrites(const std::string& folder) {
   static std::mutex mutex;
   static std::set<std::string> checked;
   const Address probe = Resolve(JoinKey(folder, kProbeName));
-  const std::string store = Cat(probe.server->endpoint, ' ', probe.bucket);
+  const std::string store =
+      Cat(probe.server->endpoint, ' ', probe.server->cache_scope, ' ', probe.bucket);
   const std::lock_guard lock(mutex);
   if (checked.contains(store)) return;
   // The probe stays, so the first of these is usually refused already.

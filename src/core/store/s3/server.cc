@@ -5,12 +5,11 @@
 #include <mutex>
 
 #include "core/base/error.h"
+#include "core/store/location.h"
 #include "core/store/s3/signature.h"
 
 namespace carbonlake::s3 {
 namespace {
-
-constexpr std::string_view kScheme = "s3://";
 
 struct Registry {
   std::mutex mutex;
@@ -36,10 +35,11 @@ bool Take(std::string_view& text, std::string_view prefix) {
 }
 
 // No message repeats the URL, in which a user may have put a password.
-std::string KeyOn(std::string_view encoded_name, std::string_view url) {
-  if (!Take(url, kScheme) && !Take(url, "s3a://")) {
-    throw Error(ErrorCode::kInvalidArgument,
-                "a location on an object store must start with s3:// or s3a://");
+std::string_view BucketAndPath(std::string_view url) {
+  if (!Take(url, kScheme) && !Take(url, "s3a://") && !Take(url, "s3n://")) {
+    throw Error(ErrorCode::kUnsupported,
+                Cat("locations that start with \"", UrlScheme(url), "://\" are not supported"), "",
+                "Give an absolute path on the server, or a URL that starts with s3://.");
   }
   // A bucket's name becomes part of a host's.
   if (!IsMadeOf(url.substr(0, url.find('/')), ".-_") || url.starts_with('.')) {
@@ -48,11 +48,13 @@ std::string KeyOn(std::string_view encoded_name, std::string_view url) {
                 "Credentials belong in a user mapping, and the host in the server's options.");
   }
   while (url.ends_with('/')) url.remove_suffix(1);
-  return Cat(kScheme, encoded_name, '@', url);
+  return url;
 }
 
+// What follows a colon belongs to confinement.h.
 std::string_view ServerName(std::string_view key) {
-  return key.substr(kScheme.size(), key.find('@') - kScheme.size());
+  key.remove_prefix(kScheme.size());
+  return key.substr(0, key.find_first_of(":@"));
 }
 
 }  // namespace
@@ -65,13 +67,19 @@ void CheckEndpoint(std::string_view endpoint) {
   }
 }
 
-std::string RegisterServer(std::string_view name, Server server, std::string_view url) {
-  if (!server.endpoint.empty()) CheckEndpoint(server.endpoint);
-  if (!IsMadeOf(server.region, "-_")) {
-    throw Error(ErrorCode::kInvalidArgument, Cat("invalid region \"", server.region, '"'));
+std::string CanonicalUrl(std::string_view url) {
+  const std::string path = Cat(BucketAndPath(url), '/');
+  // Stores and proxies disagree on what these mean.
+  for (const std::string_view part : {"//", "/./", "/../"}) {
+    if (path.find(part) == std::string::npos) continue;
+    throw Error(ErrorCode::kInvalidArgument, Cat("the URL's path holds \"", part, '"'));
   }
+  return Cat(kScheme, BucketAndPath(url));
+}
+
+std::string RegisterServer(std::string_view name, Server server, std::string_view url) {
   const std::string encoded_name = UriEncode(name, false);
-  std::string key = KeyOn(encoded_name, url);
+  std::string key = Cat(kScheme, encoded_name, '@', BucketAndPath(url));
   const std::lock_guard lock(Servers().mutex);
   Servers().servers[encoded_name] = std::make_shared<const Server>(std::move(server));
   return key;
@@ -82,7 +90,11 @@ bool IsKey(std::string_view key) {
 }
 
 std::string KeyBeside(std::string_view neighbour, std::string_view url) {
-  return KeyOn(ServerName(neighbour), url);
+  return Cat(neighbour.substr(0, neighbour.find('@') + 1), BucketAndPath(url));
+}
+
+std::string_view BucketKey(std::string_view key) {
+  return key.substr(0, key.find('/', kScheme.size()));
 }
 
 std::string PublicUrl(std::string_view key) { return Cat(kScheme, key.substr(key.find('@') + 1)); }
@@ -91,7 +103,9 @@ Address Resolve(std::string_view key) {
   const std::lock_guard lock(Servers().mutex);
   const auto found = IsKey(key) ? Servers().servers.find(ServerName(key)) : Servers().servers.end();
   if (found == Servers().servers.end()) {
-    throw Error(ErrorCode::kInvalidArgument, "a location on an object store needs a server");
+    throw Error(ErrorCode::kInvalidArgument, "a location on an object store needs a server", "",
+                "Make one with CREATE SERVER, and name it with \"server\" or in setting "
+                "carbonlake.default_server.");
   }
   const size_t at = key.find('@');
   const size_t slash = std::min(key.find('/', at), key.size());

@@ -11,9 +11,11 @@
 
 namespace carbonlake::s3 {
 
+inline constexpr std::string_view kScheme = "s3://";
+
 struct Server {
   std::string endpoint;  // A scheme, a host and maybe a port. Empty for AWS's, by region.
-  std::string region;
+  std::string region;    // Fit to be part of a host's name.
   bool path_style = false;
   std::string ca_file;
   std::string encryption;  // The x-amz-server-side-encryption of new objects, if any.
@@ -29,6 +31,9 @@ struct Server {
 // Throws unless `endpoint` has the form above.
 void CheckEndpoint(std::string_view endpoint);
 
+// A user's s3:// or s3a:// URL as s3://, without a final slash. Throws if it is not valid.
+std::string CanonicalUrl(std::string_view url);
+
 // Defines a server, or replaces it for later requests. Returns the key of `url`, a user's s3:// or
 // s3a:// URL, on that server. Thread-safe.
 std::string RegisterServer(std::string_view name, Server server, std::string_view url);
@@ -37,6 +42,9 @@ bool IsKey(std::string_view key);
 
 // The key of `url` on the server that `neighbour`, another key, is on.
 std::string KeyBeside(std::string_view neighbour, std::string_view url);
+
+// The start of a key, which names its bucket.
+std::string_view BucketKey(std::string_view key);
 
 // A key as a URL that other programs read.
 std::string PublicUrl(std::string_view key);

@@ -25,10 +25,6 @@ class Upload final : public ObjectWriter {
     in_flight_.clear();
     if (upload_id_.empty()) return;
     try {
-      // A store that has just failed gets one more request, not a series.
-      auto once = std::make_shared<Server>(*address_.server);
-      once->max_attempts = 1;
-      address_.server = std::move(once);
       Call({.method = "DELETE", .address = address_, .query = {{"uploadId", upload_id_}}}).Finish();
     } catch (const std::exception&) {
       // The parts stay, unseen, until the bucket's lifecycle rule removes them.
@@ -99,7 +95,7 @@ class Upload final : public ObjectWriter {
     // If the reply to an earlier attempt was lost, the upload is gone and the object is there.
     const Outcome& outcome = call.Wait();
     const bool landed =
-        outcome.ambiguous && outcome.error_code() == "NoSuchUpload" &&
+        outcome.error_code() == "NoSuchUpload" &&
         Call({.method = "HEAD", .address = address_}).Wait().response.header("content-length") ==
             Cat(size_bytes_);
     if (!landed) call.Require("write");
