@@ -3,9 +3,15 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
+import shutil
 import socket
+import ssl
 import subprocess
+import urllib.error
+import urllib.request
+import uuid
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +19,9 @@ from pathlib import Path
 import pyarrow.fs
 
 from harness.cluster import wait_until
+
+# Without this, the AWS SDK in pyarrow may ask the metadata service for a region.
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 
 HOST = "127.0.0.1"
 REGION = "eu-test-1"
@@ -25,11 +34,11 @@ class Endpoint:
     """Where a store is reached, with explicit credentials for every kind of client."""
 
     port: int
-    scheme: str = "http"
+    certificate: str | None = None  # The file that its TLS is checked against, if it has TLS.
 
     @property
     def url(self) -> str:
-        return f"{self.scheme}://{HOST}:{self.port}"
+        return f"{'https' if self.certificate else 'http'}://{HOST}:{self.port}"
 
     def create_server(self, name: str, **options: object) -> str:
         """SQL for a foreign server, and a user mapping for everyone."""
@@ -52,9 +61,11 @@ class Endpoint:
             "aws_conditional_put": "etag",
         }
 
+    @functools.cache  # noqa: B019
     def filesystem(self) -> pyarrow.fs.S3FileSystem:
         return pyarrow.fs.S3FileSystem(
             endpoint_override=self.url,
+            tls_ca_file_path=self.certificate,
             region=REGION,
             access_key=ACCESS_KEY,
             secret_key=SECRET_KEY,
@@ -62,14 +73,72 @@ class Endpoint:
         )
 
 
+@dataclass(frozen=True)
+class Bucket:
+    endpoint: Endpoint
+    name: str
+
+    @classmethod
+    def create(cls, endpoint: Endpoint) -> Bucket:
+        bucket = cls(endpoint, f"test-{uuid.uuid4().hex[:12]}")
+        endpoint.filesystem().create_dir(bucket.name)
+        return bucket
+
+    @property
+    def url(self) -> str:
+        return f"s3://{self.name}"
+
+    def storage_options(self) -> dict[str, str]:
+        return self.endpoint.storage_options()
+
+    def keys(self, folder: str = "") -> list[str]:
+        """The objects below a folder, relative to the bucket, in order."""
+        selector = pyarrow.fs.FileSelector(
+            f"{self.name}/{folder}", recursive=True, allow_not_found=True
+        )
+        found = self.endpoint.filesystem().get_file_info(selector)
+        return sorted(info.path.partition("/")[2] for info in found if info.is_file)
+
+    def get(self, key: str) -> bytes:
+        path = f"{self.name}/{key}"
+        with self.endpoint.filesystem().open_input_stream(path, compression=None) as stream:
+            return bytes(stream.read())
+
+    def put(self, key: str, data: bytes) -> None:
+        path = f"{self.name}/{key}"
+        with self.endpoint.filesystem().open_output_stream(path, compression=None) as stream:
+            stream.write(data)
+
+    def upload(self, source: Path, folder: str) -> str:
+        """Copies a local folder's files, and returns the URL of the copy."""
+        for file in source.rglob("*"):
+            if file.is_file():
+                self.put(f"{folder}/{file.relative_to(source)}", file.read_bytes())
+        return f"{self.url}/{folder}"
+
+
+def minio_program() -> Path:
+    """$CARBONLAKE_MINIO, which ./dev sets, or else the program on PATH."""
+    if found := os.environ.get("CARBONLAKE_MINIO") or shutil.which("minio"):
+        return Path(found)
+    raise RuntimeError("minio is not on PATH, and CARBONLAKE_MINIO is not set")
+
+
 def free_port() -> int:
     with socket.create_server((HOST, 0)) as probe:
         return int(probe.getsockname()[1])
 
 
-def is_listening(port: int) -> bool:
-    with socket.socket() as probe:
-        return probe.connect_ex((HOST, port)) == 0
+def is_ready(endpoint: Endpoint) -> bool:
+    context = ssl.create_default_context(cafile=endpoint.certificate)
+    opener = urllib.request.build_opener(
+        urllib.request.ProxyHandler({}), urllib.request.HTTPSHandler(context=context)
+    )
+    try:
+        opener.open(f"{endpoint.url}/minio/health/cluster").close()
+    except (urllib.error.URLError, ConnectionError):
+        return False
+    return True
 
 
 @contextlib.contextmanager
@@ -78,6 +147,8 @@ def run_minio(
 ) -> Iterator[Endpoint]:
     """Keeps its files in `root`. It serves TLS if `root`/certs has public.crt and private.key."""
     port = free_port()
+    certificate = root / "certs/public.crt"
+    endpoint = Endpoint(port, str(certificate) if certificate.exists() else None)
     environment = {
         "PATH": os.defpath,
         "HOME": str(root),
@@ -99,11 +170,11 @@ def run_minio(
     def started() -> bool:
         if server.poll() is not None:
             raise RuntimeError(f"MinIO did not start:\n{log_path.read_text()}")
-        return is_listening(port)
+        return is_ready(endpoint)
 
     try:
-        wait_until(started, "MinIO to listen")
-        yield Endpoint(port, "https" if (root / "certs/public.crt").exists() else "http")
+        wait_until(started, "MinIO to be ready")
+        yield endpoint
     finally:
         server.kill()
         server.wait()

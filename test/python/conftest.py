@@ -27,6 +27,8 @@ import pytest
 
 from harness.account import make_shared_folder, server_account
 from harness.cluster import Cluster
+from harness.minio import Bucket, minio_program, run_minio
+from harness.proxy import run_proxy
 from harness.session import Session
 from tools import CONFORMANCE
 
@@ -150,6 +152,26 @@ def module_folder():
     """Like `folder`, but shared by a file's tests."""
     with shared_folder() as path:
         yield path
+
+
+@pytest.fixture(scope="session")
+def minio(tmp_path_factory):
+    """The Endpoint of the MinIO that tests share. `minio.create_server("lake")` gives SQL for it."""
+    with run_minio(minio_program(), tmp_path_factory.mktemp("minio")) as endpoint:
+        yield endpoint
+
+
+@pytest.fixture
+def bucket(minio):
+    """A new Bucket in `minio`."""
+    return Bucket.create(minio)
+
+
+@pytest.fixture
+def proxy(minio):
+    """A Proxy in front of `minio`. A foreign server for `proxy.endpoint` goes through it."""
+    with run_proxy(minio) as running:
+        yield running
 
 
 @pytest.fixture(scope="session")

@@ -7,11 +7,26 @@ create_trino() {
   conda_create "$1" trino-server
 }
 
+create_minio() {
+  conda_client >/dev/null || fail "MinIO comes from conda-forge, which needs micromamba or conda" \
+    "Or set CARBONLAKE_MINIO to a minio program."
+  say "installing MinIO into $1"
+  conda_create "$1" minio-server
+}
+
 create_pgbouncer() { unpack_debian "$1" pgbouncer; }
 
 # Prints the folder of a program, after installing it if it is missing.
 fetch_program() {
-  [[ $1 == trino || $1 == pgbouncer ]] || fail "there is no program named '$1': use trino or pgbouncer"
+  [[ $1 =~ ^(minio|trino|pgbouncer)$ ]] ||
+    fail "there is no program named '$1': use minio, trino or pgbouncer"
   cached "$CACHE/$1" "create_$1"
   echo "$CACHE/$1"
+}
+
+# Sets CARBONLAKE_MINIO, unless the user has.
+require_minio() {
+  [[ -z ${CARBONLAKE_MINIO:-} ]] || return 0
+  cached "$CACHE/minio" create_minio
+  export CARBONLAKE_MINIO=$CACHE/minio/bin/minio
 }

@@ -80,6 +80,11 @@ class ObjectStore {
   virtual std::vector<ObjectInfo> List(const std::string& folder, bool recursive,
                                        const std::string& start_after) = 0;
 
+  // What lies directly in `folder`, as List() gives it; or nothing, if that takes several requests.
+  virtual std::optional<std::vector<ObjectInfo>> ListIfShort(const std::string& folder) {
+    return List(folder, /*recursive=*/false, "");
+  }
+
   // What lies directly in `folder`, in name order. Cheaper than List(), as it asks nothing about
   // each object. Nothing if there is no such folder.
   virtual std::optional<std::vector<FolderEntry>> Children(const std::string& folder);

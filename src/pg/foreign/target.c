@@ -80,6 +80,7 @@ add_target(Relation relation, const cl_snapshot *base)
 	target->address = resolve_address(table_address(relation));
 	target->folder = target->address.key;
 	target->name = pstrdup(RelationGetRelationName(relation));
+	target->relid = RelationGetRelid(relation);
 	target->opened = GetCurrentSubTransactionId();
 	target->base = keep_snapshot(base);
 	target->schema = cl_snapshot_schema(target->base);
@@ -158,6 +159,11 @@ check_may_write(Relation relation, TableAddress address)
 		refuse_write(relation, ERRCODE_INSUFFICIENT_PRIVILEGE,
 		             "Its owner lacks the privileges of pg_write_server_files.",
 		             "Give the table to a role that has them, and grant its use to others.");
+}
+
+static void
+check_isolation(Relation relation)
+{
 	if (IsolationIsSerializable())
 		refuse_write(relation, ERRCODE_FEATURE_NOT_SUPPORTED,
 		             "A Delta log does not record who read it, so SERIALIZABLE could not hold.",
@@ -181,6 +187,18 @@ read_rules(Relation relation, const cl_snapshot *snapshot, int uses)
 		    relation, ERRCODE_FEATURE_NOT_SUPPORTED,
 		    "Writer feature \"carbonlakeManaged\" marks it as some database's native table.",
 		    "Write to that table, or hand it over with carbonlake.release().");
+	return rules;
+}
+
+cl_write_rules
+target_check_writable(Relation relation, const cl_snapshot *snapshot, int uses)
+{
+	TableAddress address = table_address(relation);
+	cl_write_rules rules;
+
+	check_may_write(relation, address);
+	rules = read_rules(relation, snapshot, uses);
+	lake_check(cl_folder_check_writable(address.key));
 	return rules;
 }
 
@@ -209,14 +227,11 @@ target_open(Relation relation, int uses)
 	MemoryContext previous;
 	cl_write_rules rules;
 
-	check_may_write(relation, address);
+	check_isolation(relation);
 	snapshot = open_statement_snapshot(address);
-	rules = read_rules(relation, snapshot, uses);
+	rules = target_check_writable(relation, snapshot, uses);
 	if (target == NULL)
-	{
-		lake_check(cl_folder_check_writable(address.key));
 		target = add_target(relation, snapshot);
-	}
 	target_check_suits(target, snapshot);
 
 	previous = MemoryContextSwitchTo(writes_context());

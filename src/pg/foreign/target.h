@@ -14,6 +14,7 @@ typedef struct Target
 	TableAddress address; /* Its identity has links resolved. */
 	const char *folder;   /* The address's key. */
 	const char *name;     /* Of the foreign table that first wrote to it. */
+	Oid relid;            /* Of the same. */
 	SubTransactionId opened;
 
 	/*
@@ -38,6 +39,13 @@ typedef enum TargetUse
 	TARGET_ADD = 1,
 	TARGET_REMOVE = 2
 } TargetUse;
+
+/*
+ * Raises an error unless the table's options, its owner and `snapshot` allow these uses. Asks
+ * nothing of the transaction's isolation level.
+ */
+extern cl_write_rules target_check_writable(Relation relation, const cl_snapshot *snapshot,
+                                            int uses);
 
 /* Readies the table for a statement with these uses, or raises an error that says why not. */
 extern Target *target_open(Relation relation, int uses);

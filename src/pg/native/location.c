@@ -7,13 +7,8 @@
 #include "catalog/pg_authid.h"
 #include "common/hashfn.h"
 #include "miscadmin.h"
-#include "replication/slot.h"
-#include "replication/walsender.h"
-#include "replication/walsender_private.h"
 #include "storage/fd.h"
 #include "storage/lock.h"
-#include "storage/proc.h"
-#include "storage/procarray.h"
 #include "utils/acl.h"
 #include "utils/lsyscache.h"
 
@@ -23,7 +18,10 @@
 #include "pg/lake.h"
 #include "pg/native/location.h"
 #include "pg/native/options.h"
+#include "pg/ownership/sweep.h"
 #include "pg/store/server.h"
+#include "pg/wal/copies.h"
+#include "pg/wal/wal.h"
 
 /* Leaves room for the names of data and log files. */
 #define MAX_LOCATION_BYTES (MAXPGPATH - 200)
@@ -214,6 +212,7 @@ static void
 create_default(NativeTable *table, List **made)
 {
 	const char *root = "carbonlake";
+	const char *name = table->uuid_text;
 
 	if (lake_default_location[0] != '\0')
 	{
@@ -224,8 +223,13 @@ create_default(NativeTable *table, List **made)
 			           lake_default_location));
 		root = make_location(lake_default_location, NULL);
 	}
+
+	/* A base backup takes only short paths, so there the name is the UUID's last two groups. */
+	if (table->server == NULL && !is_absolute_path(root))
+		name += strlen("00000000-0000-0000-");
+	sweep_once();
 	table->default_location = true;
-	catalog_set_location(table, psprintf("%s/%u/%s", root, MyDatabaseId, table->uuid_text));
+	catalog_set_location(table, psprintf("%s/%u/%s", root, MyDatabaseId, name));
 	if (table->server != NULL)
 		return;
 	make_directories(parent_of(table->address), NULL);
@@ -264,7 +268,7 @@ remove_folder(const NativeTable *table)
 	cl_status status;
 
 	if (table->server == NULL)
-		(void) rmtree(table->address, true);
+		wal_remove_folder(table->address);
 	else if ((status = cl_folder_remove(table->path)) != CL_OK)
 		lake_report(WARNING, status);
 }
@@ -326,62 +330,9 @@ location_check_exists(const NativeTable *table)
 	            : 0);
 }
 
-static bool
-has_physical_slot(void)
-{
-	bool found = false;
-
-	if (max_replication_slots == 0)
-		return false;
-	LWLockAcquire(ReplicationSlotControlLock, LW_SHARED);
-	for (int i = 0; i < max_replication_slots && !found; i++)
-	{
-		const ReplicationSlot *slot = &ReplicationSlotCtl->replication_slots[i];
-
-		found = slot->in_use && SlotIsPhysical(slot);
-	}
-	LWLockRelease(ReplicationSlotControlLock);
-	return found;
-}
-
-/* Only logical senders connect to a database. */
-static bool
-has_physical_sender(void)
-{
-	for (int i = 0; i < max_wal_senders; i++)
-	{
-		WalSnd *sender = &WalSndCtl->walsnds[i];
-		const PGPROC *process;
-		pid_t pid;
-
-		SpinLockAcquire(&sender->mutex);
-		pid = sender->pid;
-		SpinLockRelease(&sender->mutex);
-		process = BackendPidGetProc(pid);
-		if (process != NULL && !OidIsValid(process->databaseId))
-			return true;
-	}
-	return false;
-}
-
-/* A sign that someone relies on WAL to copy the data directory, or NULL. */
-static const char *
-sign_of_replication(void)
-{
-	if (XLogArchivingActive())
-		return "WAL archiving is on";
-	if (has_physical_slot())
-		return "a physical replication slot exists";
-	if (has_physical_sender())
-		return "a standby or a base backup is connected";
-	return NULL;
-}
-
 void
 location_check_writable(const NativeTable *table)
 {
-	const char *sign = location_in_data_directory(table) ? sign_of_replication() : NULL;
-
 	location_check_not_cloned(table);
 	if (!location_is_owned(table))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
@@ -392,14 +343,7 @@ location_check_writable(const NativeTable *table)
 		                  table->owner.system_identifier, table->owner.timeline),
 		        errhint("The table is still readable. Once the other server has stopped, call "
 		                "carbonlake.reclaim()."));
-	if (sign != NULL)
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-		        errmsg("cannot write to lake table \"%s\" in the data directory while %s",
-		               get_rel_name(table->relid), sign),
-		        errdetail("Its files are not written to WAL, so standbys and recovered backups "
-		                  "would lack them."),
-		        errhint("Keep the table on storage of its own, with option \"location\" or setting "
-		                "carbonlake.default_location."));
+	copies_check_writable(table);
 	location_check_exists(table);
 	lake_check(cl_folder_check_writable(table->path));
 }

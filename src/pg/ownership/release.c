@@ -67,6 +67,7 @@ static void
 check_releasable(Relation relation, int64 newest)
 {
 	const char *feature = native_only_feature(relation);
+	const TableChanges *changes = changes_find(RelationGetRelid(relation));
 
 	CheckTableNotInUse(relation, "release");
 	if (feature != NULL)
@@ -74,7 +75,7 @@ check_releasable(Relation relation, int64 newest)
 		        errmsg("cannot release lake table \"%s\"", RelationGetRelationName(relation)),
 		        errdetail("A foreign table cannot %s.", feature));
 	if (newest == NO_VERSION || claim_is_pending(RelationGetRelid(relation)) ||
-	    !writes_are_empty(changes_writes(relation)))
+	    (changes != NULL && changes_exist(changes)))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
 		        errmsg("cannot release lake table \"%s\", which this transaction has changed",
 		               RelationGetRelationName(relation)),

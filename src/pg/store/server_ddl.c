@@ -3,6 +3,7 @@
 
 #include "access/relation.h"
 #include "commands/event_trigger.h"
+#include "utils/lsyscache.h"
 #include "utils/rel.h"
 
 #include "pg/foreign/foreign.h"

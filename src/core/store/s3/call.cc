@@ -47,11 +47,18 @@ bool IsTransient(const Outcome& outcome) {
 
 // A store may answer a range that is the whole object with status 200.
 void CheckRange(const ByteRange& range, HttpResponse* response) {
+  if (response->status / 100 != 2) return;
+  const bool partial = response->status == 206;
+  const std::string given = response->header("content-range");
   const bool placed =
-      response->status == 206
-          ? response->header("content-range").starts_with(Cat("bytes ", range.offset_bytes, '-'))
-          : range.offset_bytes == 0;
-  if (response->status / 100 != 2 || (placed && response->body.size() == range.size_bytes)) return;
+      partial ? given.starts_with(Cat("bytes ", range.offset_bytes, '-')) : range.offset_bytes == 0;
+  if (placed && response->body.size() == range.size_bytes) return;
+  // A store cuts a range at the object's end, and would do so again.
+  const uint64_t end_bytes = range.offset_bytes + response->body.size();
+  if (placed && partial && given.ends_with(Cat('/', end_bytes))) {
+    *response = {.status = 416, .body = "<Error><Code>InvalidRange</Code></Error>"};
+    return;
+  }
   *response = {.failure = "the store sent other bytes than those asked for"};
 }
 
@@ -190,6 +197,8 @@ void Call::Finish() const {
   std::unique_lock lock(state_->mutex);
   state_->ended.wait_for(lock, kCleanUpWait, [&] { return state_->done.load(); });
 }
+
+bool Call::done() const { return state_->done; }
 
 bool Call::failed() const { return state_->done && !state_->outcome.succeeded(); }
 

@@ -54,6 +54,9 @@ class Call {
   // says.
   void Finish() const;
 
+  // Whether Wait() would return at once.
+  bool done() const;
+
   // Whether it has ended without success.
   bool failed() const;
 

@@ -27,8 +27,10 @@ Operation ConditionalPut(const Address& address, std::string_view bytes) {
   return put;
 }
 
-// Keys are relative to the bucket. Each list is in the store's own order.
-ListPage ListAll(Address folder, bool recursive, const std::string& start_after) {
+// Keys are relative to the bucket. Each list is in the store's own order. The result has a token
+// only if pages are left.
+ListPage ListPages(Address folder, bool recursive, const std::string& start_after,
+                   size_t max_pages = SIZE_MAX) {
   if (!folder.path.empty() && !folder.path.ends_with('/')) folder.path += '/';
   Operation list{.method = "GET",
                  .address = folder,
@@ -37,10 +39,9 @@ ListPage ListAll(Address folder, bool recursive, const std::string& start_after)
   if (!recursive) list.query["delimiter"] = "/";
   if (!start_after.empty()) list.query["start-after"] = start_after;
   ListPage all;
-  std::optional<std::string> token;
-  for (;;) {
+  for (size_t pages = 1;; ++pages) {
     std::optional<ListPage> page = ParseListPage(Call(list).Require("list").body);
-    if (!page || (page->next_token && page->next_token == token)) {
+    if (!page || (page->next_token && page->next_token == all.next_token)) {
       throw Error(ErrorCode::kIo,
                   Cat("could not list \"", folder.url(), "\": the response is not a listing"), "",
                   "Check the server's options \"endpoint\" and \"url_style\".");
@@ -54,10 +55,21 @@ ListPage ListAll(Address folder, bool recursive, const std::string& start_after)
                  [&](const std::string& name) {
                    return name.starts_with(folder.path) && name.size() > folder.path.size() + 1;
                  });
-    if (!page->next_token) return all;
-    token = page->next_token;
-    list.query["continuation-token"] = *token;
+    all.next_token = page->next_token;
+    if (!all.next_token || pages == max_pages) return all;
+    list.query["continuation-token"] = *all.next_token;
   }
+}
+
+std::vector<ObjectInfo> InKeyOrder(const Address& folder, std::vector<ObjectInfo> objects) {
+  for (ObjectInfo& object : objects) {
+    object.key.insert(0, folder.root);
+    object.version = Quoted(object.version);
+  }
+  // Directory buckets list in no order.
+  std::sort(objects.begin(), objects.end(),
+            [](const ObjectInfo& a, const ObjectInfo& b) { return a.key < b.key; });
+  return objects;
 }
 
 class S3Store final : public ObjectStore {
@@ -100,21 +112,20 @@ class S3Store final : public ObjectStore {
   std::vector<ObjectInfo> List(const std::string& folder, bool recursive,
                                const std::string& start_after) override {
     const Address address = Resolve(folder);
-    std::vector<ObjectInfo> objects =
-        ListAll(address, recursive, start_after.empty() ? "" : Resolve(start_after).path).objects;
-    for (ObjectInfo& object : objects) {
-      object.key.insert(0, address.root);
-      object.version = Quoted(object.version);
-    }
-    // Directory buckets list in no order.
-    std::sort(objects.begin(), objects.end(),
-              [](const ObjectInfo& a, const ObjectInfo& b) { return a.key < b.key; });
-    return objects;
+    const std::string after = start_after.empty() ? "" : Resolve(start_after).path;
+    return InKeyOrder(address, ListPages(address, recursive, after).objects);
+  }
+
+  std::optional<std::vector<ObjectInfo>> ListIfShort(const std::string& folder) override {
+    const Address address = Resolve(folder);
+    ListPage first = ListPages(address, /*recursive=*/false, "", /*max_pages=*/1);
+    if (first.next_token) return std::nullopt;
+    return InKeyOrder(address, std::move(first.objects));
   }
 
   std::optional<std::vector<FolderEntry>> Children(const std::string& folder) override {
     const Address address = Resolve(JoinKey(folder, ""));
-    const ListPage all = ListAll(address, false, "");
+    const ListPage all = ListPages(address, false, "");
     const size_t prefix_bytes = address.path.size();
     std::vector<FolderEntry> entries;
     for (const ObjectInfo& object : all.objects)
