@@ -216,6 +216,23 @@ void PreaggregateFiles::Save(const std::string& path, Stamp stamp, const Batches
   }
 }
 
+void SweepPreaggregateFolder(const std::string& folder, const Source& source) {
+  const auto entries = LocalStore()->Children(folder);
+  if (!entries) return;
+  std::unordered_set<std::string> live;
+  for (const auto& set : source.files) {
+    for (size_t file = 0; file < set->size(); ++file) {
+      CheckCancel();
+      live.insert(HashText(set->Locate(file).key));
+    }
+  }
+  for (const FolderEntry& entry : *entries) {
+    // A hidden file is one that is being written.
+    if (entry.name.starts_with('.') || live.contains(entry.name.substr(0, kHashDigits))) continue;
+    LocalStore()->Delete(JoinKey(folder, entry.name));
+  }
+}
+
 void PreaggregateFiles::Sweep() const {
   if (!saved_) return;
   try {
@@ -223,18 +240,7 @@ void PreaggregateFiles::Sweep() const {
     size_t num_files = 0;
     for (const auto& set : scan_.source.files) num_files += set->size();
     if (!entries || entries->size() <= num_files + num_files / 2) return;
-    std::unordered_set<std::string> live;
-    for (const auto& set : scan_.source.files) {
-      for (size_t file = 0; file < set->size(); ++file) {
-        CheckCancel();
-        live.insert(HashText(set->Locate(file).key));
-      }
-    }
-    for (const FolderEntry& entry : *entries) {
-      // A hidden file is one that is being written.
-      if (entry.name.starts_with('.') || live.contains(entry.name.substr(0, kHashDigits))) continue;
-      LocalStore()->Delete(JoinKey(stored_.folder, entry.name));
-    }
+    SweepPreaggregateFolder(stored_.folder, scan_.source);
   } catch (const Error& error) {
     if (error.code() == ErrorCode::kCancelled) throw;
     Warn(error.message());

@@ -15,6 +15,9 @@
 
 namespace carbonlake::exec {
 
+// Removes from a pre-aggregate's folder the groups of data files that `source` lacks.
+void SweepPreaggregateFolder(const std::string& folder, const Source& source);
+
 // Thread-safe.
 class PreaggregateFiles {
  public:
