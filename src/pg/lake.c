@@ -3,6 +3,7 @@
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
 
+#include "carbonlake/store.h"
 #include "pg/lake.h"
 
 typedef struct HandleOwner
@@ -44,9 +45,11 @@ char *
 lake_printable(const char *message)
 {
 	char *copy = pstrdup(message);
-	int size = (int) strlen(copy);
 	bool utf8 = GetDatabaseEncoding() == PG_UTF8;
+	int size;
 
+	cl_plain_keys(copy);
+	size = (int) strlen(copy);
 	for (int i = 0; i < size; i++)
 	{
 		int valid = utf8 ? pg_encoding_verifymbchar(PG_UTF8, copy + i, size - i) : -1;

@@ -11,7 +11,10 @@ extern bool lake_enable_indexes;
 /* Passes on the core's warnings, and raises its error if `status` is one. */
 extern void lake_check(cl_status status);
 
-/* A copy of the core's text, with a question mark for each byte that may be invalid here. */
+/*
+ * A copy of the core's text, with plain paths and URLs for its keys, and a question mark for each
+ * byte that may be invalid here.
+ */
 extern char *lake_printable(const char *message);
 
 /* Reports the core's latest error at `elevel`. */

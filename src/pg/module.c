@@ -13,6 +13,7 @@
 #include "pg/maintenance/worker.h"
 #include "pg/preaggregate/preaggregate.h"
 #include "pg/relation.h"
+#include "pg/store/server.h"
 #include "pg/threads.h"
 
 PG_MODULE_MAGIC;
@@ -86,6 +87,7 @@ _PG_init(void)
 	    psprintf("%s/base/%s/%s", DataDir, PG_TEMP_FILES_DIR, PG_TEMP_FILE_PREFIX),
 	    spill_limit_bytes));
 	threads_init();
+	server_init();
 	native_init();
 	foreign_init();
 	planner_init();

@@ -2,7 +2,6 @@
 #include "postgres.h"
 
 #include "catalog/pg_class.h"
-#include "commands/defrem.h"
 #include "foreign/foreign.h"
 #include "funcapi.h"
 #include "miscadmin.h"
@@ -11,6 +10,7 @@
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
+#include "pg/foreign/foreign.h"
 #include "pg/lake.h"
 #include "pg/native/catalog.h"
 
@@ -72,7 +72,7 @@ describe_native(Oid relid, Description *row)
 	if (table->owner.database != MyDatabaseId)
 		return true;
 	visible = catalog_find_version(table, GetActiveSnapshot(), NULL);
-	set_column(row, LOCATION, CStringGetTextDatum(lake_from_utf8(table->path)));
+	set_column(row, LOCATION, CStringGetTextDatum(lake_from_utf8(table->address)));
 	set_totals(row, &(cl_snapshot_info){.version = visible.version,
 	                                    .num_rows = visible.num_rows,
 	                                    .num_rows_exact = true,
@@ -81,35 +81,21 @@ describe_native(Oid relid, Description *row)
 	return true;
 }
 
-static const char *
-find_option(List *options, const char *name)
-{
-	ListCell *cell;
-
-	foreach (cell, options)
-	{
-		if (strcmp(lfirst_node(DefElem, cell)->defname, name) == 0)
-			return defGetString(lfirst_node(DefElem, cell));
-	}
-	return NULL;
-}
-
 /* A table that cannot be opened has only its location. A query on it tells why. */
 static bool
 describe_foreign(Oid relid, Description *row)
 {
 	const ForeignTable *table = GetForeignTable(relid);
 	const char *wrapper = GetForeignDataWrapper(GetForeignServer(table->serverid)->fdwid)->fdwname;
-	const char *location = find_option(table->options, "location");
-	const char *version = find_option(table->options, "version");
 	cl_snapshot **snapshot = LAKE_OWNER(cl_snapshot, CurrentMemoryContext);
 	cl_snapshot_info info;
+	TableAddress address;
 
-	if (strcmp(wrapper, "carbonlake") != 0 || location == NULL)
+	if (strcmp(wrapper, "carbonlake") != 0)
 		return false;
-	set_column(row, LOCATION, CStringGetTextDatum(location));
-	if (cl_snapshot_open(lake_to_utf8(location), version ? strtoi64(version, NULL, 10) : -1,
-	                     snapshot) == CL_OK &&
+	address = foreign_address(relid);
+	set_column(row, LOCATION, CStringGetTextDatum(address.location));
+	if (cl_snapshot_open(address.key, address.version, snapshot) == CL_OK &&
 	    cl_snapshot_describe(*snapshot, &info) == CL_OK)
 		set_totals(row, &info);
 	CHECK_FOR_INTERRUPTS();
