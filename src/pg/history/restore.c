@@ -24,6 +24,7 @@
 #include "pg/history/version.h"
 #include "pg/lake.h"
 #include "pg/native/changes.h"
+#include "pg/native/source.h"
 
 PG_FUNCTION_INFO_V1(carbonlake_restore);
 
@@ -153,6 +154,25 @@ check_constraints(Relation relation, const LakeSource *restored)
 	}
 }
 
+/* Any other column that is newer than the version can be NULL. */
+static void
+check_generated_columns(Relation relation, const cl_snapshot *past, const cl_schema *schema)
+{
+	const int *fields = source_map_fields(relation, schema);
+
+	for (int i = 0; i < RelationGetNumberOfAttributes(relation); i++)
+	{
+		Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(relation), i);
+
+		if (fields[i] >= 0 && attribute->attgenerated == ATTRIBUTE_GENERATED_STORED &&
+		    !source_had_column(past, &schema->fields[fields[i]]))
+			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			        errmsg("cannot restore a version from before generated column \"%s\"",
+			               NameStr(attribute->attname)),
+			        errhint("Drop the column first, and add it again afterwards."));
+	}
+}
+
 static Relation
 open_target(Oid relid)
 {
@@ -165,6 +185,10 @@ open_target(Oid relid)
 	/* A native table's final lock comes first, as two who raised a weaker one would deadlock. */
 	relation = relation_open(relid, catalog_is_native(relid) ? ExclusiveLock : RowExclusiveLock);
 	version_check_table(relation);
+	if (relation->rd_rel->relkind == RELKIND_MATVIEW)
+		ereport(
+		    ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+		    errmsg("cannot change materialized view \"%s\"", RelationGetRelationName(relation)));
 	CheckTableNotInUse(relation, "restore");
 	return relation;
 }
@@ -187,6 +211,7 @@ carbonlake_restore(PG_FUNCTION_ARGS)
 	lake_check(cl_snapshot_check_restorable(past, table.current));
 	if (table.native != NULL)
 	{
+		check_generated_columns(table.relation, past, cl_snapshot_schema(restored));
 		native_restore(table.relation, restored);
 		check_constraints(table.relation, version_make_source(&table, restored));
 	}

@@ -57,7 +57,7 @@ version_open_table(Relation relation)
 		table.native = source_table(relation);
 		table.version = catalog_find_version(table.native, GetActiveSnapshot(), NULL).version;
 		log_catch_up(table.native, table.version);
-		table.current = log_open_snapshot(table.native, table.version);
+		table.current = source_open_snapshot(relation, table.native, table.version);
 		return table;
 	}
 	table.current = open_statement_snapshot(table_address(relation));
@@ -111,10 +111,10 @@ version_open_snapshot(const VersionedTable *table, int64 version)
 {
 	TableAddress address;
 
-	if (version == table->version)
-		return table->current;
 	if (table->native != NULL)
 		return log_open_snapshot(table->native, version);
+	if (version == table->version)
+		return table->current;
 	address = table_address(table->relation);
 	address.version = version;
 	return open_snapshot(address);

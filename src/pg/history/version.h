@@ -33,7 +33,7 @@ typedef struct VersionedTable
 	Relation relation;
 	const NativeTable *native; /* NULL for a foreign table. */
 	int64 version;             /* The newest that the active snapshot sees, or NO_VERSION. */
-	cl_snapshot *current;      /* That version, or NULL. */
+	cl_snapshot *current;      /* That version in today's columns, or NULL. */
 } VersionedTable;
 
 /* Raises an error unless the relation is a lake table. Reads nothing of it. */

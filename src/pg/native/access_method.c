@@ -4,6 +4,7 @@
 #include "access/multixact.h"
 #include "access/xact.h"
 #include "catalog/storage.h"
+#include "catalog/storage_xlog.h"
 #include "fmgr.h"
 #include "optimizer/plancat.h"
 #include "pgstat.h"
@@ -12,7 +13,9 @@
 
 #include "pg/compat.h"
 #include "pg/native/changes.h"
+#include "pg/native/commit.h"
 #include "pg/native/guard.h"
+#include "pg/native/rewrite.h"
 #include "pg/native/rows.h"
 #include "pg/native/scan.h"
 #include "pg/relation.h"
@@ -22,6 +25,21 @@ finish_bulk_insert(Relation relation, int options)
 {
 	if (changes_writes(relation) != NULL)
 		writes_end_load(changes_writes(relation), FirstCommandId);
+}
+
+/* An unlogged table's rows are as durable as any others, but a crash resets its empty file. */
+static void
+create_file(const RelFileLocator *file, char persistence)
+{
+	SMgrRelation storage = RelationCreateStorage(*file, persistence, true);
+
+	if (persistence == RELPERSISTENCE_UNLOGGED)
+	{
+		smgrcreate(storage, INIT_FORKNUM, false);
+		log_smgrcreate(file, INIT_FORKNUM);
+		smgrimmedsync(storage, INIT_FORKNUM);
+	}
+	smgrclose(storage);
 }
 
 /* CREATE TABLE passes the file that the relation already names, and TRUNCATE a new one. */
@@ -35,14 +53,23 @@ set_new_file(Relation relation, const RelFileLocator *file, char persistence,
 	/* Rows hold no transaction ids, so there is never anything to freeze. */
 	*frozen_xid = InvalidTransactionId;
 	*min_multixact = InvalidMultiXactId;
-	smgrclose(RelationCreateStorage(*file, persistence, true));
+	create_file(file, persistence);
 }
 
+/* The commit has seen to ON COMMIT DELETE ROWS already. */
+static void
+truncate_in_place(Relation relation)
+{
+	if (!commit_has_begun())
+		changes_truncate(relation);
+}
+
+/* SET TABLESPACE moves only the empty file. */
 static void
 copy_data(Relation relation, const RelFileLocator *file)
 {
-	guard_refuse(RelationGetRelid(relation), "SET TABLESPACE",
-	             "Its rows are in its location, not in a tablespace.");
+	create_file(file, relation->rd_rel->relpersistence);
+	RelationDropStorage(relation);
 }
 
 static void
@@ -50,7 +77,7 @@ copy_for_cluster(Relation old_table, Relation new_table, Relation index, bool us
                  TransactionId oldest_xmin, TransactionId *xid_cutoff, MultiXactId *multi_cutoff,
                  double *num_rows, double *removed_rows, double *recently_dead_rows)
 {
-	guard_refuse_rewrite(RelationGetRelid(old_table));
+	*num_rows = (double) rewrite_copy_rows(old_table, new_table);
 }
 
 /* There is nothing to remove, but without a report autovacuum would keep coming back. */
@@ -199,7 +226,7 @@ static const TableAmRoutine routine = {
     .tuple_lock = rows_lock,
 
     .relation_set_new_filelocator = set_new_file,
-    .relation_nontransactional_truncate = changes_truncate,
+    .relation_nontransactional_truncate = truncate_in_place,
     .relation_copy_data = copy_data,
     .relation_copy_for_cluster = copy_for_cluster,
     .relation_vacuum = vacuum_table,

@@ -6,16 +6,20 @@
 
 #include "access/relation.h"
 #include "access/reloptions.h"
+#include "access/tableam.h"
 #include "catalog/namespace.h"
 #include "catalog/objectaccess.h"
 #include "commands/defrem.h"
 #include "commands/tablecmds.h"
 #include "miscadmin.h"
 #include "tcop/utility.h"
+#include "utils/lsyscache.h"
 #include "utils/rel.h"
+#include "utils/varlena.h"
 
+#include "pg/native/alter.h"
 #include "pg/native/alter_options.h"
-#include "pg/native/log.h"
+#include "pg/native/option_columns.h"
 #include "pg/native/options.h"
 #include "pg/native/source.h"
 
@@ -66,36 +70,73 @@ refuse_change(const char *option, Relation relation)
 	        errhint("Create a new table, and copy the rows."));
 }
 
-static bool
-same_fields(cl_field_list a, cl_field_list b)
+/* Empty if the option is not set. */
+static char *
+value_of(List *options, const char *name)
 {
-	return a.count == b.count &&
-	       (a.count == 0 || memcmp(a.fields, b.fields, a.count * sizeof(int)) == 0);
+	ListCell *cell;
+
+	foreach (cell, options)
+	{
+		if (strcmp(lfirst_node(DefElem, cell)->defname, name) == 0)
+			return pstrdup(defGetString(lfirst_node(DefElem, cell)));
+	}
+	return pstrdup("");
+}
+
+static bool
+option_differs(List *before, List *after, const char *name)
+{
+	return strcmp(value_of(before, name), value_of(after, name)) != 0;
+}
+
+/* The form of the value has been checked. */
+static List *
+partition_names(List *options)
+{
+	List *texts;
+	List *names = NIL;
+	ListCell *cell;
+
+	(void) SplitIdentifierString(value_of(options, "partition_by"), ',', &texts);
+	foreach (cell, texts)
+		names = lappend(names, makeString(lfirst(cell)));
+	return names;
 }
 
 static void
-check_options(Relation relation, List *options)
+check_fixed_options(Relation relation, List *before, List *after)
 {
-	const cl_schema *schema = source_schema(relation, log_open_newest(source_table(relation)));
-	const NativeOptions before = options_read(relation, schema);
-	const NativeOptions after =
-	    options_parse(options, relation, schema, source_map_fields(relation, schema));
-	List *others = list_copy(options);
-
-	if (strcmp(before.location ? before.location : "", after.location ? after.location : "") != 0)
+	if (option_differs(before, after, "location"))
 		refuse_change("location", relation);
-	if (!same_fields(before.write.partition_columns, after.write.partition_columns))
+	if (option_differs(before, after, "server"))
+		refuse_change("server", relation);
+	if (!equal(partition_names(before), partition_names(after)))
 		refuse_change("partition_by", relation);
+}
+
+/* Column names wait for the statement's other subcommands. */
+static void
+check_forms(Relation relation, List *options)
+{
+	List *others = list_copy(options);
+	Datum stored;
+
+	(void) options_parse(options, NULL, NULL, NULL);
 	options_extract(&others);
-	heap_reloptions(relation->rd_rel->relkind,
-	                transformRelOptions((Datum) 0, others, NULL, NULL, false, false), true);
+	stored = transformRelOptions((Datum) 0, others, NULL, NULL, false, false);
+	if (relation->rd_rel->relkind == RELKIND_PARTITIONED_TABLE)
+		(void) partitioned_table_reloptions(stored, true);
+	else
+		(void) heap_reloptions(relation->rd_rel->relkind, stored, true);
 }
 
 static void
 take_commands(AlterTableStmt *statement, Relation relation)
 {
 	const Oid relid = RelationGetRelid(relation);
-	List *options = options_stored(relid);
+	List *before = options_stored(relid);
+	List *options = before;
 	ListCell *cell;
 
 	foreach (cell, statement->cmds)
@@ -107,9 +148,53 @@ take_commands(AlterTableStmt *statement, Relation relation)
 		options = apply_command(options, command);
 		statement->cmds = foreach_delete_current(statement->cmds, cell);
 	}
-	check_options(relation, options);
+	check_forms(relation, options);
+	if (native_is_table(relation))
+		check_fixed_options(relation, before, options);
+
+	/* A note flushes a streaming table, which must still have its old options. */
+	if (option_differs(before, options, "flush_interval"))
+		alter_note(relid);
 	options_replace(relid, options);
+
+	/* It also has the options checked when the statement ends. A conversion checks them itself. */
+	if (statement->cmds == NIL)
+		option_columns_check(relation);
+	else
+		alter_note(relid);
 	InvokeObjectPostAlterHook(RelationRelationId, relid, 0);
+}
+
+bool
+alter_options_names_our_method(const char *access_method)
+{
+	return strcmp(access_method ? access_method : default_table_access_method, NATIVE_AM_NAME) == 0;
+}
+
+static bool
+sets_our_method(const AlterTableStmt *statement)
+{
+	ListCell *cell;
+
+	foreach (cell, statement->cmds)
+	{
+		const AlterTableCmd *command = lfirst_node(AlterTableCmd, cell);
+
+		if (command->subtype == AT_SetAccessMethod)
+			return alter_options_names_our_method(command->name);
+	}
+	return false;
+}
+
+static bool
+takes_our_options(const AlterTableStmt *statement, Oid relid)
+{
+	const char kind = get_rel_relkind(relid);
+
+	if (kind == RELKIND_PARTITIONED_TABLE)
+		return OidIsValid(catalog_access_method());
+	return catalog_is_native(relid) ||
+	       ((kind == RELKIND_RELATION || kind == RELKIND_MATVIEW) && sets_our_method(statement));
 }
 
 void
@@ -120,14 +205,14 @@ alter_options_take(Node *statement)
 	Relation relation;
 
 	if (!alter_options_wanted(statement) ||
-	    !catalog_is_native(RangeVarGetRelid(alter->relation, NoLock, true)))
+	    !takes_our_options(alter, RangeVarGetRelid(alter->relation, NoLock, true)))
 		return;
 	PreventCommandIfReadOnly(CreateCommandName(statement));
 	PreventCommandIfParallelMode(CreateCommandName(statement));
 	relid = AlterTableLookupRelation(alter, AlterTableGetLockLevel(alter->cmds));
 
 	/* The name may have passed to another relation while we waited. */
-	if (!catalog_is_native(relid))
+	if (!takes_our_options(alter, relid))
 		return;
 	relation = relation_open(relid, NoLock);
 	take_commands(alter, relation);

@@ -2,11 +2,14 @@
 
 #include "access/xact.h"
 #include "utils/hsearch.h"
+#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
+#include "carbonlake/columns.h"
 #include "pg/lake.h"
+#include "pg/native/alter.h"
 #include "pg/native/changes.h"
 #include "pg/native/location.h"
 #include "pg/native/log.h"
@@ -17,39 +20,53 @@
 typedef struct ChangesEntry
 {
 	Oid relid;
-	TableChanges changes;
+	TableChanges *changes;
 } ChangesEntry;
+
+/* What a change of shape has replaced. */
+typedef struct EarlierShape
+{
+	SubTransactionId replaced;
+	const TableShape *shape;
+	TableWrites *writes;
+	RowRules *rules;
+	bool use_vectors;
+} EarlierShape;
 
 static HTAB *by_relid;
 static List *tracked;        /* Of TableChanges, oldest first. */
 static TableChanges *latest; /* Saves a lookup for each row. */
 
-TableChanges *
-changes_find(Oid relid)
+static ChangesEntry *
+find_entry(Oid relid)
 {
-	ChangesEntry *entry;
-
-	if (latest != NULL && latest->table->relid == relid)
-		return latest;
-	entry = by_relid ? hash_search(by_relid, &relid, HASH_FIND, NULL) : NULL;
-	if (entry == NULL)
-		return NULL;
-	latest = &entry->changes;
-	return latest;
+	return by_relid ? hash_search(by_relid, &relid, HASH_FIND, NULL) : NULL;
 }
 
 TableChanges *
-changes_track(const NativeTable *table)
+changes_find(Oid relid)
 {
-	TableChanges *changes = changes_find(table->relid);
-	MemoryContext previous;
-	ChangesEntry *entry;
+	const ChangesEntry *entry;
 
-	transaction_check_open();
-	if (changes != NULL)
-		return changes;
+	if (latest != NULL && latest->relid == relid)
+		return latest;
+	entry = find_entry(relid);
+	if (entry == NULL)
+		return NULL;
+	latest = entry->changes;
+	return latest;
+}
 
-	previous = MemoryContextSwitchTo(writes_context());
+static TableChanges *
+track_anew(Oid relid, const NativeTable *table)
+{
+	MemoryContext previous = MemoryContextSwitchTo(writes_context());
+	TableChanges *changes = palloc(sizeof(TableChanges));
+
+	*changes = (TableChanges){.relid = relid,
+	                          .table = table,
+	                          .opened = GetCurrentSubTransactionId(),
+	                          .predecessor = changes_find(relid)};
 	if (by_relid == NULL)
 	{
 		HASHCTL control = {
@@ -58,26 +75,144 @@ changes_track(const NativeTable *table)
 		by_relid =
 		    hash_create("carbonlake changes", 16, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
 	}
-	entry = hash_search(by_relid, &table->relid, HASH_ENTER, NULL);
-	entry->changes = (TableChanges){.table = table};
-	tracked = lappend(tracked, &entry->changes);
+	tracked = lappend(tracked, changes);
+	((ChangesEntry *) hash_search(by_relid, &relid, HASH_ENTER, NULL))->changes = changes;
+	latest = changes;
 	MemoryContextSwitchTo(previous);
-	return &entry->changes;
+	return changes;
+}
+
+TableChanges *
+changes_track(const NativeTable *table)
+{
+	TableChanges *changes = changes_find(table->relid);
+
+	if (changes != NULL && strcmp(changes->table->uuid_text, table->uuid_text) == 0)
+		return changes;
+	return track_anew(table->relid, table);
+}
+
+TableChanges *
+changes_track_transient(Oid transient, const NativeTable *table)
+{
+	return track_anew(transient, table);
+}
+
+/* Whether another session has altered the table while a rollback had left it unlocked. */
+static bool
+is_outdated(const TableChanges *changes, Relation relation)
+{
+	MemoryContext context =
+	    AllocSetContextCreate(CurrentMemoryContext, "carbonlake check", ALLOCSET_SMALL_SIZES);
+	MemoryContext previous = MemoryContextSwitchTo(context);
+	const NativeTable *table = source_table(relation);
+	bool outdated =
+	    strcmp(changes->table->uuid_text, table->uuid_text) != 0 ||
+	    (changes->base != NULL && !cl_snapshot_same_columns(changes->base, log_open_newest(table)));
+
+	MemoryContextSwitchTo(previous);
+	MemoryContextDelete(context);
+	return outdated;
+}
+
+TableChanges *
+changes_open_unsettled(Relation relation)
+{
+	TableChanges *changes = changes_find(RelationGetRelid(relation));
+
+	if (likely(changes != NULL && changes->opened != InvalidSubTransactionId))
+		return changes;
+	if (changes == NULL || is_outdated(changes, relation))
+	{
+		MemoryContext previous = MemoryContextSwitchTo(writes_context());
+
+		changes = track_anew(RelationGetRelid(relation), source_table(relation));
+		MemoryContextSwitchTo(previous);
+	}
+	changes->opened = GetCurrentSubTransactionId();
+	return changes;
 }
 
 TableChanges *
 changes_open(Relation relation)
 {
-	TableChanges *changes = changes_find(RelationGetRelid(relation));
+	alter_settle(relation);
+	return changes_open_unsettled(relation);
+}
 
-	if (unlikely(changes == NULL))
+cl_snapshot *
+changes_newest(TableChanges *changes)
+{
+	if (changes->shape != NULL)
+		return changes->shape->snapshot;
+	if (changes->base == NULL)
 	{
 		MemoryContext previous = MemoryContextSwitchTo(writes_context());
 
-		changes = changes_track(source_table(relation));
+		changes->base = log_open_newest(changes->table);
 		MemoryContextSwitchTo(previous);
 	}
-	return changes;
+	if (changes->base == NULL)
+		ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
+		        errmsg("lake table \"%s\" has no version in carbonlake.native_commits",
+		               get_rel_name(changes->relid)));
+	return changes->base;
+}
+
+const cl_schema *
+changes_schema(TableChanges *changes)
+{
+	return changes->shape != NULL ? changes->shape->schema
+	                              : cl_snapshot_schema(changes_newest(changes));
+}
+
+const TableShape *
+changes_shape(Oid relid)
+{
+	const TableChanges *changes = changes_find(relid);
+
+	return changes != NULL ? changes->shape : NULL;
+}
+
+void
+changes_set_shape(TableChanges *changes, const TableShape *shape, TableWrites *writes)
+{
+	MemoryContext previous = MemoryContextSwitchTo(writes_context());
+	EarlierShape *earlier = palloc(sizeof(EarlierShape));
+
+	*earlier = (EarlierShape){GetCurrentSubTransactionId(), changes->shape, changes->writes,
+	                          changes->rules, changes->use_vectors};
+	changes->earlier_shapes = lappend(changes->earlier_shapes, earlier);
+	changes->shape = shape;
+	changes->writes = writes;
+	changes->codec = NULL;
+	MemoryContextSwitchTo(previous);
+}
+
+void
+changes_take_transient(TableChanges *changes, const TableChanges *transient)
+{
+	changes_set_shape(changes, transient->shape, transient->writes);
+	changes->rules = transient->rules;
+	changes->use_vectors = transient->use_vectors;
+}
+
+static void
+roll_back_shapes(TableChanges *changes, SubTransactionId aborted)
+{
+	while (changes->earlier_shapes != NIL)
+	{
+		const EarlierShape *earlier = llast(changes->earlier_shapes);
+
+		if (earlier->replaced < aborted)
+			return;
+		changes->shape = earlier->shape;
+		changes->writes = earlier->writes;
+		changes->rules = earlier->rules;
+		changes->use_vectors = earlier->use_vectors;
+		changes->codec = NULL;
+		changes->earlier_shapes = list_delete_last(changes->earlier_shapes);
+	}
 }
 
 TableWrites *
@@ -101,16 +236,15 @@ follow_rules(TableChanges *changes, const cl_snapshot *newest, cl_write_options 
 		fields[i] = rules.partition_fields[i];
 	options->partition_columns = (cl_field_list){rules.num_partition_fields, fields};
 	options->deletion_vectors = options->deletion_vectors && !rules.vectors_declined;
-	if (rules.num_rules > 0)
-		changes->rules = rules_create(cl_snapshot_schema(newest), &rules);
+	changes->rules = rules.num_rules > 0 ? rules_create(cl_snapshot_schema(newest), &rules) : NULL;
 }
 
 static void
 create_writes(Relation relation, TableChanges *changes)
 {
 	MemoryContext previous = MemoryContextSwitchTo(writes_context());
-	const cl_snapshot *newest = log_open_newest(changes->table);
-	const cl_schema *schema = source_schema(relation, newest);
+	const cl_snapshot *newest = changes_newest(changes);
+	const cl_schema *schema = changes_schema(changes);
 	cl_write_options options = options_read(relation, schema).write;
 
 	options.location = changes->table->path;
@@ -143,7 +277,7 @@ changes_open_for_delete(Relation relation)
 
 	if (unlikely(!changes->may_remove))
 	{
-		const cl_snapshot *newest = log_open_newest(changes->table);
+		const cl_snapshot *newest = changes_newest(changes);
 		cl_write_rules rules;
 
 		if (newest != NULL)
@@ -161,7 +295,7 @@ changes_codec(Relation relation)
 	if (unlikely(changes->codec == NULL))
 	{
 		MemoryContext previous = MemoryContextSwitchTo(writes_context());
-		const cl_schema *schema = source_schema(relation, log_open_newest(changes->table));
+		const cl_schema *schema = changes_schema(changes);
 
 		changes->codec =
 		    codec_create(RelationGetDescr(relation), schema, source_map_fields(relation, schema));
@@ -205,7 +339,7 @@ native_restore(Relation relation, const cl_snapshot *restored)
 bool
 changes_exist(const TableChanges *changes)
 {
-	return changes->created != InvalidSubTransactionId || !writes_are_empty(changes->writes);
+	return changes->shape != NULL || !writes_are_empty(changes->writes);
 }
 
 static int
@@ -227,7 +361,8 @@ changes_list(void)
 	{
 		TableChanges *changes = lfirst(cell);
 
-		if (changes_exist(changes) || changes->dropped != InvalidSubTransactionId)
+		if (changes->relid == changes->table->relid &&
+		    (changes_exist(changes) || changes->dropped != InvalidSubTransactionId))
 			changed = lappend(changed, changes);
 	}
 	list_sort(changed, compare_relids);
@@ -245,11 +380,15 @@ changes_roll_back(SubTransactionId aborted)
 		/* The lock may have gone with the subtransaction. */
 		bms_free(changes->writer.unchanged_slots);
 		changes->writer = (WriterState){0};
+		if (changes->opened >= aborted)
+			changes->opened = InvalidSubTransactionId;
+		roll_back_shapes(changes, aborted);
 		if (changes->dropped >= aborted)
 			changes->dropped = InvalidSubTransactionId;
 		if (changes->created >= aborted)
 		{
 			changes->created = InvalidSubTransactionId;
+			find_entry(changes->relid)->changes = latest = changes->predecessor;
 			location_remove(changes->table, changes->made_directories);
 		}
 	}

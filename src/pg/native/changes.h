@@ -4,6 +4,7 @@
 #include "nodes/bitmapset.h"
 
 #include "pg/native/catalog.h"
+#include "pg/native/shape.h"
 #include "pg/write/codec.h"
 #include "pg/write/rules.h"
 #include "pg/write/writes.h"
@@ -18,23 +19,29 @@ typedef struct WriterState
 
 typedef struct TableChanges
 {
+	Oid relid; /* The table's, or that of the transient relation of its rewrite. */
 	const NativeTable *table;
-	TableWrites *writes; /* NULL until the first write. */
+	TableWrites *writes; /* NULL until the first write. A change of shape may replace it. */
 	bool use_vectors;    /* Set with `writes`. */
 	bool may_remove;     /* The table's features have been found to allow deletions. */
 	RowCodec *codec;     /* NULL until changes_codec(). */
 	RowRules *rules;     /* Set with `writes`. NULL unless the log declares some. */
 	WriterState writer;
 
+	cl_snapshot *base;       /* The newest version when one was first needed, or NULL. */
+	const TableShape *shape; /* NULL while the table is as `base` has it. */
+	List *earlier_shapes;    /* For savepoints, oldest first. */
+
 	/* The subtransactions that did so, or InvalidSubTransactionId. */
+	SubTransactionId opened; /* Invalid once that has aborted, and so released its locks. */
 	SubTransactionId created;
 	SubTransactionId dropped;
 	bool is_taken; /* Another writer has the dropped table now, so its folder stays. */
 
 	/* For a table that this transaction created. */
-	const cl_schema *schema;
-	cl_field_list partition_columns;
 	List *made_directories;
+	bool was_heap;
+	struct TableChanges *predecessor; /* The lake table that the relation was before, or NULL. */
 } TableChanges;
 
 /* NULL if the transaction has not touched the table. */
@@ -42,7 +49,27 @@ extern TableChanges *changes_find(Oid relid);
 
 /* Starts tracking a table, whose entry must be in writes_context(), if that is not yet done. */
 extern TableChanges *changes_track(const NativeTable *table);
+
+/* The first settles a change of columns that is under way. The second is for those who do that. */
 extern TableChanges *changes_open(Relation relation);
+extern TableChanges *changes_open_unsettled(Relation relation);
+
+/*
+ * The newest version as of the first call, or NULL if there is none; and the schema. Both have the
+ * columns of the table's shape, and last until the transaction ends.
+ */
+extern cl_snapshot *changes_newest(TableChanges *changes);
+extern const cl_schema *changes_schema(TableChanges *changes);
+
+/* NULL unless the transaction has given the table one. */
+extern const TableShape *changes_shape(Oid relid);
+
+/* `writes` are the table's present ones, if they suit the shape, or NULL. Savepoints undo this. */
+extern void changes_set_shape(TableChanges *changes, const TableShape *shape, TableWrites *writes);
+
+/* A transient relation commits nothing. In the end the table takes its shape and its writes. */
+extern TableChanges *changes_track_transient(Oid transient, const NativeTable *table);
+extern void changes_take_transient(TableChanges *changes, const TableChanges *transient);
 
 /* NULL if the transaction has not written to the table. */
 extern TableWrites *changes_writes(Relation relation);
@@ -65,13 +92,13 @@ extern void changes_truncate(Relation relation);
  */
 extern void native_restore(Relation relation, const cl_snapshot *restored);
 
-/* Whether the transaction has created the table, or changed its rows. */
+/* Whether the transaction has created the table, or changed its columns or rows. */
 extern bool changes_exist(const TableChanges *changes);
 
 /* The tables that are created, dropped or written, in OID order. */
 extern List *changes_list(void);
 
-/* Undoes a subtransaction's CREATE and DROP, and removes their folders. Cannot fail. */
+/* Undoes a subtransaction's DDL, and removes the folders that it made. Cannot fail. */
 extern void changes_roll_back(SubTransactionId aborted);
 
 /* Ends the transaction, and removes the folders that it leaves unused. Cannot fail. */

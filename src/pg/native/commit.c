@@ -10,11 +10,14 @@
 #include "utils/snapmgr.h"
 
 #include "pg/lake.h"
+#include "pg/native/alter.h"
 #include "pg/native/commit.h"
 #include "pg/native/guard.h"
 #include "pg/native/location.h"
 #include "pg/native/log.h"
 #include "pg/ownership/sweep.h"
+#include "pg/native/rewrite.h"
+#include "pg/native/temporary.h"
 #include "pg/wal/wal.h"
 #include "pg/write/transaction.h"
 
@@ -35,6 +38,7 @@ typedef struct TableCommit
 
 /* Of TableCommit, in writes_context(), from the pre-commit to the end of the transaction. */
 static List *commits;
+static bool has_begun;
 
 static const char *const *
 owner_properties(const NativeOwner *owner)
@@ -61,15 +65,25 @@ commit_describe_owner(const NativeTable *table, cl_change_request *request)
 }
 
 static void
-describe_creation(const TableChanges *changes, cl_change_request *request)
+describe_conversion(cl_change_request *request)
 {
-	const NativeTable *table = changes->table;
+	const int count = 2 * request->num_properties++;
+	const char **properties = palloc((count + 2) * sizeof(char *));
 
+	memcpy(properties, request->properties, count * sizeof(char *));
+	properties[count] = CONVERTED_PROPERTY;
+	properties[count + 1] = "true";
+	request->properties = properties;
+}
+
+static void
+describe_creation(const NativeTable *table, const TableShape *shape, cl_change_request *request)
+{
 	request->location = table->path;
 	request->table_uuid = table->uuid_text;
-	request->schema = changes->schema;
-	request->num_partition_fields = changes->partition_columns.count;
-	request->partition_fields = changes->partition_columns.fields;
+	request->schema = shape->schema;
+	request->num_partition_fields = shape->partition_columns.count;
+	request->partition_fields = shape->partition_columns.fields;
 	commit_describe_owner(table, request);
 	if (request->num_files > 0)
 		request->operation = "CREATE TABLE AS SELECT";
@@ -77,7 +91,7 @@ describe_creation(const TableChanges *changes, cl_change_request *request)
 
 /* The result lasts as long as the current memory context. */
 static cl_change *
-prepare_change(const TableChanges *changes, cl_change_request *request)
+prepare_change(cl_change_request *request)
 {
 	const char *user = GetUserNameFromId(GetUserId(), true);
 	cl_change **change = LAKE_OWNER(cl_change, CurrentMemoryContext);
@@ -85,19 +99,18 @@ prepare_change(const TableChanges *changes, cl_change_request *request)
 	request->isolation = CL_ISOLATION_FILES;
 	request->transaction_id = U64FromFullTransactionId(GetTopFullTransactionId());
 	request->user_name = lake_to_utf8(user ? user : "");
-	if (request->base == NULL)
-		describe_creation(changes, request);
 	lake_check(cl_change_prepare(request, change));
 	return *change;
 }
 
 void
-commit_check_creation(const TableChanges *changes)
+commit_check_creation(const NativeTable *table, const TableShape *shape)
 {
 	cl_change_request request = {0};
 	cl_change_result result;
 
-	lake_check(cl_change_format(prepare_change(changes, &request), NULL, &result));
+	describe_creation(table, shape, &request);
+	lake_check(cl_change_format(prepare_change(&request), NULL, &result));
 }
 
 /*
@@ -168,24 +181,52 @@ static TableCommit *
 write_files(const TableChanges *changes)
 {
 	TableCommit *commit = palloc0(sizeof(TableCommit));
-	cl_change_request request = {.base = log_open_newest(changes->table)};
+	const TableShape *shape = changes->shape;
+	const cl_snapshot *newest = log_open_newest(changes->table);
+	cl_change_request request = {.base = shape != NULL ? shape->snapshot : newest};
 
 	commit->table = changes->table;
 	commit->writes = changes->writes;
+
+	/* This may copy rows of the base, which must have the new columns then. */
 	if (changes->writes != NULL)
 		writes_finish(changes->writes, changes->use_vectors, &request);
-	commit->change = prepare_change(changes, &request);
+	if (shape != NULL)
+	{
+		request.base = newest;
+		request.redefined = shape->snapshot;
+		request.same_rows = shape->same_rows;
+		if (newest == NULL)
+			describe_creation(changes->table, shape, &request);
+	}
+	if (changes->was_heap)
+		describe_conversion(&request);
+	commit->change = prepare_change(&request);
 	return commit;
+}
+
+/* A cascade from a temporary type, as a session ends, drops columns outside any statement. */
+static List *
+settled_changes(void)
+{
+	if (alter_is_pending())
+	{
+		PushActiveSnapshot(GetTransactionSnapshot());
+		alter_settle_all(FirstCommandId);
+		PopActiveSnapshot();
+	}
+	return changes_list();
 }
 
 static void
 prepare_commits(void)
 {
-	List *changed = changes_list();
+	List *changed = settled_changes();
 	MemoryContext previous;
 	ListCell *cell;
 
 	guard_check_dropped_columns();
+	has_begun = true;
 	if (changed == NIL)
 		return;
 	previous = MemoryContextSwitchTo(writes_context());
@@ -194,9 +235,12 @@ prepare_commits(void)
 	/* The slow work comes before any lock, and the locks come in OID order. */
 	foreach (cell, changed)
 	{
-		const TableChanges *changes = lfirst(cell);
+		TableChanges *changes = lfirst(cell);
 
-		if (changes->dropped == InvalidSubTransactionId)
+		/* ON COMMIT DELETE ROWS comes too late for us, so such a table never commits a row. */
+		if (temporary_loses_rows(changes->relid))
+			changes->writes = NULL;
+		if (changes->dropped == InvalidSubTransactionId && changes_exist(changes))
 			commits = lappend(commits, write_files(changes));
 	}
 	wal_log_changes();
@@ -207,6 +251,12 @@ prepare_commits(void)
 	ForceSyncCommit();
 	PopActiveSnapshot();
 	MemoryContextSwitchTo(previous);
+}
+
+bool
+commit_has_begun(void)
+{
+	return has_begun;
 }
 
 bool
@@ -315,18 +365,27 @@ has_changes(void)
 }
 
 static void
+forget_ddl(SubTransactionId aborted)
+{
+	guard_roll_back(aborted);
+	alter_roll_back(aborted);
+	rewrite_roll_back(aborted);
+}
+
+static void
 roll_back(SubTransactionId aborted)
 {
 	changes_roll_back(aborted);
-	guard_roll_back(aborted);
+	forget_ddl(aborted);
 }
 
 static void
 end_transaction(bool committed)
 {
 	commits = NIL;
+	has_begun = false;
 	changes_end(committed);
-	guard_roll_back(TopSubTransactionId);
+	forget_ddl(TopSubTransactionId);
 }
 
 void

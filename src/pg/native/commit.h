@@ -3,6 +3,9 @@
 
 #include "pg/native/changes.h"
 
+/* Marks a table that was a heap, and whose rows are therefore older than its first version. */
+#define CONVERTED_PROPERTY "carbonlake.convertedFromHeap"
+
 /* Registers the steps of the commit. */
 extern void commit_init(void);
 
@@ -24,7 +27,10 @@ typedef cl_change *(*ChangeMaker)(const cl_snapshot *newest, void *argument);
 extern int64 commit_follow_up(const NativeTable *table, ChangeMaker make, void *argument);
 
 /* Raises now the error that the commit would raise for a new table's schema. */
-extern void commit_check_creation(const TableChanges *changes);
+extern void commit_check_creation(const NativeTable *table, const TableShape *shape);
+
+/* Whether the tables' versions are in the catalog already, as they are for ON COMMIT actions. */
+extern bool commit_has_begun(void);
 
 /* Makes a change mark the table as native, and record its owner if it is not in the data directory.
  */

@@ -1,7 +1,6 @@
 #include "postgres.h"
 
 #include "access/relation.h"
-#include "access/tableam.h"
 #include "access/xact.h"
 #include "catalog/namespace.h"
 #include "catalog/objectaccess.h"
@@ -12,12 +11,17 @@
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
+#include "pg/history/as_of_plan.h"
+#include "pg/native/alter.h"
 #include "pg/native/alter_options.h"
 #include "pg/native/catalog.h"
+#include "pg/native/copied_options.h"
 #include "pg/native/ddl.h"
 #include "pg/native/guard.h"
 #include "pg/native/lifecycle.h"
 #include "pg/native/options.h"
+#include "pg/native/rewrite.h"
+#include "pg/native/temporary.h"
 #include "pg/relation.h"
 #include "pg/write/transaction.h"
 
@@ -27,20 +31,23 @@
  */
 typedef struct HeldOptions
 {
-	const char *table_name;
+	const char *table_name; /* NULL unless the statement creates one. */
 	List *options;
+	OnCommitAction on_commit;
 } HeldOptions;
 
-static HeldOptions held;
+/* The innermost utility statement. */
+typedef struct Statement
+{
+	bool is_hooked; /* False for the one that loaded the library. */
+	CommandId first_command;
+	HeldOptions held;
+} Statement;
+
+static Statement current;
 static ProcessUtility_hook_type next_process_utility;
 static object_access_hook_type next_object_access;
 static void (*next_portal_cleanup)(Portal portal);
-
-static bool
-names_our_method(const char *access_method)
-{
-	return strcmp(access_method ? access_method : default_table_access_method, NATIVE_AM_NAME) == 0;
-}
 
 /* A partition that names no access method takes its parent's, if that has one. */
 static bool
@@ -54,48 +61,44 @@ creates_native_table(const CreateStmt *create)
 		inherited = catalog_method_of(
 		    RangeVarGetRelid(linitial_node(RangeVar, create->inhRelations), NoLock, true));
 	return OidIsValid(inherited) ? inherited == catalog_access_method()
-	                             : names_our_method(create->accessMethod);
+	                             : alter_options_names_our_method(create->accessMethod);
 }
 
-/* The options of a statement that creates a native table, whose name it sets; or NULL. */
-static List **
-creation_options(Node *statement, const char **table_name)
+/* The statement that creates a table, if this is one or explains one; otherwise NULL. */
+static Node *
+find_creation(Node *statement)
 {
-	if (IsA(statement, ExplainStmt))
-	{
-		Node *query = ((ExplainStmt *) statement)->query;
-
-		if (IsA(query, Query) && ((Query *) query)->utilityStmt != NULL)
-			return creation_options(((Query *) query)->utilityStmt, table_name);
-	}
-	else if (IsA(statement, CreateStmt))
-	{
-		CreateStmt *create = (CreateStmt *) statement;
-
-		*table_name = create->relation->relname;
-		if (creates_native_table(create))
-			return &create->options;
-	}
-	else if (IsA(statement, CreateTableAsStmt))
-	{
-		IntoClause *into = ((CreateTableAsStmt *) statement)->into;
-
-		*table_name = into->rel->relname;
-		if (names_our_method(into->accessMethod))
-			return &into->options;
-	}
+	if (IsA(statement, ExplainStmt) && IsA(((ExplainStmt *) statement)->query, Query))
+		statement = ((Query *) ((ExplainStmt *) statement)->query)->utilityStmt;
+	if (statement != NULL && (IsA(statement, CreateStmt) || IsA(statement, CreateTableAsStmt)))
+		return statement;
 	return NULL;
 }
 
 static HeldOptions
 take_options(Node *statement)
 {
+	Node *creation = find_creation(statement);
 	HeldOptions taken = {0};
-	List **options = creation_options(statement, &taken.table_name);
 
-	if (options != NULL)
-		taken.options = options_extract(options);
-	alter_options_take(statement);
+	if (creation == NULL)
+		alter_options_take(statement);
+	else if (IsA(creation, CreateStmt))
+	{
+		CreateStmt *create = (CreateStmt *) creation;
+
+		taken = (HeldOptions){create->relation->relname, NIL, create->oncommit};
+		if (create->partspec != NULL || creates_native_table(create))
+			taken.options = options_with_copied(create, options_extract(&create->options));
+	}
+	else
+	{
+		IntoClause *into = ((CreateTableAsStmt *) creation)->into;
+
+		taken = (HeldOptions){into->rel->relname, NIL, into->onCommit};
+		if (alter_options_names_our_method(into->accessMethod))
+			taken.options = options_extract(&into->options);
+	}
 	return taken;
 }
 
@@ -104,17 +107,15 @@ process_utility(PlannedStmt *plan, const char *text, bool read_only_tree,
                 ProcessUtilityContext context, ParamListInfo parameters,
                 QueryEnvironment *environment, DestReceiver *receiver, QueryCompletion *completion)
 {
-	const HeldOptions outer = held;
+	const Statement outer = current;
 	const CommandId first_command = GetCurrentCommandId(false);
 	const bool is_copy = IsA(plan->utilityStmt, CopyStmt);
-	const char *table_name;
-	const bool copy_tree =
-	    read_only_tree && (creation_options(plan->utilityStmt, &table_name) != NULL ||
-	                       alter_options_wanted(plan->utilityStmt));
+	const bool copy_tree = read_only_tree && (find_creation(plan->utilityStmt) != NULL ||
+	                                          alter_options_wanted(plan->utilityStmt));
 	PlannedStmt *const own_plan = copy_tree ? copyObject(plan) : plan;
 
 	guard_check_statement(own_plan->utilityStmt);
-	held = take_options(own_plan->utilityStmt);
+	current = (Statement){true, first_command, take_options(own_plan->utilityStmt)};
 	PG_TRY();
 	{
 		next_process_utility(own_plan, text, read_only_tree, context, parameters, environment,
@@ -122,9 +123,13 @@ process_utility(PlannedStmt *plan, const char *text, bool read_only_tree,
 	}
 	PG_FINALLY();
 	{
-		held = outer;
+		current = outer;
 	}
 	PG_END_TRY();
+
+	/* For a statement without event triggers. A subcommand leaves this to its statement. */
+	if (context != PROCESS_UTILITY_SUBCOMMAND)
+		alter_settle_all(first_command);
 
 	/* A COPY that inserts row by row, as it does under triggers, tells the table nothing. */
 	if (is_copy)
@@ -150,31 +155,59 @@ end_first_statement(Portal portal)
 
 PG_FUNCTION_INFO_V1(carbonlake_ddl_event);
 
+/* For the statement that loaded the library, so once a session. */
+static void
+begin_first_statement(Node *statement)
+{
+	HeldOptions taken;
+	MemoryContext previous;
+
+	guard_check_statement(statement);
+	taken = take_options(statement);
+	if (taken.table_name == NULL)
+		return;
+	previous = MemoryContextSwitchTo(TopMemoryContext);
+	current.held =
+	    (HeldOptions){pstrdup(taken.table_name), copyObject(taken.options), taken.on_commit};
+	MemoryContextSwitchTo(previous);
+}
+
 Datum
 carbonlake_ddl_event(PG_FUNCTION_ARGS)
 {
 	const EventTriggerData *event = (EventTriggerData *) fcinfo->context;
-	HeldOptions taken;
 
 	if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
 		elog(ERROR, "carbonlake.ddl_event() must be called as an event trigger");
 	if (strcmp(event->event, "ddl_command_start") != 0)
 	{
 		guard_check_dropped_columns();
-		PG_RETURN_NULL();
+		alter_settle_all(current.first_command);
 	}
-
-	/* Options are left to take only in the statement that loaded the library: once a session. */
-	guard_check_statement(event->parsetree);
-	taken = take_options(event->parsetree);
-	if (taken.options != NIL)
-	{
-		MemoryContext previous = MemoryContextSwitchTo(TopMemoryContext);
-
-		held = (HeldOptions){pstrdup(taken.table_name), copyObject(taken.options)};
-		MemoryContextSwitchTo(previous);
-	}
+	else if (!current.is_hooked)
+		begin_first_statement(event->parsetree);
 	PG_RETURN_NULL();
+}
+
+static void
+table_created(Relation relation)
+{
+	const Oid relid = RelationGetRelid(relation);
+	const char *wanted = current.held.table_name;
+	const HeldOptions held =
+	    wanted != NULL && strcmp(wanted, RelationGetRelationName(relation)) == 0 ? current.held
+	                                                                             : (HeldOptions){0};
+
+	if (relation->rd_rel->relpersistence == RELPERSISTENCE_TEMP)
+		temporary_note_on_commit(relid, held.on_commit);
+	if (native_is_table(relation))
+		lifecycle_create(relation, held.options, held.on_commit);
+	else if (relation->rd_rel->relkind == RELKIND_PARTITIONED_TABLE && held.options != NIL)
+	{
+		CommandCounterIncrement();
+		options_check_for_partitions(relation, held.options);
+		options_store(relid, held.options);
+	}
 }
 
 static void
@@ -184,14 +217,12 @@ relation_created(Oid relid)
 
 	if (relation == NULL)
 		return;
-	guard_check_new_relation(relation);
-	if (native_is_table(relation))
-	{
-		bool has_options =
-		    held.options != NIL && strcmp(held.table_name, RelationGetRelationName(relation)) == 0;
-
-		lifecycle_create(relation, has_options ? held.options : NIL);
-	}
+	if (relation->rd_rel->relkind == RELKIND_INDEX)
+		guard_check_new_index(relid);
+	else if (OidIsValid(relation->rd_rel->relrewrite))
+		rewrite_begin(relation);
+	else
+		table_created(relation);
 	RelationClose(relation);
 }
 
@@ -200,10 +231,11 @@ column_accessed(ObjectAccessType access, Oid relid, AttrNumber attnum)
 {
 	if (access == OAT_POST_CREATE)
 		guard_check_added_column(relid);
-	else if (access == OAT_POST_ALTER)
-		guard_check_altered_column(relid, attnum);
 	else if (access == OAT_DROP)
 		guard_note_dropped_column(relid);
+	else if (access != OAT_POST_ALTER || !guard_check_altered_column(relid, attnum))
+		return;
+	alter_note(relid);
 }
 
 static void
@@ -214,12 +246,13 @@ object_accessed(ObjectAccessType access, Oid class_id, Oid object_id, int sub_id
 	if (class_id != RelationRelationId || !OidIsValid(catalog_access_method()))
 		return;
 
-	/* pg_upgrade rebuilds a composite type's dropped attributes by adding and dropping them. */
+	/* pg_upgrade rebuilds dropped attributes by adding and dropping them. */
 	if (sub_id > 0 && !IsBinaryUpgrade)
 		column_accessed(access, object_id, (AttrNumber) sub_id);
 	else if (sub_id == 0 && access == OAT_POST_CREATE)
 		relation_created(object_id);
-	else if (sub_id == 0 && access == OAT_DROP && catalog_is_native(object_id))
+	else if (sub_id == 0 && access == OAT_DROP && !rewrite_end(object_id) &&
+	         catalog_is_native(object_id))
 		lifecycle_drop(object_id);
 }
 
@@ -228,6 +261,7 @@ ddl_init(void)
 {
 	next_process_utility = ProcessUtility_hook ? ProcessUtility_hook : standard_ProcessUtility;
 	ProcessUtility_hook = process_utility;
+	as_of_plan_init();
 	next_object_access = object_access_hook;
 	object_access_hook = object_accessed;
 	if (ActivePortal != NULL && ActivePortal->cleanup != NULL)

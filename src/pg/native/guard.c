@@ -20,15 +20,12 @@
 
 #include "pg/native/catalog.h"
 #include "pg/native/guard.h"
-#include "pg/relation.h"
 
-#define COPY_HINT "Create a new table and copy the rows into it with INSERT ... SELECT."
-
-/* A native table that has lost a column, or a field of a column. */
+/* A native table that has lost a field of a column. */
 typedef struct DroppedColumn
 {
 	Oid table;
-	Oid from; /* The table itself, or the relation of a composite type. */
+	Oid from; /* The relation of the composite type. */
 	SubTransactionId subtransaction;
 } DroppedColumn;
 
@@ -54,13 +51,6 @@ guard_refuse_index(Oid relid)
 {
 	guard_refuse(relid, "an index, primary key or unique constraint",
 	             "Name the columns that queries filter on in option \"sort_columns\".");
-}
-
-void
-guard_refuse_rewrite(Oid relid)
-{
-	guard_refuse(relid, "rewriting the table",
-	             "VACUUM FULL, CLUSTER and some forms of ALTER TABLE rewrite it. " COPY_HINT);
 }
 
 /* Appends the native tables that store a type, however deep in arrays, domains and composites. */
@@ -97,13 +87,11 @@ add_tables_storing(List *tables, Oid type)
 	return tables;
 }
 
-/* The native tables whose schema includes the relation's columns. */
+/* The native tables that store values of the relation's row type. */
 static List *
-tables_with_columns_of(Oid relid)
+tables_storing_rows_of(Oid relid)
 {
-	List *tables = catalog_is_native(relid) ? list_make1_oid(relid) : NIL;
-
-	return add_tables_storing(tables, get_rel_type_id(relid));
+	return add_tables_storing(NIL, get_rel_type_id(relid));
 }
 
 static void
@@ -112,24 +100,17 @@ refuse_type_change(Oid table, Oid type)
 	ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 	        errmsg("cannot alter type %s because lake table \"%s\" stores it", format_type_be(type),
 	               get_rel_name(table)),
-	        errhint("Create a new type and a new table, and copy the rows."));
+	        errhint("Create a new type, and convert the column with ALTER TABLE ... ALTER COLUMN "
+	                "... TYPE ... USING."));
 }
 
 static void
-refuse_column_change(Oid table, Oid changed, const char *what)
+check_row_type_unused(Oid relid)
 {
-	if (table != changed)
-		refuse_type_change(table, get_rel_type_id(changed));
-	guard_refuse(table, what, COPY_HINT);
-}
-
-static void
-check_column_change(Oid relid, const char *what)
-{
-	List *tables = tables_with_columns_of(relid);
+	List *tables = tables_storing_rows_of(relid);
 
 	if (tables != NIL)
-		refuse_column_change(linitial_oid(tables), relid, what);
+		refuse_type_change(linitial_oid(tables), get_rel_type_id(relid));
 }
 
 /* Data files hold an enum's labels. */
@@ -182,8 +163,8 @@ read_new_row(Oid catalog, Oid index, int num_keys, ScanKey keys)
 	return GETSTRUCT(tuple);
 }
 
-static void
-check_new_index(Oid index)
+void
+guard_check_new_index(Oid index)
 {
 	ScanKeyData key;
 	Form_pg_index row;
@@ -195,56 +176,23 @@ check_new_index(Oid index)
 		guard_refuse_index(row->indrelid);
 }
 
-static void
-refuse_kind(const char *kind)
-{
-	ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-	        errmsg("%s cannot use access method \"%s\"", kind, NATIVE_AM_NAME),
-	        errhint("Create an ordinary table, or write USING heap."));
-}
-
-void
-guard_check_new_relation(Relation relation)
-{
-	Form_pg_class form = relation->rd_rel;
-
-	if (form->relkind == RELKIND_INDEX)
-		check_new_index(RelationGetRelid(relation));
-
-	/* A rewrite fills a new relation, which names the old one. */
-	if (catalog_is_native(form->relrewrite))
-		guard_refuse_rewrite(form->relrewrite);
-	if (!native_is_table(relation))
-		return;
-	if (OidIsValid(form->relrewrite))
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-		        errmsg("turning \"%s\" into a lake table is not supported",
-		               get_rel_name(form->relrewrite)),
-		        errhint("Use CREATE TABLE ... USING carbonlake AS SELECT."));
-	if (form->relkind == RELKIND_MATVIEW)
-		refuse_kind("materialized views");
-	if (form->relpersistence == RELPERSISTENCE_TEMP)
-		refuse_kind("temporary tables");
-	if (form->relpersistence == RELPERSISTENCE_UNLOGGED)
-		refuse_kind("unlogged tables");
-}
-
 void
 guard_check_added_column(Oid relid)
 {
-	check_column_change(relid, "adding a column");
+	check_row_type_unused(relid);
 }
 
-void
+bool
 guard_check_altered_column(Oid relid, AttrNumber attnum)
 {
 	HeapTuple old_tuple = SearchSysCacheCopyAttNum(relid, attnum);
 	Form_pg_attribute before;
 	Form_pg_attribute after;
 	ScanKeyData keys[2];
+	bool changes_row_type;
 
 	if (old_tuple == NULL)
-		return;
+		return false;
 	ScanKeyInit(&keys[0], Anum_pg_attribute_attrelid, BTEqualStrategyNumber, F_OIDEQ,
 	            ObjectIdGetDatum(relid));
 	ScanKeyInit(&keys[1], Anum_pg_attribute_attnum, BTEqualStrategyNumber, F_INT2EQ,
@@ -252,20 +200,17 @@ guard_check_altered_column(Oid relid, AttrNumber attnum)
 	before = (Form_pg_attribute) GETSTRUCT(old_tuple);
 	after = read_new_row(AttributeRelationId, AttributeRelidNumIndexId, lengthof(keys), keys);
 
-	if (strcmp(NameStr(before->attname), NameStr(after->attname)) != 0)
-		check_column_change(relid, "renaming a column");
-	if (before->atttypid != after->atttypid || before->atttypmod != after->atttypmod)
-		check_column_change(relid, "changing a column's type");
-
-	/* A table's NOT NULL does not bind the values of its row type. */
-	if (before->attnotnull != after->attnotnull && catalog_is_native(relid))
-		guard_refuse(relid, "changing NOT NULL", COPY_HINT);
+	changes_row_type = strcmp(NameStr(before->attname), NameStr(after->attname)) != 0 ||
+	                   before->atttypid != after->atttypid || before->atttypmod != after->atttypmod;
+	if (changes_row_type)
+		check_row_type_unused(relid);
+	return changes_row_type || before->attnotnull != after->attnotnull;
 }
 
 void
 guard_note_dropped_column(Oid relid)
 {
-	List *tables = tables_with_columns_of(relid);
+	List *tables = tables_storing_rows_of(relid);
 	MemoryContext previous = MemoryContextSwitchTo(TopTransactionContext);
 	ListCell *cell;
 
@@ -288,9 +233,9 @@ guard_check_dropped_columns(void)
 	{
 		const DroppedColumn *column = lfirst(cell);
 
-		/* If the composite type went too, then so did the table's column, which has an entry. */
+		/* If the composite type went too, then so did the table's column. */
 		if (catalog_is_native(column->table) && OidIsValid(get_rel_type_id(column->from)))
-			refuse_column_change(column->table, column->from, "dropping a column");
+			refuse_type_change(column->table, get_rel_type_id(column->from));
 	}
 	dropped_columns = NIL;
 }

@@ -1,5 +1,5 @@
 /*
- * Refuses what native tables do not support. Changes to columns and storage are caught where they
+ * Refuses what native tables do not support. Changes to stored types are caught where they
  * reach the system catalogs, which covers every statement and every kind of recursion.
  */
 #pragma once
@@ -12,19 +12,20 @@ extern void guard_refuse(Oid relid, const char *what, const char *hint) pg_attri
 
 extern void guard_refuse_sample(Oid relid) pg_attribute_noreturn();
 extern void guard_refuse_index(Oid relid) pg_attribute_noreturn();
-extern void guard_refuse_rewrite(Oid relid) pg_attribute_noreturn();
 
 /* Checks a utility statement before it runs. */
 extern void guard_check_statement(Node *statement);
 
 /* The object access hook's checks. They take any relation, and run before its change is visible. */
-extern void guard_check_new_relation(Relation relation);
+extern void guard_check_new_index(Oid index);
 extern void guard_check_added_column(Oid relid);
-extern void guard_check_altered_column(Oid relid, AttrNumber attnum);
+
+/* Returns whether the name, the type or NOT NULL changes. */
+extern bool guard_check_altered_column(Oid relid, AttrNumber attnum);
 
 /*
- * DROP ... CASCADE may drop a column on its way to dropping the table. So a dropped column is only
- * noted, and is an error if the table still exists when the statement ends.
+ * DROP ... CASCADE may drop an attribute of a stored type on its way to dropping the table. So it
+ * is only noted, and is an error if the type and the table still exist when the statement ends.
  */
 extern void guard_note_dropped_column(Oid relid);
 extern void guard_check_dropped_columns(void);

@@ -11,52 +11,37 @@
 #include "pg/native/location.h"
 #include "pg/native/log.h"
 #include "pg/native/options.h"
+#include "pg/native/temporary.h"
 #include "pg/ownership/adopt.h"
-#include "pg/types/types.h"
 #include "pg/wal/publication.h"
+#include "pg/write/transaction.h"
 
-static bool
-has_timestamp_ntz(int num_fields, const cl_field *fields)
-{
-	for (int i = 0; i < num_fields; i++)
-	{
-		const cl_type *type = &fields[i].type;
-
-		if (type->id == CL_TIMESTAMP_NTZ || has_timestamp_ntz(type->num_children, type->children))
-			return true;
-	}
-	return false;
-}
-
-static void
+static TableChanges *
 register_table(Relation relation)
 {
-	NativeTable *table = catalog_new_table(RelationGetRelid(relation));
-	const cl_schema *schema =
-	    lake_schema_from_tupdesc(CreateTupleDescCopyConstr(RelationGetDescr(relation)));
-	NativeOptions options = options_read(relation, schema);
-	TableChanges *changes = changes_track(table);
+	const Oid relid = RelationGetRelid(relation);
+	MemoryContext previous = MemoryContextSwitchTo(writes_context());
+	const NativeOptions options = options_without_columns(relid);
+	NativeTable *table = catalog_new_table(relid);
+	TableChanges *changes;
 
+	transaction_check_open();
+	changes = changes_track(table);
 	changes->created = GetCurrentSubTransactionId();
-	changes->schema = schema;
-	changes->partition_columns = options.write.partition_columns;
-	location_create(table, options.location, &changes->made_directories);
+	if (relation->rd_rel->relpersistence == RELPERSISTENCE_TEMP)
+		temporary_create_folder(table, options.location);
+	else
+		location_create(table, options.location, &changes->made_directories);
 	location_check_writable(table);
-	commit_check_creation(changes);
 	catalog_insert_table(table);
-
-	if (has_timestamp_ntz(schema->num_fields, schema->fields))
-		ereport(NOTICE,
-		        errmsg("lake table \"%s\" needs the Delta reader feature \"timestampNtz\"",
-		               RelationGetRelationName(relation)),
-		        errhint("Older engines cannot read it. Columns of type timestamptz need no "
-		                "feature."));
+	MemoryContextSwitchTo(previous);
+	return changes;
 }
 
 void
-lifecycle_create(Relation relation, List *options)
+lifecycle_create(Relation relation, List *options, OnCommitAction on_commit)
 {
-	MemoryContext previous;
+	TableChanges *changes;
 
 	CommandCounterIncrement();
 	if (options != NIL)
@@ -65,17 +50,22 @@ lifecycle_create(Relation relation, List *options)
 	/* pg_upgrade brings the old catalog along, and keeps the OIDs in it valid. */
 	if (IsBinaryUpgrade)
 		return;
-	if (RelationGetNumberOfAttributes(relation) == 0)
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-		        errmsg("lake table \"%s\" must have at least one column",
-		               RelationGetRelationName(relation)));
-
 	publication_set_identity(RelationGetRelid(relation));
 	if (adopt_new_table(relation))
 		return;
-	previous = MemoryContextSwitchTo(writes_context());
-	register_table(relation);
-	MemoryContextSwitchTo(previous);
+	changes = register_table(relation);
+	changes_set_shape(changes, shape_of_new_table(relation), NULL);
+
+	/* PostgreSQL drops it only after we have committed, which would be for nothing. */
+	if (on_commit == ONCOMMIT_DROP)
+		changes->dropped = changes->created;
+}
+
+void
+lifecycle_convert(Relation relation)
+{
+	publication_set_identity(RelationGetRelid(relation));
+	register_table(relation)->was_heap = true;
 }
 
 void
@@ -89,6 +79,10 @@ lifecycle_drop(Oid relid)
 	MemoryContextSwitchTo(previous);
 	if (table == NULL)
 		return;
+
+	/* For ON COMMIT DROP: the version that was just inserted must be deleted too. */
+	if (commit_has_begun())
+		CommandCounterIncrement();
 
 	/* The files will stay, and this is the last chance to complete their log. */
 	newest = catalog_find_version(table, SnapshotSelf, NULL).version;

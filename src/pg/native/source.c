@@ -2,15 +2,20 @@
 
 #include "pgstat.h"
 #include "storage/predicate.h"
+#include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
+#include "carbonlake/columns.h"
+#include "carbonlake/history.h"
 #include "pg/lake.h"
+#include "pg/native/alter.h"
 #include "pg/native/changes.h"
+#include "pg/native/commit.h"
 #include "pg/native/location.h"
 #include "pg/native/log.h"
 #include "pg/native/source.h"
-#include "pg/types/types.h"
+#include "pg/native/temporary.h"
 
 /* A guess at the encoded size of a pending value. */
 #define PENDING_VALUE_BYTES 4
@@ -25,15 +30,20 @@ source_table(Relation relation)
 		        errmsg("lake table \"%s\" is not in carbonlake.native_tables",
 		               RelationGetRelationName(relation)));
 	location_check_not_cloned(table);
+	temporary_check_ours(relation);
 	return table;
 }
 
 const cl_schema *
 source_schema(Relation relation, const cl_snapshot *snapshot)
 {
-	if (snapshot != NULL)
+	const TableShape *shape;
+
+	alter_settle(relation);
+	shape = changes_shape(RelationGetRelid(relation));
+	if (shape == NULL && snapshot != NULL)
 		return cl_snapshot_schema(snapshot);
-	return lake_schema_from_tupdesc(CreateTupleDescCopyConstr(RelationGetDescr(relation)));
+	return changes_schema(changes_open(relation));
 }
 
 int *
@@ -60,11 +70,89 @@ source_map_fields(Relation relation, const cl_schema *schema)
 	return fields;
 }
 
+bool
+source_had_column(const cl_snapshot *past, const cl_field *field)
+{
+	const cl_schema *schema = cl_snapshot_schema(past);
+
+	for (int i = 0; i < schema->num_fields; i++)
+	{
+		if (strcmp(schema->fields[i].physical_name, field->physical_name) == 0)
+			return true;
+	}
+	return false;
+}
+
+static void
+report_altered(Relation relation, const char *detail)
+{
+	ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+	        errmsg("could not serialize access due to concurrent ALTER TABLE of \"%s\"",
+	               RelationGetRelationName(relation)),
+	        errdetail_internal("%s", detail), errhint("Run the transaction again."));
+}
+
+/* Old files show NULL in an added column, where a heap would show its default. */
+static void
+check_added_columns(Relation relation, const cl_snapshot *past, const cl_schema *schema)
+{
+	const int *fields = source_map_fields(relation, schema);
+
+	for (int i = 0; i < RelationGetNumberOfAttributes(relation); i++)
+	{
+		Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(relation), i);
+
+		if (fields[i] < 0 || source_had_column(past, &schema->fields[fields[i]]))
+			continue;
+		if (attribute->atthasmissing || attribute->atthasdef || attribute->attnotnull ||
+		    get_typdefault(attribute->atttypid) != NULL)
+			report_altered(relation, psprintf("Column \"%s\" has been added, with values.",
+			                                  NameStr(attribute->attname)));
+	}
+}
+
+static cl_snapshot *
+in_present_columns(Relation relation, cl_snapshot *past, const cl_snapshot *present)
+{
+	cl_snapshot **aligned;
+	cl_status status;
+
+	if (cl_snapshot_same_columns(past, present))
+		return past;
+	check_added_columns(relation, past, cl_snapshot_schema(present));
+	aligned = LAKE_OWNER(cl_snapshot, CurrentMemoryContext);
+	status = cl_snapshot_align(past, present, aligned);
+	if (status == CL_TYPE_MISMATCH)
+		report_altered(relation, psprintf("The snapshot is too old: %s.",
+		                                  lake_printable(cl_last_error()->message)));
+	lake_check(status);
+	return *aligned;
+}
+
+cl_snapshot *
+source_open_snapshot(Relation relation, const NativeTable *table, int64 version)
+{
+	const int64 newest = catalog_find_version(table, SnapshotSelf, NULL).version;
+	const TableShape *shape;
+	cl_snapshot *present;
+
+	alter_settle(relation);
+	shape = changes_shape(RelationGetRelid(relation));
+	present = shape != NULL ? shape->snapshot : log_open_snapshot(table, newest);
+	if (version == newest)
+		return present;
+	if (version != NO_VERSION)
+		return in_present_columns(relation, log_open_snapshot(table, version), present);
+	if (cl_snapshot_property(present, CONVERTED_PROPERTY) != NULL)
+		report_altered(relation, "It has become a lake table.");
+	return NULL;
+}
+
 LakeSource *
 native_open_version(Relation relation, int64 version)
 {
 	LakeSource *source = palloc0(sizeof(LakeSource));
-	const cl_snapshot *snapshot = log_open_snapshot(source_table(relation), version);
+	const cl_snapshot *snapshot = source_open_snapshot(relation, source_table(relation), version);
 	cl_source **core = LAKE_OWNER(cl_source, CurrentMemoryContext);
 
 	source->schema = source_schema(relation, snapshot);
@@ -84,17 +172,45 @@ visible_version(Relation relation, const NativeTable *table, Snapshot snapshot)
 	return catalog_find_version(table, snapshot, relation).version;
 }
 
+static void
+refuse_new_column(Relation relation, AttrNumber attnum)
+{
+	alter_settle(relation);
+	elog(ERROR, "lake table \"%s\" has no column %d", RelationGetRelationName(relation), attnum);
+}
+
+/* A rewrite reads the newest rows, into a slot that has the old columns. */
+static LakeSource *
+open_for_rewrite(Relation relation, TupleDesc before)
+{
+	TableChanges *changes = changes_open_unsettled(relation);
+	LakeSource *source = writes_open_source(changes->writes, relation, changes_newest(changes),
+	                                        changes_schema(changes), NULL);
+
+	source->fields = shape_number_fields(before, RelationGetNumberOfAttributes(relation));
+	source->missing = refuse_new_column;
+	source->row_tid = NULL;
+	return source;
+}
+
 LakeSource *
 native_open_source(Relation relation, Snapshot snapshot)
 {
-	const NativeTable *table = source_table(relation);
-	int64 version = visible_version(relation, table, snapshot);
-	cl_snapshot *committed;
+	TupleDesc before = alter_old_columns(RelationGetRelid(relation));
+	const NativeTable *table;
+	cl_snapshot *committed = NULL;
 	const cl_schema *schema;
 	LakeSource *source;
+	int64 version;
 
+	if (before != NULL)
+		return open_for_rewrite(relation, before);
+	alter_settle(relation);
+	table = source_table(relation);
+	version = visible_version(relation, table, snapshot);
 	log_catch_up(table, version);
-	committed = log_open_snapshot(table, version);
+	if (!writes_count(changes_writes(relation)).replaced)
+		committed = source_open_snapshot(relation, table, version);
 	schema = source_schema(relation, committed != NULL ? committed : log_open_newest(table));
 	source = writes_open_source(changes_writes(relation), relation, committed, schema, snapshot);
 	source->fields = source_map_fields(relation, schema);
