@@ -7,6 +7,7 @@
 #include "core/delta/action_writer.h"
 #include "core/delta/features.h"
 #include "core/delta/metrics.h"
+#include "core/delta/retention.h"
 #include "core/delta/utf8.h"
 #include "core/delta/write_rules.h"
 
@@ -117,7 +118,14 @@ void WriteCommitInfo(JsonWriter& json, const Commit& commit, int64_t millis) {
 
 void WriteFiles(const TableState* base, const Commit& commit, bool managed, int64_t millis,
                 std::string* text) {
-  for (const auto& file : commit.removes) {
+  const bool purges = commit.properties.contains(kPurgedVersion);
+  for (auto file : commit.removes) {
+    if (purges) {
+      // Its first and last keys may be those of erased rows.
+      const auto untagged = std::make_shared<AddFile>(*file);
+      untagged->tags = {};
+      file = untagged;
+    }
     WriteAction(text, "remove",
                 [&](JsonWriter& json) { WriteRemove(json, *file, millis, commit.data_change); });
   }

@@ -8,7 +8,6 @@
 #include "core/delta/log.h"
 #include "core/delta/paths.h"
 #include "core/delta/retention.h"
-#include "core/delta/value_text.h"
 #include "core/delta/write_rules.h"
 
 namespace carbonlake::delta {
@@ -42,19 +41,6 @@ void CheckSameDefinition(const TableState& base, const TableState& newest,
   }
 }
 
-// Writers spell one value in different ways, so it is parsed and spelled again.
-std::string ReadSet::PartitionOf(const AddFile& file) const {
-  std::string key;
-  for (const int index : table_->partition_fields) {
-    const Field& field = table_->schema[index];
-    const std::optional<Value> value = ParsePartitionValue(file, field);
-    const std::string text =
-        value && !IsNull(*value) ? FormatPartitionValue(*value, field.type).value_or("") : "";
-    key += Cat(text.size(), ':', text);
-  }
-  return key;
-}
-
 bool ReadSet::IsChangedBy(std::string_view actions, std::string_view key) const {
   bool removes = false;
   bool adds = false;
@@ -69,7 +55,8 @@ bool ReadSet::IsChangedBy(std::string_view actions, std::string_view key) const 
     removes |= changes_data("remove");
     if (!changes_data("add")) return;
     adds = true;
-    adds_to_ours = adds_to_ours || partitions_.contains(PartitionOf(ParseAdd(action["add"])));
+    adds_to_ours =
+        adds_to_ours || partitions_.contains(PartitionKey(*table_, ParseAdd(action["add"])));
   });
   // A file that is removed from our partitions matters only if we change it too, and that shows in
   // the table's state.

@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "core/delta/file_bounds.h"
 #include "core/delta/table_state.h"
 #include "core/store/location.h"
 
@@ -27,13 +28,12 @@ class ReadSet {
   void AddTable() { whole_table_ = true; }
 
   // The rows of a file's partition. Blind appends count as coming after the change.
-  void AddPartition(const AddFile& file) { partitions_.insert(PartitionOf(file)); }
+  void AddPartition(const AddFile& file) { partitions_.insert(PartitionKey(*table_, file)); }
 
   // Throws kConflict if a commit from `first` to `last` changed them, or is gone from the log.
   void Check(const Location& table, int64_t first, int64_t last) const;
 
  private:
-  std::string PartitionOf(const AddFile& file) const;
   bool IsChangedBy(std::string_view actions, std::string_view key) const;
 
   std::shared_ptr<const TableDefinition> table_;
