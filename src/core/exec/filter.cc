@@ -1,14 +1,12 @@
 #include "core/exec/filter.h"
 
-#include <xxhash.h>
-
 #include <algorithm>
-#include <array>
 
 #include "core/base/error.h"
 #include "core/base/threads.h"
 #include "core/exec/index_search.h"
 #include "core/exec/page_pruning.h"
+#include "core/exec/sampler.h"
 
 namespace carbonlake::exec {
 namespace {
@@ -18,15 +16,6 @@ double Cost(const Expr& expr) {
   double cost = expr.op == Op::kLike ? 8 : 1;
   for (const ExprPtr& arg : expr.args) cost += Cost(*arg);
   return cost;
-}
-
-// A number in [0, 1) that is settled by the seed and the row's place.
-double Draw(const Sample& sample, const BlockletRef& ref, uint32_t row, bool for_batch) {
-  const uint64_t source =
-      ref.file != nullptr ? ref.file->number : reinterpret_cast<uintptr_t>(ref.memory);
-  const std::array<uint64_t, 2> place = {source * 2 + (for_batch ? 1 : 0), ref.base_row + row};
-  const uint64_t hash = XXH3_64bits_withSeed(place.data(), sizeof(place), sample.seed);
-  return static_cast<double>(hash >> 11) * 0x1p-53;
 }
 
 bool IsOutOfRange(const Error& error) {
@@ -114,11 +103,11 @@ Selection Filter::Candidates(const BlockletRef& ref, const RowRange& batch) {
     if (count < rows.size) rows = {rows.first, count, offsets};
   }
   if (const auto& sample = spec_.sample) {
-    if (Draw(*sample, ref, rows.first, true) >= sample->batch_fraction) return {};
+    Sampler sampler(*sample, ref);
+    if (!sampler.MayKeep(batch.begin, batch.end)) return {};
     uint32_t* positions = positions_.data();
-    const uint32_t count = SelectWhere(rows.size, positions, [&](uint32_t i) {
-      return Draw(*sample, ref, rows.row(i), false) < sample->row_fraction;
-    });
+    const uint32_t count =
+        SelectWhere(rows.size, positions, [&](uint32_t i) { return sampler.Keeps(rows.row(i)); });
     rows = Narrow(rows, positions, count, offsets_.data());
   }
   return rows;

@@ -3,12 +3,10 @@
 
 #include "executor/executor.h"
 #include "optimizer/plancat.h"
-#include "parser/parsetree.h"
 
 #include "pg/native/changes.h"
 #include "pg/native/commit.h"
 #include "pg/native/ddl.h"
-#include "pg/native/guard.h"
 #include "pg/native/queue.h"
 #include "pg/write/bulk_delete.h"
 #include "pg/write/transaction.h"
@@ -24,8 +22,6 @@ relation_info(PlannerInfo *root, Oid relid, bool is_parent, RelOptInfo *rel)
 		next_relation_info(root, relid, is_parent, rel);
 	if (is_parent || !catalog_is_native(relid))
 		return;
-	if (planner_rt_fetch(rel->relid, root)->tablesample != NULL)
-		guard_refuse_sample(relid);
 	queue_join(root, rel, relid);
 }
 

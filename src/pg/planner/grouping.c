@@ -17,6 +17,7 @@
 typedef struct Planning
 {
 	PlannerInfo *root;
+	const GroupingRequest *request;
 	QueryBuilder *builder;
 	Aggregation aggregation;
 
@@ -47,7 +48,7 @@ collect_keys(Planning *planning, List *clauses, bool has_sets)
 	foreach (cell, clauses)
 	{
 		SortGroupClause *clause = lfirst_node(SortGroupClause, cell);
-		Node *key = get_sortgroupclause_expr(clause, planning->root->processed_tlist);
+		Node *key = get_sortgroupclause_expr(clause, planning->request->tlist);
 		bool fixed = IsA(key, Const) || IsA(key, Param);
 
 		if (strcmp(builtin_operator_name(clause->eqop), "=") != 0)
@@ -216,7 +217,7 @@ plan_top(Planning *planning)
 	foreach (cell, query->sortClause)
 	{
 		SortGroupClause *clause = lfirst_node(SortGroupClause, cell);
-		Node *expr = get_sortgroupclause_expr(clause, planning->root->processed_tlist);
+		Node *expr = get_sortgroupclause_expr(clause, planning->request->tlist);
 		const char *direction = builtin_operator_name(clause->sortop);
 		bool descending = strcmp(direction, ">") == 0;
 
@@ -259,25 +260,18 @@ describe(const Planning *planning, Grouping *grouping)
 }
 
 bool
-plan_grouping(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *output, List *having,
-              QueryBuilder *builder, Grouping *grouping)
+plan_grouping(PlannerInfo *root, const GroupingRequest *request, QueryBuilder *builder,
+              Grouping *grouping)
 {
-	const Query *query = root->parse;
-	Planning planning = {.root = root, .builder = builder};
-	bool distinct = stage == UPPERREL_DISTINCT;
+	Planning planning = {.root = root, .request = request, .builder = builder};
 
-	if (distinct && query->hasTargetSRFs)
-		return refuse(&planning, "DISTINCT follows a set-returning function");
-	grouping->target = distinct ? root->upper_targets[UPPERREL_DISTINCT] : output->reltarget;
-
-	/* Not the processed clauses, which lack redundant keys that the target still uses. */
-	if (!plan_results(&planning, distinct ? query->distinctClause : query->groupClause,
-	                  distinct ? NIL : query->groupingSets,
-	                  list_make2(grouping->target->exprs, having)))
+	if (!plan_results(&planning, request->clauses, request->sets,
+	                  list_make2(request->target->exprs, request->having)))
 		return false;
 	builder_enter_groups(builder, &planning.aggregation);
-	grouping->having = plan_having(&planning, having);
-	if (grouping->having == NIL && (distinct || query->distinctClause == NIL))
+	grouping->num_keys = planning.aggregation.num_keys;
+	grouping->having = plan_having(&planning, request->having);
+	if (grouping->having == NIL && request->is_last)
 		plan_top(&planning);
 	describe(&planning, grouping);
 	return true;

@@ -220,7 +220,7 @@ find_direct_side(PlannerInfo *root, RelOptInfo *rel)
 	ListCell *cell;
 
 	/* A plan that leaves a condition to the end may be far cheaper. */
-	if (pipeline == NULL ||
+	if (pipeline == NULL || pipeline->leaves != NIL ||
 	    pipeline->startup_cost + pipeline->run_cost > 2 * rel->cheapest_total_path->total_cost)
 		return NULL;
 	foreach (cell, rel->reltarget->exprs)
@@ -248,8 +248,21 @@ note_hosted_rels(Extension *extension)
 		pipeline->needs_fallback |= join->direct->needs_fallback;
 	}
 	pipeline->needs_fallback |= pipeline_may_fail_on(pipeline, (Node *) computed);
-	if (pipeline->needs_fallback && !pipeline_can_fall_back(extension->request->root, pipeline))
+	if (pipeline->needs_fallback && !rels_can_run_again(extension->request->root, pipeline->hosted))
 		return refuse(extension, "a subquery may supply a value that lake tables cannot hold");
+	return true;
+}
+
+/* Each leaf of a parent is joined on its own, with a build side of its own. */
+static bool
+can_join_each_leaf(Extension *extension)
+{
+	const JoinRequest *request = extension->request;
+
+	if (request->kind >= CL_JOIN_RIGHT)
+		return refuse(extension, "it has to match the rows of all partitions at once");
+	if (!rels_can_run_again(request->root, request->build->relids))
+		return refuse(extension, "its other side cannot run once for each partition");
 	return true;
 }
 
@@ -262,6 +275,8 @@ extend_pipeline(JoinRequest *request, const Pipeline *input)
 	                       pipeline_builder(request->root, input, request->rel->relids)};
 	bool semi = request->kind == CL_JOIN_SEMI || request->kind == CL_JOIN_RIGHT_SEMI;
 
+	if (input->leaves != NIL && !can_join_each_leaf(&extension))
+		return NULL;
 	join->kind = request->kind;
 	join->rel = request->build;
 	join->direct = find_direct_side(request->root, request->build);

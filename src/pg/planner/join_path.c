@@ -9,6 +9,7 @@
 #include "parser/parsetree.h"
 
 #include "pg/planner/join_clauses.h"
+#include "pg/planner/parent.h"
 #include "pg/planner/paths.h"
 #include "pg/planner/pipeline_cost.h"
 #include "pg/planner/pipeline_plan.h"
@@ -91,8 +92,8 @@ find_obstacle(const PlannerJoin *join)
 	                                        : "it needs a system column, or a subquery's value";
 }
 
-static Path *
-make_fallback(const PlannerJoin *join, const Pipeline *pipeline)
+static HashPath *
+make_hash_join(const PlannerJoin *join, const Pipeline *pipeline)
 {
 	const PipelineJoin *last = llast(pipeline->joins);
 	Path *outer = join->outer->cheapest_total_path;
@@ -110,9 +111,23 @@ make_fallback(const PlannerJoin *join, const Pipeline *pipeline)
 	}
 	initial_cost_hashjoin(join->root, &workspace, join->type, keys, outer, inner, join->extra,
 	                      false);
-	return (Path *) create_hashjoin_path(join->root, join->rel, join->type, &workspace, join->extra,
-	                                     outer, inner, false, join->extra->restrictlist, NULL,
-	                                     keys);
+	return create_hashjoin_path(join->root, join->rel, join->type, &workspace, join->extra, outer,
+	                            inner, false, join->extra->restrictlist, NULL, keys);
+}
+
+static Path *
+make_rows_path(const PlannerJoin *join, const Pipeline *pipeline)
+{
+	Path *fallback;
+	Path *path;
+
+	if (pipeline->leaves != NIL)
+		return parent_rows_path(join->root, pipeline);
+	fallback = pipeline->needs_fallback ? &make_hash_join(join, pipeline)->jpath.path : NULL;
+	path = &make_pipeline_path(pipeline, NULL, fallback)->path;
+	path->parent = join->rel;
+	path->pathtarget = join->rel->reltarget;
+	return path;
 }
 
 static void
@@ -121,22 +136,19 @@ offer_pipeline(const PlannerJoin *join, const Pipeline *pipeline)
 	RelPipelines *known = rel_pipelines(join->root, join->rel);
 	const Pipeline **best = pipeline->residual == NIL ? &known->whole : &known->partial;
 	Cost total_cost = pipeline_total_cost(join->root, pipeline);
-	CustomPath *path;
 
 	if (*best != NULL && pipeline_total_cost(join->root, *best) <= total_cost)
 		return;
+	if (pipeline->leaves != NIL)
+		((PipelineJoin *) llast(pipeline->joins))->ordinary = make_hash_join(join, pipeline);
 	*best = pipeline;
 	known->notes = NIL;
-	if (known->path != NULL && known->path->path.total_cost <= total_cost)
+	if (known->path != NULL && known->path->total_cost <= total_cost)
 		return;
-	path = make_pipeline_path(pipeline, NULL,
-	                          pipeline->needs_fallback ? make_fallback(join, pipeline) : NULL);
-	path->path.parent = join->rel;
-	path->path.pathtarget = join->rel->reltarget;
-	path->path.rows = join->rel->rows;
-	path->path.startup_cost = pipeline->startup_cost;
-	path->path.total_cost = total_cost;
-	known->path = path;
+	known->path = make_rows_path(join, pipeline);
+	known->path->rows = join->rel->rows;
+	known->path->startup_cost = pipeline->startup_cost;
+	known->path->total_cost = total_cost;
 }
 
 /*
@@ -158,7 +170,7 @@ cost_with_risk(PlannerInfo *root, const Path *path)
 static void
 add_best_path(PlannerInfo *root, RelOptInfo *rel)
 {
-	const CustomPath *best = rel_pipelines(root, rel)->path;
+	const Path *best = rel_pipelines(root, rel)->path;
 	ListCell *cell;
 
 	if (best == NULL)
@@ -166,13 +178,12 @@ add_best_path(PlannerInfo *root, RelOptInfo *rel)
 	foreach (cell, rel->pathlist)
 	{
 		const Path *path = lfirst(cell);
-		bool starts_sooner = rel->consider_startup &&
-		                     path->startup_cost < best->path.startup_cost &&
+		bool starts_sooner = rel->consider_startup && path->startup_cost < best->startup_cost &&
 		                     (root->query_pathkeys == NIL || path->pathkeys != NIL);
 
 		if (is_pipeline_path(path) ||
 		    (path->param_info == NULL && !starts_sooner &&
-		     cost_with_risk(root, path) >= best->path.total_cost &&
+		     cost_with_risk(root, path) >= best->total_cost &&
 		     (path->pathkeys == NIL || cost_with_risk(root, path) > path->total_cost)))
 			rel->pathlist = foreach_delete_current(rel->pathlist, cell);
 	}

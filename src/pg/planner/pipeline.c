@@ -11,6 +11,7 @@
 #include "utils/memutils.h"
 
 #include "pg/planner/filter.h"
+#include "pg/planner/parent.h"
 #include "pg/planner/paths.h"
 #include "pg/planner/pipeline.h"
 #include "pg/planner/pipeline_cost.h"
@@ -96,7 +97,7 @@ plan_scan(PlannerInfo *root, RelOptInfo *rel)
 
 	pipeline->rel = pipeline->table = rel;
 	pipeline->layout = table_layout(planner_rt_fetch(rel->relid, root)->relid);
-	pipeline->filter = filter.pushed;
+	pipeline->filter = sample_add_to_filter(filter.pushed, planner_rt_fetch(rel->relid, root));
 	pipeline->residual = filter.residual;
 	pipeline->reasons = filter.reasons;
 	cost_pipeline_scan(root, pipeline);
@@ -116,12 +117,14 @@ remember_rel(PlannerInfo *root, RelOptInfo *rel)
 	RelPipelines known = {.rel = rel};
 	RelPipelines *entry;
 
-	if (rel->reloptkind == RELOPT_BASEREL && has_row_scan_path(rel))
+	if (IS_SIMPLE_REL(rel) && has_row_scan_path(rel))
 	{
 		Pipeline *scan = plan_scan(root, rel);
 
 		*(scan->residual == NIL ? &known.whole : &known.partial) = scan;
 	}
+	else
+		known.whole = plan_parent_scan(root, rel);
 	callback->func = forget_rel;
 	callback->arg = rel;
 	MemoryContextRegisterResetCallback(CurrentMemoryContext, callback);
@@ -162,8 +165,11 @@ pipeline_note(PlannerInfo *root, RelOptInfo *rel, const char *what, const char *
 	known->notes = list_append_unique(known->notes, makeString(note));
 	for (int i = -1; (i = bms_next_member(rel->relids, i)) >= 0;)
 	{
-		if (root->simple_rel_array[i] != NULL)
-			row_scan_note(root->simple_rel_array[i], note);
+		RelOptInfo *member = root->simple_rel_array[i];
+		ListCell *cell;
+
+		foreach (cell, member != NULL ? parent_leaves(root, member) : NIL)
+			row_scan_note(lfirst(cell), note);
 	}
 }
 
@@ -222,16 +228,16 @@ pipeline_may_fail_on(const Pipeline *pipeline, Node *tree)
 	return false;
 }
 
-/* The hosted paths become plans twice, which a subquery's may not, and may run twice. */
+/* A subquery's path can become a plan only once. */
 bool
-pipeline_can_fall_back(PlannerInfo *root, const Pipeline *pipeline)
+rels_can_run_again(PlannerInfo *root, Relids relids)
 {
-	for (int i = -1; (i = bms_next_member(pipeline->hosted, i)) >= 0;)
+	for (int i = -1; (i = bms_next_member(relids, i)) >= 0;)
 	{
 		const RelOptInfo *rel = root->simple_rel_array[i];
 		const RangeTblEntry *entry = planner_rt_fetch(i, root);
 
-		if (rel != NULL && (rel->rtekind == RTE_SUBQUERY ||
+		if (rel != NULL && (rel->rtekind == RTE_SUBQUERY || entry->tablesample != NULL ||
 		                    contain_volatile_functions((Node *) list_make3(
 		                        rel->baserestrictinfo, entry->functions, entry->values_lists))))
 			return false;
@@ -285,7 +291,7 @@ pipeline_can_decorrelate(const PlannerInfo *root, const Pipeline *pipeline)
 			return false;
 	}
 	return query->hasAggs && query->groupClause == NIL && query->groupingSets == NIL &&
-	       !root->hasHavingQual && query->limitCount == NULL;
+	       !root->hasHavingQual && query->limitCount == NULL && !is_sampled(root, pipeline->table);
 }
 
 bool

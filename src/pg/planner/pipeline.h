@@ -22,8 +22,9 @@ typedef struct PipelineJoin
 	List *key_clauses; /* Equalities, and their two sides. */
 	List *probe_keys;
 	List *build_keys;
-	List *conditions; /* What else a match needs. */
-	List *filters;    /* For the result of an outer or anti join. */
+	List *conditions;         /* What else a match needs. */
+	List *filters;            /* For the result of an outer or anti join. */
+	const HashPath *ordinary; /* PostgreSQL's own, if the pipeline's table is a parent. */
 } PipelineJoin;
 
 /* Immutable once it is remembered. Its lists hold bare expressions. */
@@ -34,6 +35,11 @@ struct Pipeline
 	TableLayout layout;
 	List *filter; /* For the table's scan. */
 	List *joins;
+
+	/* If `table` is a parent (see parent.h), which has no filter or layout of its own: */
+	List *leaves;       /* The Pipelines of those that the core scans and filters. Never empty. */
+	List *other_leaves; /* RelOptInfos. */
+	double other_share; /* Of the parent's rows. */
 
 	/* PostgreSQL runs these on the result, which is as late as possible. */
 	List *residual;
@@ -58,11 +64,12 @@ typedef struct RelPipelines
 	const RelOptInfo *rel;
 	const Pipeline *whole;   /* The cheapest without a residual. */
 	const Pipeline *partial; /* The cheapest with one. */
-	CustomPath *path; /* For the cheaper of them. The planner is given copies, which it frees. */
-	List *notes;      /* Strings on why something above it stays in PostgreSQL. */
+	Path *path;  /* For the cheaper of them. The planner is given copies, which it frees. */
+	List *notes; /* Strings on why something above it stays in PostgreSQL. */
 } RelPipelines;
 
-/* Lasts as long as `rel`. For a lake table, it has the pipeline without joins. */
+/* Lasts as long as `rel`. For a lake table or a parent of some, it has the pipeline without joins.
+ */
 extern RelPipelines *rel_pipelines(PlannerInfo *root, RelOptInfo *rel);
 
 /* Has EXPLAIN VERBOSE show a phrase wherever the lake tables of `rel` are read. */
@@ -79,7 +86,9 @@ extern Node *pipeline_substitute(const Pipeline *pipeline, Node *tree);
  * has no form for, such as an infinite date. The plan then needs an ordinary one to fall back on.
  */
 extern bool pipeline_may_fail_on(const Pipeline *pipeline, Node *tree);
-extern bool pipeline_can_fall_back(PlannerInfo *root, const Pipeline *pipeline);
+
+/* Whether the relations' paths can become plans several times, which all give the same rows. */
+extern bool rels_can_run_again(PlannerInfo *root, Relids relids);
 
 /* Whether the conditions on some tables use values from an outer query's rows. */
 extern bool rels_are_correlated(const PlannerInfo *root, Relids relids);

@@ -203,6 +203,7 @@ cost_pipeline_join(PlannerInfo *root, const Pipeline *input, Pipeline *pipeline)
 	double rows_in = pipeline_rows(input);
 	double misses = 1 + log2(Max(join->rel->rows / CACHED_ROWS, 1)) / 4;
 	Cost probing = rows_in * hashing_factor(join) * PROBE_COST * misses * cpu_operator_cost;
+	int num_branches = Max(list_length(input->leaves), 1) + (input->other_leaves != NIL);
 	double rows_out;
 	QualCost tests;
 
@@ -212,11 +213,12 @@ cost_pipeline_join(PlannerInfo *root, const Pipeline *input, Pipeline *pipeline)
 	rows_out = pipeline_rows(pipeline);
 	cost_qual_eval(&tests, list_concat_copy(join->conditions, join->filters), root);
 	pipeline->startup_cost =
-	    input->startup_cost + cost_build_side(root, input, join) + tests.startup;
+	    input->startup_cost + (cost_build_side(root, input, join) + tests.startup) * num_branches;
 	pipeline->run_cost =
 	    cost_pruned(pipeline->table, input->run_cost + probing,
 	                share_left_by_keys(root, pipeline, join, Min(rows_out / rows_in, 1))) +
-	    rows_out * (MATCH_COST * misses * cpu_operator_cost + tests.per_tuple * CONDITION_SHARE);
+	    rows_out * (MATCH_COST * misses * cpu_operator_cost + tests.per_tuple * CONDITION_SHARE) +
+	    input->other_share * (rows_in * cpu_operator_cost + rows_out * cpu_tuple_cost);
 }
 
 Cost

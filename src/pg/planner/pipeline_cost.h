@@ -3,6 +3,10 @@
 
 #include "pg/planner/pipeline.h"
 
+/* An ordinary plan suffers far more when rows are underestimated, so it must win by this much. */
+#define COST_MARGIN 1.25
+#define REFUSAL_TOO_SLOW "PostgreSQL's own plan is estimated to be faster"
+
 /* These set the costs and `residual_share` of a pipeline without joins, or with one more. */
 extern void cost_pipeline_scan(PlannerInfo *root, Pipeline *pipeline);
 extern void cost_pipeline_join(PlannerInfo *root, const Pipeline *input, Pipeline *pipeline);

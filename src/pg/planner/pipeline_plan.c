@@ -197,7 +197,7 @@ plan_pipeline(PlannerInfo *root, RelOptInfo *rel, CustomPath *custom, List *tlis
 		node->methods = &aggregate_scan_methods;
 		node->scan.plan.qual = path->grouping.having;
 		lfirst(list_nth_cell(node->custom_private, PIPELINE_GROUPING)) = path->grouping.description;
-		if (pipeline_can_decorrelate(root, pipeline))
+		if (path->grouping.num_keys == 0 && pipeline_can_decorrelate(root, pipeline))
 			lfirst(list_nth_cell(node->custom_private, PIPELINE_RUNS)) =
 			    list_make1_int(runs_worth_grouping(pipeline));
 	}
@@ -237,9 +237,11 @@ static const CustomPathMethods path_methods = {.CustomName = "CarbonlakePipeline
                                                .PlanCustomPath = plan_pipeline};
 
 Path *
-copy_pipeline_path(const CustomPath *path)
+copy_pipeline_path(const Path *path)
 {
-	return memcpy(palloc(sizeof(PipelinePath)), path, sizeof(PipelinePath));
+	size_t size_bytes = IsA(path, AppendPath) ? sizeof(AppendPath) : sizeof(PipelinePath);
+
+	return memcpy(palloc(size_bytes), path, size_bytes);
 }
 
 bool

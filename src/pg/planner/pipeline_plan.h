@@ -11,5 +11,6 @@
 extern CustomPath *make_pipeline_path(const Pipeline *pipeline, const Grouping *grouping,
                                       Path *fallback);
 
-extern Path *copy_pipeline_path(const CustomPath *path);
+/* Takes a path of parent_rows_path() too. */
+extern Path *copy_pipeline_path(const Path *path);
 extern bool is_pipeline_path(const Path *path);

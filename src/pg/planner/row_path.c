@@ -60,7 +60,7 @@ plan_row_scan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist,
 			restrictions = lappend(restrictions, lfirst(cell));
 	}
 	filter = divide_filter(builder, restrictions);
-	plan->custom_exprs = filter.pushed;
+	plan->custom_exprs = sample_add_to_filter(filter.pushed, planner_rt_fetch(rel->relid, root));
 	plan->scan.plan.qual = filter.residual;
 	plan->scan.plan.targetlist = tlist;
 	plan->scan.scanrelid = rel->relid;
@@ -120,7 +120,8 @@ make_path(const RowPaths *paths, Relids outer, int num_workers)
 	path->parallel_aware = num_workers > 0;
 	path->parallel_workers = num_workers;
 	/* A worker would choose a foreign table's version for itself, unless the leader tells it. */
-	path->parallel_safe = rel->consider_parallel && (num_workers > 0 || rel->fdwroutine == NULL);
+	path->parallel_safe = rel->consider_parallel && !is_sampled(root, rel) &&
+	                      (num_workers > 0 || rel->fdwroutine == NULL);
 	path->rows = clamp_row_est(rows / processes);
 	path->startup_cost = cost.startup;
 	/* Without workers, the core's threads share its part. */
@@ -204,7 +205,8 @@ add_row_scan_path(PlannerInfo *root, RelOptInfo *rel)
 	add_path(rel, make_path(&paths, rel->lateral_relids, 0));
 	add_probe_paths(&paths);
 
-	if (rel->consider_parallel && rel->lateral_relids == NULL)
+	/* Each worker would draw a sample of its own. */
+	if (rel->consider_parallel && rel->lateral_relids == NULL && !is_sampled(root, rel))
 	{
 		int num_workers = compute_parallel_worker(rel, rel->tuples / ROWS_PER_HEAP_PAGE, -1,
 		                                          max_parallel_workers_per_gather);

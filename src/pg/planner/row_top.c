@@ -6,6 +6,7 @@
 
 #include "pg/lake.h"
 #include "pg/planner/row_top.h"
+#include "pg/planner/scan_cost.h"
 
 /* Whether the executor can compute a LIMIT or OFFSET from custom_private, which it does not fix. */
 static bool
@@ -63,7 +64,7 @@ plan_row_top(PlannerInfo *root, RelOptInfo *rel, QueryBuilder *builder)
 	List *keys = NIL;
 	ListCell *cell;
 
-	if (!lake_enable_pushdown || !feeds_limit(root))
+	if (!lake_enable_pushdown || !feeds_limit(root) || is_sampled(root, rel))
 		return NIL;
 	/* The core keeps every row that ties with the last one, so any leading keys will do. */
 	foreach (cell, root->sort_pathkeys)

@@ -9,6 +9,7 @@
 #include "optimizer/clauses.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
+#include "parser/parsetree.h"
 #include "utils/lsyscache.h"
 #include "utils/varlena.h"
 
@@ -86,6 +87,12 @@ layout_finds(const TableLayout *layout, AttrNumber attnum)
 {
 	return attnum > 0 && (list_member_int(layout->indexed, attnum) ||
 	                      (layout->sorted != NIL && linitial_int(layout->sorted) == attnum));
+}
+
+bool
+is_sampled(const PlannerInfo *root, const RelOptInfo *rel)
+{
+	return planner_rt_fetch(rel->relid, root)->tablesample != NULL;
 }
 
 AttrNumber

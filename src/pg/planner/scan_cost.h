@@ -16,6 +16,9 @@ extern TableLayout table_layout(Oid relid);
 /* Whether the rows with one value of a column can be found without a scan. */
 extern bool layout_finds(const TableLayout *layout, AttrNumber attnum);
 
+/* Whether the query reads the table with TABLESAMPLE. */
+extern bool is_sampled(const PlannerInfo *root, const RelOptInfo *rel);
+
 /* The column of `rel` that an expression is, or InvalidAttrNumber. */
 extern AttrNumber scan_column_of(Node *node, const RelOptInfo *rel);
 

@@ -9,9 +9,6 @@
 #include "pg/pushdown/aggregates.h"
 #include "pg/pushdown/numeric.h"
 
-/* At least the digits before the point of any standard deviation. */
-#define MAX_ROOT_DIGITS 40
-
 static Datum
 whole(int128 value)
 {

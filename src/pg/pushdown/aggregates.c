@@ -14,24 +14,6 @@
 #include "pg/pushdown/aggregates.h"
 #include "pg/pushdown/numeric.h"
 
-typedef enum Family
-{
-	FAMILY_COUNT,
-	FAMILY_MIN,
-	FAMILY_MAX,
-	FAMILY_SUM,
-	FAMILY_AVERAGE,
-	FAMILY_VARIANCE
-} Family;
-
-typedef struct KnownAggregate
-{
-	const char *name;
-	Family family;
-	bool sample;
-	bool root;
-} KnownAggregate;
-
 static const KnownAggregate known_aggregates[] = {{"count", FAMILY_COUNT},
                                                   {"min", FAMILY_MIN},
                                                   {"bool_and", FAMILY_MIN},
@@ -47,7 +29,7 @@ static const KnownAggregate known_aggregates[] = {{"count", FAMILY_COUNT},
                                                   {"stddev_samp", FAMILY_VARIANCE, true, true},
                                                   {"stddev", FAMILY_VARIANCE, true, true}};
 
-static const KnownAggregate *
+const KnownAggregate *
 find_aggregate(const Aggref *aggref)
 {
 	const char *name =
@@ -61,6 +43,14 @@ find_aggregate(const Aggref *aggref)
 			return number || known_aggregates[i].family < FAMILY_SUM ? &known_aggregates[i] : NULL;
 	}
 	return NULL;
+}
+
+const char *
+describe_unsupported_aggregate(const Aggref *aggref)
+{
+	return psprintf("aggregate %s%s is not supported", format_procedure(aggref->aggfnoid),
+	                find_aggregate(aggref) != NULL && aggref->aggorder != NIL ? " with ORDER BY"
+	                                                                          : "");
 }
 
 static bool
@@ -198,8 +188,7 @@ translate_aggregate(QueryBuilder *builder, const Aggref *aggref, ResultColumn *c
 
 	if (known == NULL || aggref->aggorder != NIL)
 	{
-		builder_refuse(builder, "aggregate %s%s is not supported",
-		               format_procedure(aggref->aggfnoid), known != NULL ? " with ORDER BY" : "");
+		builder_refuse(builder, "%s", describe_unsupported_aggregate(aggref));
 		return false;
 	}
 	if (!translate_input(builder, aggref, known->family, column, &aggregate.input) ||

@@ -6,6 +6,27 @@
 /* A grouping set is a mask of keys. */
 #define MAX_SET_KEYS 64
 
+/* At least the digits before the point of any standard deviation. */
+#define MAX_ROOT_DIGITS 40
+
+typedef enum Family
+{
+	FAMILY_COUNT,
+	FAMILY_MIN,
+	FAMILY_MAX,
+	FAMILY_SUM,
+	FAMILY_AVERAGE,
+	FAMILY_VARIANCE
+} Family;
+
+typedef struct KnownAggregate
+{
+	const char *name;
+	Family family;
+	bool sample;
+	bool root;
+} KnownAggregate;
+
 typedef enum ResultForm
 {
 	RESULT_PLAIN,
@@ -56,6 +77,10 @@ typedef struct Aggregation
 } Aggregation;
 
 /* aggregates.c */
+
+/* NULL unless the core has the function, for some types. */
+extern const KnownAggregate *find_aggregate(const Aggref *aggref);
+extern const char *describe_unsupported_aggregate(const Aggref *aggref);
 
 /* False, with a reason in the builder, if the core cannot compute some key or aggregate. */
 extern bool builder_aggregation(QueryBuilder *builder, Aggregation *aggregation);

@@ -15,14 +15,14 @@
 #include "pg/pushdown/used_fields.h"
 
 static QueryBuilder *
-builder_create(Relation relation)
+builder_create(TupleDesc descriptor)
 {
 	QueryBuilder *builder = palloc0(sizeof(QueryBuilder));
 	cl_query **query = LAKE_OWNER(cl_query, CurrentMemoryContext);
 
 	lake_check(cl_query_create(query));
 	builder->query = *query;
-	builder->descriptor = RelationGetDescr(relation);
+	builder->descriptor = descriptor;
 	builder->columns = palloc0(builder->descriptor->natts * sizeof(QueryColumn));
 	return builder;
 }
@@ -30,20 +30,31 @@ builder_create(Relation relation)
 QueryBuilder *
 builder_for_planning(PlannerInfo *root, RelOptInfo *rel)
 {
-	Relation relation = table_open(planner_rt_fetch(rel->relid, root)->relid, NoLock);
-	QueryBuilder *builder = builder_create(relation);
+	const RangeTblEntry *entry = planner_rt_fetch(rel->relid, root);
+	QueryBuilder *builder;
 
-	builder->descriptor = CreateTupleDescCopy(builder->descriptor);
+	/* A parent may be no table at all. Its columns go by their types, as joined ones do. */
+	if (entry->inh)
+	{
+		builder = builder_create(CreateTemplateTupleDesc(0));
+		builder->joined_relids = rel->relids;
+	}
+	else
+	{
+		Relation relation = table_open(entry->relid, NoLock);
+
+		builder = builder_create(CreateTupleDescCopy(RelationGetDescr(relation)));
+		builder->varno = rel->relid;
+		table_close(relation, NoLock);
+	}
 	builder->root = root;
-	builder->varno = rel->relid;
-	table_close(relation, NoLock);
 	return builder;
 }
 
 QueryBuilder *
 builder_for_execution(Relation relation, LakeSource *source, PlanState *node)
 {
-	QueryBuilder *builder = builder_create(relation);
+	QueryBuilder *builder = builder_create(RelationGetDescr(relation));
 
 	builder->relation = relation;
 	builder->source = source;

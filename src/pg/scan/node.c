@@ -2,6 +2,7 @@
 #include "postgres.h"
 
 #include "access/sysattr.h"
+#include "catalog/partition.h"
 #include "executor/executor.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
@@ -9,6 +10,7 @@
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
+#include "utils/rls.h"
 #include "utils/ruleutils.h"
 
 #include "pg/history/as_of.h"
@@ -29,6 +31,7 @@ void
 lake_node_begin(LakeScanState *state, Relation relation, List *filter, int eflags)
 {
 	state->relation = relation;
+	state->sample = sample_take_from_filter(&filter);
 	state->filter = filter;
 	if (eflags & EXEC_FLAG_EXPLAIN_ONLY)
 		return;
@@ -51,6 +54,8 @@ lake_node_describe(LakeScanState *state, List *used_fields)
 		state->source = as_of_open_source(state->relation, mark, &state->base.ss.ps);
 	state->builder = builder_for_execution(state->relation, state->source, &state->base.ss.ps);
 	state->builder->used_fields = used_fields;
+	if (state->sample.clause != NULL)
+		sample_describe(&state->sample, state->builder);
 	foreach (cell, list_delete_ptr(list_copy(state->filter), mark))
 	{
 		const cl_expr *condition = builder_condition(state->builder, lfirst(cell));
@@ -201,12 +206,40 @@ explain_counters(LakeScanState *state, ExplainState *es)
 		ExplainPropertyUInteger("Spilled Bytes", NULL, total.spilled_bytes, es);
 }
 
+/* The counters tell of the values in all rows, as they show what the bounds and indexes find. */
+static bool
+has_row_security(Relation relation)
+{
+	const Oid relid = RelationGetRelid(relation);
+	ListCell *cell;
+
+	foreach (cell, lcons_oid(relid, get_partition_ancestors(relid)))
+	{
+		if (check_enable_rls(lfirst_oid(cell), InvalidOid, true) == RLS_ENABLED)
+			return true;
+	}
+	return false;
+}
+
+static void
+explain_sample(LakeScanState *state, List *ancestors, ExplainState *es)
+{
+	const TableSampleClause *clause = state->sample.clause;
+	List *args = list_copy(clause->args);
+
+	if (clause->repeatable != NULL)
+		args = lappend(args, clause->repeatable);
+	sample_explain(&state->sample, lake_node_deparse(state, args, ancestors, es), es);
+}
+
 void
 lake_node_explain(LakeScanState *state, const Bitmapset *attnums, List *ancestors, ExplainState *es)
 {
 	TupleDesc descriptor = RelationGetDescr(state->relation);
 	List *names = NIL;
 
+	if (state->sample.clause != NULL)
+		explain_sample(state, ancestors, es);
 	lake_node_explain_clauses(state, "Pushed Filter", state->filter, ancestors, es);
 	for (int attnum = 1; attnum <= descriptor->natts; attnum++)
 	{
@@ -217,6 +250,6 @@ lake_node_explain(LakeScanState *state, const Bitmapset *attnums, List *ancestor
 	}
 	if (names != NIL || es->format != EXPLAIN_FORMAT_TEXT)
 		ExplainPropertyList("Columns", names, es);
-	if (es->analyze)
+	if (es->analyze && !has_row_security(state->relation))
 		explain_counters(state, es);
 }

@@ -5,6 +5,7 @@
 #include "nodes/extensible.h"
 
 #include "pg/scan/cursor.h"
+#include "pg/scan/sample.h"
 
 typedef struct LakeScanState
 {
@@ -12,6 +13,7 @@ typedef struct LakeScanState
 	Relation relation;
 	LakeSource *source; /* NULL under a plain EXPLAIN. */
 	List *filter;
+	Sample sample;
 
 	/* One run, from the first row to a rescan. Parameters have no values before that. */
 	MemoryContext run_context;

@@ -92,9 +92,12 @@ begin_scan(CustomScanState *node, EState *estate, int eflags)
 	state->residual = node->ss.ps.qual;
 	node->ss.ps.qual = NULL;
 	if (estate->es_epq_active != NULL)
-		state->recheck = ExecInitQual(
-		    list_delete_ptr(list_copy(plan->custom_exprs), as_of_find_mark(plan->custom_exprs)),
-		    &node->ss.ps);
+	{
+		List *filter = list_copy(state->scan.lake.filter);
+
+		state->recheck =
+		    ExecInitQual(list_delete_ptr(filter, as_of_find_mark(filter)), &node->ss.ps);
+	}
 }
 
 /* The value of a LIMIT or OFFSET. Negative if it is NULL, or in error, which Limit reports. */

@@ -2,7 +2,8 @@
 
 #include "pg/scan/node.h"
 
-/* Returns a table's rows. custom_exprs has the pushed filter, and custom_private these. */
+/* Returns a table's rows. custom_exprs has the pushed filter and sample, and custom_private these.
+ */
 extern const CustomScanMethods row_scan_methods;
 
 enum RowScanPrivate
