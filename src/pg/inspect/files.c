@@ -7,11 +7,9 @@
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
-#include "utils/snapmgr.h"
 
-#include "pg/history/access.h"
+#include "pg/inspect/table.h"
 #include "pg/lake.h"
-#include "pg/relation.h"
 
 PG_FUNCTION_INFO_V1(carbonlake_files);
 PG_FUNCTION_INFO_V1(carbonlake_verify);
@@ -26,56 +24,27 @@ typedef struct Inspection
 /* Adds the result's rows for one file. */
 typedef void (*FileInspector)(const Inspection *inspection, int64 index);
 
-/* A field that a foreign table does not declare goes by its name in the data. */
 static const char **
 name_columns(Relation relation, const LakeSource *source)
 {
 	const char **names = palloc(source->schema->num_fields * sizeof(char *));
 
 	for (int field = 0; field < source->schema->num_fields; field++)
-		names[field] = quote_identifier(lake_printable(source->schema->fields[field].name));
-	for (int i = 0; i < RelationGetNumberOfAttributes(relation); i++)
-	{
-		const char *name = NameStr(TupleDescAttr(RelationGetDescr(relation), i)->attname);
-
-		if (source->fields[i] >= 0)
-			names[source->fields[i]] = quote_identifier(name);
-	}
+		names[field] = quote_identifier(inspect_name(relation, source, field));
 	return names;
 }
 
-static LakeSource *
-open_table(Relation relation)
-{
-	if (native_is_table(relation))
-		return native_open_source(relation, GetActiveSnapshot());
-	if (!foreign_is_table(relation))
-		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
-		        errmsg("\"%s\" is not a lake table", RelationGetRelationName(relation)));
-	return foreign_open_source(relation);
-}
-
-/* Paths hold partition values, and counts tell of every row, so the caller must see them all. */
 static void
 inspect_files(FunctionCallInfo fcinfo, FileInspector inspect)
 {
-	const Oid relid = PG_GETARG_OID(0);
 	MemoryContext per_file =
 	    AllocSetContextCreate(CurrentMemoryContext, "carbonlake file", ALLOCSET_SMALL_SIZES);
 	Inspection inspection = {(ReturnSetInfo *) fcinfo->resultinfo};
 	Relation relation;
 	int64 num_files;
 
-	access_check_reads_all(relid);
-	relation = try_relation_open(relid, AccessShareLock);
-	if (relation == NULL)
-		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
-		        errmsg("relation with OID %u does not exist", relid));
-	if (RELATION_IS_OTHER_TEMP(relation))
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-		        errmsg("cannot access temporary tables of other sessions"));
+	inspection.source = inspect_open(PG_GETARG_OID(0), &relation);
 	InitMaterializedSRF(fcinfo, 0);
-	inspection.source = open_table(relation);
 	inspection.column_names = name_columns(relation, inspection.source);
 	num_files = cl_source_num_files(inspection.source->source);
 	for (int64 index = 0; index < num_files; index++)

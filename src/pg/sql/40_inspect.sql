@@ -13,3 +13,10 @@ CREATE FUNCTION carbonlake.verify(tbl pg_catalog.regclass)
   LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'carbonlake_verify';
 COMMENT ON FUNCTION carbonlake.verify IS
   'reads every data file of a lake table, and returns a row for each fault';
+
+CREATE FUNCTION carbonlake.partitions(tbl pg_catalog.regclass)
+  RETURNS TABLE (partition pg_catalog.jsonb, predicate pg_catalog.text, num_files bigint,
+                 num_rows bigint, num_deleted_rows bigint, size_bytes bigint)
+  LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'carbonlake_partitions';
+COMMENT ON FUNCTION carbonlake.partitions IS
+  'lists the partitions that the data files of a lake table belong to, with their sizes';
