@@ -53,6 +53,7 @@ enum
 	COMMIT_NUM_ROWS,
 	COMMIT_NUM_FILES,
 	COMMIT_SIZE_BYTES,
+	COMMIT_SAME_ROWS,
 	COMMIT_ACTIONS,
 	COMMIT_COLUMNS
 };
@@ -233,7 +234,7 @@ catalog_set_location(NativeTable *table, const char *location)
 	if (is_url(location))
 	{
 		server = GetForeignServerByName(table->server, true);
-		if (server == NULL || strcmp(server->servername, LOCAL_SERVER) == 0)
+		if (!server_serves_urls(server))
 			return; /* The core refuses a URL without its server. */
 		table->path = server_key(server, table_owner(table->relid), lake_from_utf8(location));
 	}
@@ -386,9 +387,10 @@ catalog_find_version(const NativeTable *table, Snapshot snapshot, Relation readi
 			found.num_rows = DatumGetInt64(scan.values[COMMIT_NUM_ROWS]);
 			found.num_files = DatumGetInt64(scan.values[COMMIT_NUM_FILES]);
 			found.size_bytes = DatumGetInt64(scan.values[COMMIT_SIZE_BYTES]);
+			found.same_rows = DatumGetBool(scan.values[COMMIT_SAME_ROWS]);
 			break;
 		}
-		if (reading != NULL)
+		if (reading != NULL && !DatumGetBool(scan.values[COMMIT_SAME_ROWS]))
 			record_missed_write(reading, scan.tuple, snapshot);
 	}
 	end_scan(&scan);
@@ -429,6 +431,7 @@ catalog_insert_commit(const NativeTable *table, const NativeVersion *version, cl
 	    [COMMIT_NUM_ROWS] = Int64GetDatum(version->num_rows),
 	    [COMMIT_NUM_FILES] = Int64GetDatum(version->num_files),
 	    [COMMIT_SIZE_BYTES] = Int64GetDatum(version->size_bytes),
+	    [COMMIT_SAME_ROWS] = BoolGetDatum(version->same_rows),
 	    [COMMIT_ACTIONS] = PointerGetDatum(stored),
 	};
 

@@ -46,6 +46,7 @@ typedef struct NativeVersion
 	int64 num_rows;
 	int64 num_files;
 	int64 size_bytes;
+	bool same_rows; /* It only moved rows between files, so no reader has missed anything. */
 } NativeVersion;
 
 /* The access method's OID, or InvalidOid if the extension is not installed in this database. */

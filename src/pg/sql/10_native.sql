@@ -22,6 +22,7 @@ CREATE TABLE carbonlake.native_commits (
   num_rows bigint NOT NULL,
   num_files bigint NOT NULL,
   size_bytes bigint NOT NULL,
+  same_rows boolean NOT NULL,
   actions pg_catalog.bytea NOT NULL,
   PRIMARY KEY (table_uuid, version)
 ) USING heap;

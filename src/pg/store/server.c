@@ -233,13 +233,20 @@ register_server(const ForeignServer *server, Oid role, const char *url)
 	return pstrdup(key);
 }
 
-/* Everyone may use the local server, so it must not send requests to AWS. */
+/* Everyone may use the local server, so it must not send requests to AWS unless it is told to. */
+bool
+server_serves_urls(const ForeignServer *server)
+{
+	return server != NULL &&
+	       (server->options != NIL || strcmp(server->servername, LOCAL_SERVER) != 0);
+}
+
 const char *
 server_key(const ForeignServer *server, Oid role, const char *location)
 {
 	if (!is_url(location))
 		return lake_to_utf8(location);
-	if (server == NULL || strcmp(server->servername, LOCAL_SERVER) == 0)
+	if (!server_serves_urls(server))
 		return canonical_url(location);
 	return register_server(server, role, canonical_url(location));
 }

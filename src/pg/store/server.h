@@ -25,13 +25,16 @@ extern void hide_statement(ErrorContextCallback *context);
 extern void server_check_options(List *options);
 extern void server_check_mapping(List *options);
 
+/* False for NULL. */
+extern bool server_serves_urls(const ForeignServer *server);
+
 /* Whether the role, or PUBLIC, has a user mapping. */
 extern bool server_has_mapping(const ForeignServer *server, Oid role);
 
 /*
  * The key, as access.h describes it, of a path or a URL. Checks no privilege. Requests carry the
- * credentials of the role's user mapping, or of PUBLIC's, or none. If `server` is NULL or the local
- * one, the core refuses a URL's key when it is used.
+ * credentials of the role's user mapping, or of PUBLIC's, or none. If `server` serves no URLs,
+ * the core refuses a URL's key when it is used.
  */
 extern const char *server_key(const ForeignServer *server, Oid role, const char *location);
 
