@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "capi/bridge.h"
-#include "core/base/threads.h"
 #include "core/store/confinement.h"
 #include "core/store/disk_cache.h"
 #include "core/store/location.h"
+#include "core/store/overlap.h"
 #include "core/store/s3/patience.h"
 #include "core/store/s3/s3_store.h"
 #include "core/store/s3/server.h"
@@ -101,7 +101,6 @@ cl_status cl_folder_remove(const char* key) {
   return Guard([&] {
     const Location folder = ParseLocation(key);
     const std::vector<ObjectInfo> objects = folder.store->List(folder.key, true, "");
-    ParallelFor(objects.size(), MaxThreads(),
-                [&](size_t i, int) { folder.store->Delete(objects[i].key); });
+    OverlapFor(objects.size(), [&](size_t i) { folder.store->Delete(objects[i].key); });
   });
 }

@@ -4,7 +4,6 @@
 #include <map>
 
 #include "core/base/error.h"
-#include "core/base/threads.h"
 #include "core/delta/commit.h"
 #include "core/delta/log_segment.h"
 #include "core/delta/paths.h"
@@ -13,6 +12,7 @@
 #include "core/delta/value_text.h"
 #include "core/parquet/metadata.h"
 #include "core/parquet/schema.h"
+#include "core/store/overlap.h"
 #include "core/table/parquet_snapshot.h"
 
 namespace carbonlake {
@@ -148,8 +148,8 @@ void DescribeFiles(const Location& folder, ParquetListing listing, delta::Commit
     commit->partition_columns.push_back(schema[partition.field].name);
   }
   commit->adds.resize(snapshot->size());
-  ParallelFor(snapshot->size(), MaxThreads(),
-              [&](size_t i, int) { commit->adds[i] = DescribeFile(folder, *snapshot, i); });
+  OverlapFor(snapshot->size(),
+             [&](size_t i) { commit->adds[i] = DescribeFile(folder, *snapshot, i); });
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include "core/base/error.h"
 #include "core/base/threads.h"
+#include "core/store/overlap.h"
 #include "core/table/cache_slot.h"
 #include "core/table/schema_union.h"
 
@@ -62,7 +63,7 @@ void ParquetSnapshot::ReadFooters(const ParquetSnapshot* previous) {
   footers_.resize(size());
   std::mutex mutex;
   std::shared_ptr<const Schema> latest;
-  ParallelFor(size(), MaxThreads(), [&](size_t file, int) {
+  OverlapFor(size(), [&](size_t file) {
     const ObjectInfo& object = listing_.objects[file];
     Footer& footer = footers_[file];
     if (const Footer* known = previous != nullptr ? previous->FindFooter(object) : nullptr) {

@@ -185,7 +185,8 @@ carbonlake_fdw_validator(PG_FUNCTION_ARGS)
 	List *options = untransformRelOptions(PG_GETARG_DATUM(0));
 	ErrorContextCallback context = {error_context_stack};
 
-	if (PG_GETARG_OID(1) == UserMappingRelationId || holds_secret(options))
+	if (PG_GETARG_OID(1) == UserMappingRelationId || PG_GETARG_OID(1) == ForeignServerRelationId ||
+	    holds_secret(options))
 		hide_statement(&context);
 	switch (PG_GETARG_OID(1))
 	{

@@ -7,6 +7,7 @@
 #include <random>
 
 #include "core/base/error.h"
+#include "core/store/overlap.h"
 #include "core/store/s3/errors.h"
 #include "core/store/s3/patience.h"
 #include "core/store/s3/signature.h"
@@ -179,6 +180,7 @@ Call::Call(Operation operation) : state_(std::make_shared<State>(std::move(opera
 Call::~Call() { state_->dropped = true; }
 
 const Outcome& Call::Wait() const {
+  if (!state_->done) AboutToWait();
   std::unique_lock lock(state_->mutex);
   if (state_->done) return state_->outcome;
   const auto start = std::chrono::steady_clock::now();
