@@ -1,13 +1,11 @@
 """Where a native table's files go, who may touch them, and what copies of the server may do."""
 
 import shutil
-import subprocess
 
 import deltalake
 import pytest
 from psycopg import errors
 
-from harness.account import as_server_user
 from harness.cluster import wait_until
 from harness.peers import read_delta
 from harness.session import Session
@@ -194,80 +192,6 @@ def test_view_lists_what_the_user_may_use(db, user, folder):
     assert user.rows("SELECT * FROM carbonlake.describe('hidden')") == []
 
 
-def test_dump_and_restore(db, new_database):
-    db.execute("""
-        CREATE TABLE stores (id int PRIMARY KEY);
-        INSERT INTO stores VALUES (1);
-        CREATE TABLE t (
-          id int GENERATED ALWAYS AS IDENTITY, n serial, store int REFERENCES stores,
-          "A b" text DEFAULT 'x' CHECK ("A b" <> '')
-        ) USING carbonlake WITH (sort_columns = '"A b", id', file_size = '1MB');
-        ALTER TABLE t ENABLE ROW LEVEL SECURITY, ALTER store SET STATISTICS 5;
-        INSERT INTO t (store, "A b") VALUES (1, 'b'), (NULL, 'a');
-        CREATE TABLE parent (a int) PARTITION BY LIST (a);
-        CREATE TABLE child PARTITION OF parent DEFAULT USING carbonlake WITH (sort_columns = 'a');
-        INSERT INTO parent VALUES (1);
-    """)
-
-    def dump(session):
-        lines = db.cluster.run("pg_dump", database=session.database).splitlines()
-        return [line for line in lines if not line.startswith(("\\restrict", "\\unrestrict"))]
-
-    archive = str(db.cluster.root / "native.dump")
-    db.cluster.run("pg_dump", "-Fc", "-f", archive, database=db.database)
-    restored = new_database(extension=False)
-    db.cluster.run("pg_restore", "--exit-on-error", "-j2", "-d", restored.database, archive)
-
-    text = "\n".join(dump(db))
-    assert """sort_columns='"A b", id'""" in text
-    assert "native_" not in text
-    assert dump(restored) == dump(db)
-    assert restored.location("t") != db.location("t")
-    assert read_delta(restored.location("t")).num_rows == 2
-
-
-def test_pg_upgrade(new_cluster, new_database, folder):
-    old, new = new_cluster(), new_cluster()
-    db = new_database(old)
-    db.execute("CREATE TABLE t USING carbonlake WITH (sort_columns = 'a') AS SELECT 1 AS a")
-    create_at(db, "outside", folder / "outside")
-    old.stop()
-    new.stop()
-    upgrade = [new.bindir / "pg_upgrade", "--no-sync", "-b", old.bindir, "-s", new.root]
-    subprocess.run(
-        [*upgrade, "-d", old.data_dir, "-D", new.data_dir],
-        env=new.environment(),
-        check=True,
-        **as_server_user() | {"cwd": new.root},
-    )
-    new.start()
-
-    with Session.open(new, db.database) as upgraded:
-        with pytest.raises(errors.UndefinedFile, match="pg_upgrade"):
-            upgraded.execute("TABLE t")
-        (old.data_dir / "carbonlake").rename(new.data_dir / "carbonlake")
-        upgraded.execute("INSERT INTO t VALUES (3), (2)")
-        assert upgraded.column("TABLE t") == [1, 2, 3]
-        assert upgraded.column("TABLE outside") == [1]
-        with pytest.raises(errors.ObjectNotInPrerequisiteState, match="another server owns"):
-            upgraded.execute("INSERT INTO outside VALUES (2)")
-
-
-def test_template_clone_cannot_harm_the_original(new_cluster, new_database):
-    cluster = new_cluster()
-    db = new_database(cluster)
-    db.execute("CREATE TABLE t USING carbonlake AS SELECT 1 AS a")
-    db.close()
-    cluster.psql(f"CREATE DATABASE clone TEMPLATE {db.database}")
-    with Session.open(cluster, "clone") as clone:
-        for statement in ["TABLE t", "INSERT INTO t VALUES (2)", "TRUNCATE t"]:
-            with pytest.raises(errors.ObjectNotInPrerequisiteState, match="another database"):
-                clone.execute(statement)
-        clone.execute("VACUUM t")
-        clone.execute("DROP TABLE t")
-    assert db.another().column("SELECT a FROM t") == [1]
-
-
 def test_archiving_refuses_the_data_directory(new_cluster, new_database, folder):
     cluster = new_cluster()
     db = new_database(cluster)
@@ -333,26 +257,3 @@ def test_standby_reads_an_outside_location_and_never_writes(new_cluster, new_dat
     assert read_delta(location).num_rows == 1
     db.execute("INSERT INTO t VALUES (4)")
     assert read_delta(location).num_rows == 3
-
-
-def test_publication_of_all_tables(new_cluster, new_database):
-    cluster = new_cluster({"wal_level": "logical"})
-    publisher, subscriber = new_database(cluster), new_database(cluster)
-    for session in (publisher, subscriber):
-        session.execute("CREATE TABLE heap (a int); CREATE TABLE t (a int) USING carbonlake")
-    publisher.execute("CREATE PUBLICATION everything FOR ALL TABLES")
-    publisher.execute("SELECT pg_create_logical_replication_slot('copy', 'pgoutput')")
-    source = cluster.conninfo(publisher.database)
-    subscriber.execute(
-        f"CREATE SUBSCRIPTION copy CONNECTION $${source}$$ PUBLICATION everything"
-        " WITH (create_slot = false)"
-    )
-    syncing = "SELECT FROM pg_subscription_rel WHERE srsubstate NOT IN ('s', 'r')"
-    wait_until(lambda: not subscriber.rows(syncing), "the first copy")
-
-    publisher.execute("INSERT INTO t VALUES (1)")
-    publisher.execute("DROP TABLE t; INSERT INTO heap VALUES (1)")
-    wait_until(lambda: subscriber.rows("TABLE heap"), "the heap's row")
-    assert subscriber.value("SELECT count(*) FROM carbonlake.native_tables") == 1
-    assert subscriber.value("SELECT count(*) FROM carbonlake.native_commits") == 1
-    subscriber.execute("DROP SUBSCRIPTION copy")

@@ -14,7 +14,7 @@ sql($primary, 'CREATE DATABASE long OID = 4000000000');
 sql(
 	$primary, q{
 	CREATE EXTENSION carbonlake;
-	CREATE TABLE t (a int, p text) USING carbonlake WITH (partition_by = 'p');
+	CREATE TABLE t (a int, p text) USING carbonlake WITH (partition_by = 'p', auto_maintenance = off);
 	SELECT carbonlake.preaggregate('t', 'total', measures => '{sum(a)}');
 	SELECT format('INSERT INTO t SELECT generate_series(1, 9), %L', repeat('p', g * g))
 	  FROM generate_series(1, 10) g \gexec
@@ -29,7 +29,7 @@ fails_like(
 # Each transaction changes a lake table and its heap twin alike.
 sql(
 	$primary, q{
-	CREATE TABLE lake (a int) USING carbonlake;
+	CREATE TABLE lake (a int) USING carbonlake WITH (auto_maintenance = off);
 	CREATE TABLE heap (a int);
 	CREATE TABLE stop ();
 	CREATE PROCEDURE churn() LANGUAGE plpgsql AS $$
@@ -55,6 +55,7 @@ my $standby = new_copy('standby', $primary, 'busy', has_streaming => 1);
 $standby->backup('tar', backup_options => ['--format=tar']);
 sql($primary, 'INSERT INTO stop DEFAULT VALUES');
 ok($writer->finish, 'the writer ran throughout');
+same_files($primary, $standby, 'a standby from it keeps no half-written file');
 $standby->stop;
 
 my $copy = new_copy('copy', $primary, 'busy');

@@ -8,8 +8,10 @@
 #include <cerrno>
 #include <ctime>
 #include <mutex>
+#include <new>
 #include <system_error>
 #include <unordered_map>
+#include <utility>
 
 #include "core/base/error.h"
 #include "core/base/threads.h"
@@ -213,7 +215,10 @@ class LocalWriter final : public ObjectWriter {
   }
 
   ~LocalWriter() override {
-    if (!temp_path_.empty()) unlink(temp_path_.c_str());
+    try {
+      if (!temp_path_.empty()) RemoveTemporary();
+    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): it costs only space.
+    }
   }
 
   void Append(std::string_view bytes) override {
@@ -251,12 +256,17 @@ class LocalWriter final : public ObjectWriter {
     if (!file_.Close()) Fail("write file", key_);
     const bool linked = link(temp_path_.c_str(), key_.c_str()) == 0;
     if (!linked && errno != EEXIST) Fail("create file", key_);
-    unlink(temp_path_.c_str());
-    temp_path_.clear();
+    RemoveTemporary();
     return linked;
   }
 
  private:
+  // A base backup may have copied it, and nothing else would ever remove it from a standby.
+  void RemoveTemporary() {
+    const std::string path = std::exchange(temp_path_, {});
+    if (unlink(path.c_str()) == 0) data_directory::NoteChange(path);
+  }
+
   // Leaves little for the final sync, which cannot be cancelled. That sync reports any failure.
   void StartWriteback() {
 #ifdef __linux__

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "access/rmgr.h"
+#include "common/string.h"
 
 /* PostgreSQL's wiki keeps the list of reserved ids, and we have none there yet. */
 #define LAKE_RMGR_ID RM_EXPERIMENTAL_ID
@@ -27,6 +28,13 @@ static inline bool
 is_in_delta_log(const char *path)
 {
 	return strstr(path, "/_delta_log/") != NULL;
+}
+
+/* A file that was still being written. No reader uses it, and only a base backup copies it. */
+static inline bool
+is_temporary(const char *path)
+{
+	return strstr(path, "/.") != NULL && pg_str_endswith(path, ".tmp");
 }
 
 /* Registers the resource manager. Only while the library is being preloaded. */

@@ -163,8 +163,9 @@ redo(XLogReaderState *reader)
 	FileRecord record = decode(reader);
 
 	/* Once a file is gone, or a version published, recovery must not end at an earlier point. */
-	if (record.kind == RECORD_REMOVE_FILE || record.kind == RECORD_REMOVE_FOLDER ||
-	    is_in_delta_log(record.path))
+	if (!is_temporary(record.path) &&
+	    (record.kind == RECORD_REMOVE_FILE || record.kind == RECORD_REMOVE_FOLDER ||
+	     is_in_delta_log(record.path)))
 		XLogFlush(reader->EndRecPtr);
 
 	switch (record.kind)

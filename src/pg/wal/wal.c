@@ -213,13 +213,18 @@ log_journal(int elevel)
 	trimmed[0] = '\0';
 	while ((path = cl_take_changed_file()) != NULL)
 	{
-		XLogRecPtr removal;
-
 		if (!is_logging())
 			continue;
-		secure_trimmed_log(path, trimmed, elevel);
-		removal = log_state(path, elevel);
-		last_removal = Max(last_removal, removal);
+		if (is_temporary(path) && access(path, F_OK) != 0)
+			(void) log_path(RECORD_REMOVE_FILE, path);
+		else
+		{
+			XLogRecPtr removal;
+
+			secure_trimmed_log(path, trimmed, elevel);
+			removal = log_state(path, elevel);
+			last_removal = Max(last_removal, removal);
+		}
 	}
 
 	/* Or else crash recovery might bring an erased file back. */

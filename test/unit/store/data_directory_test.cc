@@ -13,9 +13,12 @@ class DataDirectoryTest : public testing::Test {
   void SetUp() override { data_directory::Configure(folder_.path(), /*keep_journal=*/true); }
   void TearDown() override { data_directory::Configure("", /*keep_journal=*/false); }
 
+  // Shows a temporary file as "~".
   static std::string Journal() {
     std::string paths;
-    while (const auto path = data_directory::TakeChange()) paths += *path + ' ';
+    while (const auto path = data_directory::TakeChange()) {
+      paths += (path->ends_with(".tmp") ? "~" : *path) + ' ';
+    }
     return paths;
   }
 
@@ -31,7 +34,7 @@ TEST_F(DataDirectoryTest, JournalsWhatIsCopiedInOrder) {
   folder_.Write("t/.//./hint", "x");
   folder_.Write("t/pgsql_tmp_cache/file", "x");
   store_.Delete(folder_.Key("t/p/"));
-  EXPECT_EQ(Journal(), "t/p/data t/hint ");
+  EXPECT_EQ(Journal(), "~ ~ t/p/data t/hint ~ t/hint ");
 
   store_.Delete(folder_.Key("t/p/data"));
   store_.Delete(folder_.Key("t/p/"));
@@ -47,7 +50,7 @@ TEST_F(DataDirectoryTest, KnowsBothSpellingsOfALink) {
   data_directory::Configure(links.Key("data"), /*keep_journal=*/true);
   links.Write("data/a", "x");
   store_.Delete(std::filesystem::canonical(folder_.path()) / "b");
-  EXPECT_EQ(Journal(), "a b ");
+  EXPECT_EQ(Journal(), "a ~ a b ");
 }
 
 TEST_F(DataDirectoryTest, NoNameIsTooLongForABaseBackup) {
