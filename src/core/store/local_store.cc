@@ -15,6 +15,7 @@
 
 #include "core/base/error.h"
 #include "core/base/threads.h"
+#include "core/store/confinement.h"
 #include "core/store/data_directory.h"
 #include "core/store/object_store.h"
 
@@ -70,7 +71,7 @@ class Descriptor {
   // O_NONBLOCK does nothing to a regular file, and keeps a FIFO from blocking us.
   bool Open(const std::string& path, int flags) {
     do {
-      fd_ = open(path.c_str(), flags | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, S_IRUSR | S_IWUSR);
+      fd_ = OpenKey(path, flags | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, S_IRUSR | S_IWUSR);
     } while (fd_ < 0 && errno == EINTR);
     return fd_ >= 0;
   }
@@ -142,6 +143,7 @@ ObjectInfo Describe(const std::string& key, const struct stat& status) {
 }
 
 std::optional<struct stat> StatPath(const std::string& path) {
+  CheckNoLinks(path);
   struct stat status;
   if (stat(path.c_str(), &status) == 0) return status;
   if (Absent(errno)) return std::nullopt;
@@ -325,6 +327,7 @@ class Local final : public ObjectStore {
   }
 
   std::optional<std::vector<FolderEntry>> Children(const std::string& folder) override {
+    CheckNoLinks(folder);
     const auto close_folder = [](DIR* handle) { closedir(handle); };
     const std::unique_ptr<DIR, decltype(close_folder)> handle(opendir(folder.c_str()));
     if (!handle && Absent(errno)) return std::nullopt;
@@ -373,6 +376,7 @@ class Local final : public ObjectStore {
 
   // A key that ends with a slash names a folder, which goes only if it is empty.
   void Delete(const std::string& key) override {
+    CheckNoLinks(key);
     if (key.ends_with('/')) {
       if (rmdir(key.c_str()) != 0) return;  // An empty folder harms nobody.
     } else if (unlink(key.c_str()) != 0 && !Absent(errno)) {

@@ -88,7 +88,7 @@ open_published(const NativeTable *table, int64 version, cl_snapshot **snapshot, 
 		ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
 		        errmsg("the folder of lake table \"%s\" holds another table",
 		               get_rel_name(table->relid)),
-		        errhint("Restore \"%s\" from a backup.", lake_from_utf8(table->path)));
+		        errhint("Restore \"%s\" from a backup.", lake_from_utf8(table->address)));
 	return false;
 }
 
@@ -175,11 +175,12 @@ publish(const NativeTable *table, int64 version)
 	const cl_bytes *actions = catalog_read_commits(table, version, 1);
 
 	if (actions == NULL)
-		ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
-		        errmsg("version " INT64_FORMAT " of lake table \"%s\" is in neither its log nor "
-		               "the catalog",
-		               version, get_rel_name(table->relid)),
-		        errhint("Restore \"%s/_delta_log\" from a backup.", lake_from_utf8(table->path)));
+		ereport(
+		    ERROR, errcode(ERRCODE_DATA_CORRUPTED),
+		    errmsg("version " INT64_FORMAT " of lake table \"%s\" is in neither its log nor "
+		           "the catalog",
+		           version, get_rel_name(table->relid)),
+		    errhint("Restore \"%s/_delta_log\" from a backup.", lake_from_utf8(table->address)));
 	return cl_log_publish(table->path, version, *actions);
 }
 
@@ -244,7 +245,7 @@ report_outside_writer(const NativeTable *table, int64 version)
 	    errmsg("cannot write to lake table \"%s\", whose log another writer has changed",
 	           get_rel_name(table->relid)),
 	    errdetail("Version " INT64_FORMAT " in \"%s/_delta_log\" is not from this database.",
-	              version, lake_from_utf8(table->path)),
+	              version, lake_from_utf8(table->address)),
 	    errhint("The table is still readable. Stop that writer, and call carbonlake.reclaim()."));
 }
 
