@@ -11,10 +11,13 @@
 
 #include "pg/lake.h"
 #include "pg/maintenance/worker.h"
+#include "pg/ownership/sweep.h"
 #include "pg/preaggregate/preaggregate.h"
 #include "pg/relation.h"
 #include "pg/store/server.h"
 #include "pg/threads.h"
+#include "pg/wal/publication.h"
+#include "pg/wal/wal.h"
 
 PG_MODULE_MAGIC;
 
@@ -88,7 +91,10 @@ _PG_init(void)
 	    spill_limit_bytes));
 	threads_init();
 	server_init();
+	wal_init();
 	native_init();
+	publication_init();
+	sweep_init();
 	foreign_init();
 	planner_init();
 	preaggregate_init();
