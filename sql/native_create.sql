@@ -59,7 +59,7 @@ CREATE TABLE bad (a int) USING carbonlake WITH (file_size = '1 parsec');
 CREATE TABLE bad (a int) USING carbonlake WITH (file_size = 'NaN');
 CREATE TABLE bad (a int) USING carbonlake WITH (location = 'relative/path');
 CREATE TABLE bad (a int) USING carbonlake WITH (location = 's3://bucket/table');
-CREATE TABLE bad (a int) USING carbonlake WITH (flush_interval = '1s');
+CREATE TABLE bad (a int) USING carbonlake WITH (flush_interval = 'often');
 
 -- Tables that Delta cannot describe.
 CREATE TABLE bad () USING carbonlake;

@@ -2,7 +2,8 @@
 CREATE SCHEMA native_unsupported;
 SET search_path = native_unsupported;
 CREATE TYPE mood AS ENUM ('ok');
-CREATE TYPE pair AS (x int, y int);
+CREATE DOMAIN coordinate AS int;
+CREATE TYPE pair AS (x coordinate, y int);
 CREATE DOMAIN pairs AS pair[];
 CREATE TABLE heap (a int PRIMARY KEY);
 CREATE TABLE t (a int NOT NULL, b varchar(5), m mood, p pairs, h heap) USING carbonlake
@@ -10,28 +11,14 @@ CREATE TABLE t (a int NOT NULL, b varchar(5), m mood, p pairs, h heap) USING car
 INSERT INTO t VALUES (1, 'one', 'ok', '{"(1,2)"}', '(3)');
 
 \set VERBOSITY terse
-SELECT a FROM t TABLESAMPLE system (50);
 CREATE INDEX ON t (a);
 CREATE INDEX CONCURRENTLY ON t (a);
 ALTER TABLE t ADD UNIQUE (a);
 CREATE TABLE bad (a int PRIMARY KEY) USING carbonlake;
-CREATE TEMP TABLE bad (a int) USING carbonlake;
-CREATE UNLOGGED TABLE bad (a int) USING carbonlake;
-CREATE MATERIALIZED VIEW bad USING carbonlake AS SELECT 1 AS a;
-VACUUM FULL t;
 CREATE RULE "_RETURN" AS ON SELECT TO t DO INSTEAD SELECT * FROM t;
 
-ALTER TABLE t ADD COLUMN c int;
-ALTER TABLE t DROP COLUMN b;
-ALTER TABLE t RENAME COLUMN b TO c;
-ALTER TABLE t ALTER COLUMN b TYPE varchar(10);
-ALTER TABLE t ALTER COLUMN a TYPE int USING a + 1;
-ALTER TABLE t ALTER COLUMN a DROP NOT NULL;
-ALTER TABLE t ALTER COLUMN b SET NOT NULL;
-ALTER TABLE t SET ACCESS METHOD heap;
-ALTER TABLE t SET UNLOGGED;
-CREATE TABLE plain (a int);
-ALTER TABLE plain SET ACCESS METHOD carbonlake;
+ALTER TABLE t DROP a, DROP b, DROP m, DROP p, DROP h;
+ALTER TABLE t SET (location = '/elsewhere');
 
 -- Through the types of its columns.
 ALTER TYPE pair ADD ATTRIBUTE z int;
@@ -40,17 +27,13 @@ ALTER TYPE pair RENAME ATTRIBUTE y TO z;
 ALTER TYPE mood RENAME VALUE 'ok' TO 'fine';
 ALTER TABLE heap ADD COLUMN b int;
 SET client_min_messages = warning;
-DROP TYPE mood CASCADE;
+DROP DOMAIN coordinate CASCADE;
 
 -- Through a parent.
 CREATE TABLE parent (a int, b int) PARTITION BY LIST (a);
 CREATE TABLE hot PARTITION OF parent FOR VALUES IN (1);
 CREATE TABLE cold PARTITION OF parent FOR VALUES IN (2) USING carbonlake;
 INSERT INTO parent VALUES (1, 1), (1, 2), (2, 3);
-ALTER TABLE parent ADD COLUMN c int;
-ALTER TABLE parent DROP COLUMN b;
-ALTER TABLE parent RENAME COLUMN b TO c;
-ALTER TABLE parent ALTER COLUMN b TYPE bigint;
 CREATE INDEX ON parent (a);
 SELECT tableoid::regclass, * FROM parent ORDER BY b;
 
@@ -62,12 +45,12 @@ ROLLBACK;
 \c
 ALTER TYPE native_unsupported.mood RENAME VALUE 'ok' TO 'fine';
 \c
-ALTER TABLE native_unsupported.parent ADD COLUMN c int;
+ALTER TABLE native_unsupported.heap SET ACCESS METHOD carbonlake;
 SET search_path = native_unsupported;
 
 -- A refusal that is caught leaves nothing to refuse later.
 DO $$ BEGIN
-  ALTER TABLE t DROP COLUMN b;
+  ALTER TYPE pair DROP ATTRIBUTE y;
 EXCEPTION WHEN feature_not_supported THEN
   INSERT INTO t (a) VALUES (2);
 END $$;

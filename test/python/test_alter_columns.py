@@ -112,10 +112,10 @@ def test_types_change(db):
         db.execute("ALTER TABLE t ALTER m TYPE bigint USING 1 / (id - 40)")
     with pytest.raises(errors.DatatypeMismatch, match="sort_columns"):
         db.execute("ALTER TABLE t ALTER id TYPE bigint[] USING ARRAY[id]")
-    db.execute("CREATE FUNCTION peek() RETURNS int BEGIN ATOMIC INSERT INTO t (id) VALUES (1); "
-               "SELECT 1; END")  # fmt: skip
+    db.execute("""CREATE FUNCTION meddle() RETURNS int LANGUAGE sql
+        AS 'INSERT INTO t (id) VALUES (1) RETURNING 1'""")
     with pytest.raises(errors.ObjectInUse, match="being rewritten"):
-        db.execute("ALTER TABLE t ADD z int DEFAULT peek()")
+        db.execute("ALTER TABLE t ALTER m TYPE bigint USING meddle()")
     same(db)
     assert db.value("SELECT relfrozenxid::text FROM pg_class WHERE relname = 't'") == "0"
 

@@ -42,6 +42,17 @@ def test_a_rollback_lets_another_session_alter(db, level):
     check(db)
 
 
+@pytest.mark.parametrize("change", ["ADD c int", "ADD c int DEFAULT 1", "ALTER id TYPE bigint"])
+def test_rows_that_came_after_our_first_write_are_kept(db, change):
+    create_twins(db, "t", ROWS)
+    with db.transaction():
+        both(db, "UPDATE @ SET amount = 0 WHERE id = 1")
+        both(db.another(), "INSERT INTO @ VALUES (301, 'late', 1)")
+        both(db, f"ALTER TABLE @ {change}")
+        same(db)
+    check(db)
+
+
 def test_old_snapshots(db):
     create_twins(db, "t", ROWS)
     reader, late_reader = old_snapshot(db), old_snapshot(db)

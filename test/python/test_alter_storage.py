@@ -82,7 +82,7 @@ def test_vacuum_full_sorts_and_drops_deleted_rows(db):
     assert db.rows("SELECT * FROM carbonlake.changes(NULL::t, 2)") == []
 
 
-def test_what_changes_no_version(db, folder):
+def test_tablespaces_and_persistence(db):
     create_twins(db, "t", ROWS)
     db.execute("SET allow_in_place_tablespaces = on")
     db.execute(f"CREATE TABLESPACE {db.database} LOCATION ''")
@@ -99,10 +99,10 @@ def test_what_changes_no_version(db, folder):
     db.execute(f"DROP TABLESPACE {db.database}")
 
 
-def wait_until(condition):
+def wait_until(db, condition):
     deadline = time.monotonic() + 60
     while not condition():
-        assert time.monotonic() < deadline
+        assert time.monotonic() < deadline, db.cluster.log()[-2000:]
         time.sleep(0.02)
 
 
@@ -142,9 +142,12 @@ def test_temporary_tables(db):
     db.execute("CREATE TABLE kept USING carbonlake AS SELECT 1 AS a")
     session.execute("CREATE DOMAIN pg_temp.fleeting AS int; ALTER TABLE kept ADD b fleeting")
     session.close()
-    wait_until(lambda: not location.exists())
+    wait_until(db, lambda: not location.exists())
     assert db.rows("TABLE kept") == [(1,)]
-    assert (num_entries(db), db.value("SELECT count(DISTINCT table_uuid) FROM carbonlake.native_commits")) == (1, 1)
+    assert (
+        num_entries(db),
+        db.value("SELECT count(DISTINCT table_uuid) FROM carbonlake.native_commits"),
+    ) == (1, 1)
 
 
 def test_a_crash_takes_temporary_tables_and_spares_unlogged_ones(new_cluster, new_database):
@@ -174,7 +177,7 @@ def test_materialized_views(db):
     both(db, "REFRESH MATERIALIZED VIEW @", "ALTER MATERIALIZED VIEW @ RENAME kind TO k")
     check(db)
     assert_same(db, "t", "SELECT count(*), max(total) FROM @ WHERE k > 'k2'")
-    assert db.value("SELECT count(*) FROM carbonlake.as_of(NULL::t, 1 - 1)") == 7
+    assert db.value("SELECT count(*) FROM carbonlake.as_of(NULL::t, 0)") == 7
     with pytest.raises(errors.WrongObjectType):
         db.execute("SELECT carbonlake.restore('t', 0)")
     with pytest.raises(psycopg.Error, match="concurrently"):

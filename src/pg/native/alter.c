@@ -56,8 +56,8 @@ close_note(Note *note)
 		notes = list_delete_ptr(notes, note);
 }
 
-static bool
-keeps_options_for_partitions(Oid relid)
+bool
+alter_is_parent_with_options(Oid relid)
 {
 	List *options =
 	    get_rel_relkind(relid) == RELKIND_PARTITIONED_TABLE ? options_stored(relid) : NIL;
@@ -74,7 +74,7 @@ alter_note(Oid relid)
 	Note *note;
 
 	if (find_open_note(relid) != NULL ||
-	    !(catalog_is_native(relid) || keeps_options_for_partitions(relid)))
+	    !(catalog_is_native(relid) || alter_is_parent_with_options(relid)))
 		return;
 	transaction_check_open();
 	relation = relation_open(relid, NoLock);
@@ -145,7 +145,7 @@ move_pending_rows(const Recast *recast, TableChanges *changes, const TableShape 
 static void
 reshape(Relation relation, TupleDesc before, bool check_unused)
 {
-	TableChanges *changes = changes_open_unsettled(relation);
+	TableChanges *changes = changes_open_for_reshape(relation);
 	Recast recast = {relation, before, changes_schema(changes)};
 	const bool is_restored = writes_count(changes->writes).restored != NULL;
 	const TableShape *shape;
@@ -252,6 +252,7 @@ alter_begin_rewrite(Relation relation)
 	alter_note(RelationGetRelid(relation));
 	note = find_open_note(RelationGetRelid(relation));
 	note->is_rewriting = true;
+	(void) changes_open_for_reshape(relation);
 	return note->before;
 }
 

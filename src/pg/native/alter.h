@@ -15,6 +15,9 @@
  */
 extern void alter_note(Oid relid);
 
+/* Whether it is a partitioned table that keeps some of our options for its partitions. */
+extern bool alter_is_parent_with_options(Oid relid);
+
 /* Raises an error if the table cannot be used before its rewrite has ended. */
 extern void alter_settle(Relation relation);
 

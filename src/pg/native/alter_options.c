@@ -187,12 +187,31 @@ sets_our_method(const AlterTableStmt *statement)
 }
 
 static bool
+names_our_option(const AlterTableStmt *statement)
+{
+	ListCell *cell;
+	ListCell *option;
+
+	foreach (cell, statement->cmds)
+	{
+		const AlterTableCmd *command = lfirst_node(AlterTableCmd, cell);
+
+		foreach (option, changes_options(command) ? (List *) command->def : NIL)
+		{
+			if (options_is_ours(lfirst_node(DefElem, option)))
+				return true;
+		}
+	}
+	return false;
+}
+
+static bool
 takes_our_options(const AlterTableStmt *statement, Oid relid)
 {
 	const char kind = get_rel_relkind(relid);
 
 	if (kind == RELKIND_PARTITIONED_TABLE)
-		return OidIsValid(catalog_access_method());
+		return names_our_option(statement) || alter_is_parent_with_options(relid);
 	return catalog_is_native(relid) ||
 	       ((kind == RELKIND_RELATION || kind == RELKIND_MATVIEW) && sets_our_method(statement));
 }

@@ -140,6 +140,19 @@ changes_open(Relation relation)
 	return changes_open_unsettled(relation);
 }
 
+TableChanges *
+changes_open_for_reshape(Relation relation)
+{
+	TableChanges *changes = changes_open_unsettled(relation);
+
+	if (changes->shape == NULL)
+	{
+		changes->base = NULL;
+		(void) changes_newest(changes);
+	}
+	return changes;
+}
+
 cl_snapshot *
 changes_newest(TableChanges *changes)
 {
@@ -252,6 +265,10 @@ create_writes(Relation relation, TableChanges *changes)
 		follow_rules(changes, newest, &options);
 	changes->use_vectors = options.deletion_vectors;
 	changes->writes = writes_create(schema, &options);
+
+	/* Other engines must get the rows in the same version as the columns. */
+	if (changes->shape != NULL)
+		writes_require_files(changes->writes);
 	MemoryContextSwitchTo(previous);
 }
 

@@ -55,11 +55,17 @@ extern TableChanges *changes_open(Relation relation);
 extern TableChanges *changes_open_unsettled(Relation relation);
 
 /*
- * The newest version as of the first call, or NULL if there is none; and the schema. Both have the
- * columns of the table's shape, and last until the transaction ends.
+ * The newest version when one was first needed, or NULL if there is none; and the schema. Both have
+ * the columns of the table's shape, and last until the transaction ends.
  */
 extern cl_snapshot *changes_newest(TableChanges *changes);
 extern const cl_schema *changes_schema(TableChanges *changes);
+
+/*
+ * Opens a table that is about to get another shape, and is locked against all others. Its newest
+ * version is looked up again, as inserters may have committed since this transaction's first write.
+ */
+extern TableChanges *changes_open_for_reshape(Relation relation);
 
 /* NULL unless the transaction has given the table one. */
 extern const TableShape *changes_shape(Oid relid);

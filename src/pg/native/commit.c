@@ -237,10 +237,13 @@ prepare_commits(void)
 	{
 		TableChanges *changes = lfirst(cell);
 
+		if (changes->dropped != InvalidSubTransactionId)
+			continue;
+
 		/* ON COMMIT DELETE ROWS comes too late for us, so such a table never commits a row. */
 		if (temporary_loses_rows(changes->relid))
 			changes->writes = NULL;
-		if (changes->dropped == InvalidSubTransactionId && changes_exist(changes))
+		if (changes_exist(changes))
 			commits = lappend(commits, write_files(changes));
 	}
 	wal_log_changes();

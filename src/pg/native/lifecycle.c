@@ -29,7 +29,7 @@ register_table(Relation relation)
 	changes = changes_track(table);
 	changes->created = GetCurrentSubTransactionId();
 	if (relation->rd_rel->relpersistence == RELPERSISTENCE_TEMP)
-		temporary_create_folder(table, options.location);
+		temporary_create_folder(table, &options);
 	else
 		location_create(table, options.location, &changes->made_directories);
 	location_check_writable(table);

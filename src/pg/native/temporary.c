@@ -41,13 +41,13 @@ forget_dropped_tables(void)
 }
 
 void
-temporary_create_folder(NativeTable *table, const char *requested_location)
+temporary_create_folder(NativeTable *table, const NativeOptions *options)
 {
 	static bool swept;
 
-	if (requested_location != NULL)
+	if (options->location != NULL || options->server != NULL)
 		ereport(ERROR, errcode(ERRCODE_INVALID_TABLE_DEFINITION),
-		        errmsg("a temporary table cannot have option \"location\""));
+		        errmsg("a temporary table cannot have option \"location\" or \"server\""));
 	if (!swept)
 		forget_dropped_tables();
 	swept = true;

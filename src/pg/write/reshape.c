@@ -22,6 +22,8 @@ writes_carry_over(TableWrites *from, TableWrites *to, const cl_snapshot *restore
 	to->epoch->id = old->id;
 	to->epoch->deletions = old->deletions;
 	to->epoch->merged = old->merged;
+	to->epoch->overwritten = old->overwritten;
+	to->epoch->predicate = old->predicate;
 	if (old->rows != NULL)
 		pending_add_to_source(old->rows, NULL, *inserted);
 	return *inserted;
