@@ -4,6 +4,7 @@
 #include <initializer_list>
 
 #include "core/base/error.h"
+#include "core/base/memory.h"
 #include "core/base/threads.h"
 #include "core/delta/packed_json.h"
 #include "core/index/carbon_index.h"
@@ -14,6 +15,9 @@ namespace {
 // A checkpoint is usually one row group, so threads take pieces of it.
 constexpr uint64_t kMinPieceRows = 8 * kBatchRows;
 constexpr uint64_t kMaxPiecesPerRowGroup = 16;
+
+// Remote files are asked for whole, up to this share of the memory limit.
+constexpr uint64_t kLimitPerCheckpointByte = 8;
 
 struct CheckpointFile {
   std::shared_ptr<parquet::FileReader> reader;
@@ -226,10 +230,27 @@ CheckpointFile OpenFile(const std::shared_ptr<ObjectStore>& store, const ObjectI
   return file;
 }
 
+// The result keeps them.
+std::shared_ptr<void> PrefetchWhole(ObjectStore& store, std::span<const ObjectInfo> objects) {
+  if (!store.remote() || objects.empty()) return nullptr;
+  std::shared_ptr<void> hold = store.Hold(objects[0].key);
+  uint64_t left_bytes = MemoryLimit() / kLimitPerCheckpointByte;
+  for (const ObjectInfo& object : objects) {
+    const ByteRange range = object.size_bytes <= left_bytes
+                                ? ByteRange{0, object.size_bytes}
+                                : parquet::FileReader::RemoteTail(object.size_bytes);
+    if (range.size_bytes > left_bytes) break;
+    store.Prefetch(object, {&range, 1}, nullptr);
+    left_bytes -= range.size_bytes;
+  }
+  return hold;
+}
+
 }  // namespace
 
 std::vector<Actions> ReadParquetCheckpoint(const std::shared_ptr<ObjectStore>& store,
                                            const std::vector<ObjectInfo>& objects) {
+  const std::shared_ptr<void> hold = PrefetchWhole(*store, objects);
   std::vector<CheckpointFile> files(objects.size());
   ParallelFor(files.size(), MaxThreads(),
               [&](size_t i, int) { files[i] = OpenFile(store, objects[i]); });
@@ -253,6 +274,7 @@ std::vector<Actions> ReadParquetCheckpoint(const std::shared_ptr<ObjectStore>& s
 
 void VisitRetainedActions(const std::shared_ptr<ObjectStore>& store, const ObjectInfo& object,
                           const std::function<void(const Json&)>& visit) {
+  const std::shared_ptr<void> hold = PrefetchWhole(*store, {&object, 1});
   const CheckpointFile file = OpenFile(store, object);
   for (int group = 0; group < file.reader->num_row_groups(); ++group) {
     const Piece piece{&file, group, 0, file.reader->num_rows(group)};

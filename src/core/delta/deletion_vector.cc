@@ -13,6 +13,7 @@
 #include "core/delta/paths.h"
 #include "core/delta/uuid.h"
 #include "core/delta/value_text.h"
+#include "core/store/logged_object.h"
 
 namespace carbonlake::delta {
 namespace {
@@ -33,6 +34,10 @@ constexpr std::string_view kDigits =
 
 // Offsets have 31 bits, and a vector takes at most about 512 MB.
 constexpr uint64_t kMaxFileBytes = uint64_t{256} << 20;
+
+// A remote file's version is checked by the vectors that start this near to it. The others have
+// their checksum and magic number.
+constexpr uint64_t kNearStartBytes = 16 << 10;
 
 // The caller adds which vector it was.
 [[noreturn]] void Damaged(std::string cause) { throw Error(ErrorCode::kCorrupt, std::move(cause)); }
@@ -89,18 +94,40 @@ std::string RelativeUri(std::string_view encoded) {
 }
 
 // A file starts with its version. Each vector in it lies between a big-endian size and CRC-32.
+ByteRange FramedRange(const DeletionVector& vector) {
+  return {static_cast<uint64_t>(vector.offset_bytes.value_or(1)),
+          vector.size_bytes + 2 * sizeof(uint32_t)};
+}
+
+ObjectInfo LocateVector(ObjectStore& store, const std::string& key, const DeletionVector& vector,
+                        std::string_view stamp) {
+  if (store.remote()) {
+    const auto [offset_bytes, size_bytes] = FramedRange(vector);
+    return LoggedStart(key, offset_bytes + size_bytes, Cat(stamp, ' ', vector.cardinality));
+  }
+  std::optional<ObjectInfo> object = store.Stat(key);
+  if (!object) throw Error(ErrorCode::kNotFound, Cat("deletion vector \"", key, "\" is missing"));
+  return std::move(*object);
+}
+
+std::string MaskKey(const DeletionVector& vector, uint64_t num_rows, const ObjectInfo& object) {
+  return Cat("deletion-vector:", num_rows, ':', vector.cardinality, ':', vector.size_bytes, ':',
+             object.version, ':', vector.UniqueId(), object.key);
+}
+
 std::string ReadFromFile(ObjectStore& store, const ObjectInfo& object,
                          const DeletionVector& vector) {
-  const uint64_t offset_bytes = vector.offset_bytes.value_or(1);
-  const uint64_t framed_bytes = vector.size_bytes + 2 * sizeof(uint32_t);
+  const auto [offset_bytes, framed_bytes] = FramedRange(vector);
   if (offset_bytes > object.size_bytes || framed_bytes > object.size_bytes - offset_bytes) {
     Damaged("it is truncated");
   }
-  char version = 0;
-  store.ReadAt(object.key, 0, {&version, 1});
-  if (version != kFileFormatVersion) Damaged(Cat("unknown format version ", int{version}));
   std::string framed(framed_bytes, '\0');
-  store.ReadAt(object.key, offset_bytes, framed);
+  store.Read(object, offset_bytes, framed, nullptr);
+  char version = kFileFormatVersion;
+  if (!store.remote() || offset_bytes < kNearStartBytes) {
+    store.Read(object, 0, {&version, 1}, nullptr);
+  }
+  if (version != kFileFormatVersion) Damaged(Cat("unknown format version ", int{version}));
   std::string_view rest = framed;
   if (TakeWord(rest, /*big_endian=*/true) != vector.size_bytes) {
     Damaged("its size is not the one in the log");
@@ -193,23 +220,32 @@ std::string VectorKey(std::string_view table_key, const DeletionVector& vector) 
   return ResolvePath(table_key, vector.storage_type == 'u' ? RelativeUri(name) : name);
 }
 
+void PrefetchDeletionVector(const Location& table, const DeletionVector& vector, uint64_t num_rows,
+                            std::string_view stamp, StoreCounters* counters) {
+  if (vector.storage_type == 'i' || !table.store->remote()) return;
+  try {
+    const ObjectInfo object =
+        LocateVector(*table.store, VectorKey(table.key, vector), vector, stamp);
+    if (cache::FindEntry(MaskKey(vector, num_rows, object)) != nullptr) return;
+    const ByteRange range = FramedRange(vector);
+    table.store->Prefetch(object, {&range, 1}, counters);
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::kCorrupt) throw;  // The read words that.
+  }
+}
+
 std::shared_ptr<const RowMask> ReadDeletionVector(const Location& table,
-                                                  const DeletionVector& vector, uint64_t num_rows) {
+                                                  const DeletionVector& vector, uint64_t num_rows,
+                                                  std::string_view stamp) {
   std::string key;
   try {
-    std::optional<ObjectInfo> object;
-    if (vector.storage_type != 'i') {
-      key = VectorKey(table.key, vector);
-      object = table.store->Stat(key);
-      if (!object)
-        throw Error(ErrorCode::kNotFound, Cat("deletion vector \"", key, "\" is missing"));
-    }
-    const std::string cache_key =
-        Cat("deletion-vector:", num_rows, ':', vector.cardinality, ':', vector.size_bytes, ':',
-            object ? object->version : "", ':', vector.UniqueId(), key);
+    key = VectorKey(table.key, vector);
+    const ObjectInfo object =
+        key.empty() ? ObjectInfo() : LocateVector(*table.store, key, vector, stamp);
+    const std::string cache_key = MaskKey(vector, num_rows, object);
     if (auto cached = cache::Find<const RowMask>(cache_key)) return cached;
     const std::string bytes =
-        object ? ReadFromFile(*table.store, *object, vector) : ReadInline(vector);
+        key.empty() ? ReadInline(vector) : ReadFromFile(*table.store, object, vector);
     auto mask = std::make_shared<const RowMask>(Decode(bytes, vector, num_rows));
     return cache::Insert(cache_key, mask, mask->size_bytes());
   } catch (const Error& error) {

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "core/base/row_mask.h"
@@ -13,8 +14,14 @@ namespace carbonlake::delta {
 
 // The physical positions that `vector` deletes from a file of `num_rows` rows. Cached. Throws
 // kCorrupt, naming the vector's file, unless its size, checksum, count and positions are all right.
+// A remote file is taken to stay as it is while `stamp`, which names the table, does.
 std::shared_ptr<const RowMask> ReadDeletionVector(const Location& table,
-                                                  const DeletionVector& vector, uint64_t num_rows);
+                                                  const DeletionVector& vector, uint64_t num_rows,
+                                                  std::string_view stamp = {});
+
+// Starts fetching what the same call of ReadDeletionVector() will read from a remote store.
+void PrefetchDeletionVector(const Location& table, const DeletionVector& vector, uint64_t num_rows,
+                            std::string_view stamp, StoreCounters* counters);
 
 // The file that holds a vector. Empty for an inline one.
 std::string VectorKey(std::string_view table_key, const DeletionVector& vector);

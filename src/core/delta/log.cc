@@ -3,11 +3,13 @@
 #include <algorithm>
 
 #include "core/base/error.h"
+#include "core/base/memory.h"
 #include "core/base/threads.h"
 #include "core/delta/checkpoint.h"
 #include "core/delta/commit_info.h"
 #include "core/delta/features.h"
 #include "core/delta/paths.h"
+#include "core/store/overlap.h"
 
 namespace carbonlake::delta {
 namespace {
@@ -18,20 +20,36 @@ constexpr int64_t kCommitsPerRound = 256;
 
 constexpr uint64_t kMaxJsonFileBytes = uint64_t{1} << 31;
 
-Actions ReadJsonActions(ObjectStore& store, const std::string& key) {
-  return ParseActions(ReadLogFile(store, StatLogFile(store, key)), key);
+// Of a remote log, at most this share of the memory limit is asked for at once.
+constexpr uint64_t kLimitPerLogByte = 8;
+
+Actions ReadJsonActions(ObjectStore& store, const LogSegment& segment, const std::string& key) {
+  return ParseActions(ReadLogFile(store, LocateLogFile(store, segment, key)), key);
 }
 
-void ReplayCheckpoint(const Location& table, const std::vector<std::string>& names,
-                      Replay* replay) {
+void PrefetchCommits(const Location& table, const LogSegment& segment, int64_t first) {
+  if (!segment.listed.known()) return;
+  uint64_t asked_bytes = 0;
+  const int64_t last = std::min(segment.version, first + kCommitsPerRound - 1);
+  for (; first <= last && asked_bytes < MemoryLimit() / kLimitPerLogByte; ++first) {
+    const ObjectInfo* commit = segment.listed.Find(CommitKey(table.key, first));
+    if (commit == nullptr) continue;
+    const ByteRange all{0, commit->size_bytes};
+    table.store->Prefetch(*commit, {&all, 1}, nullptr);
+    asked_bytes += commit->size_bytes;
+  }
+}
+
+void ReplayCheckpoint(const Location& table, const LogSegment& segment, Replay* replay) {
+  const std::vector<std::string>& names = segment.checkpoint_names;
   const std::string folder = LogFolder(table.key);
   std::vector<Actions> pieces;
   std::vector<ObjectInfo> objects;
   if (names[0].ends_with(".json")) {
-    pieces.push_back(ReadJsonActions(*table.store, JoinKey(folder, names[0])));
+    pieces.push_back(ReadJsonActions(*table.store, segment, JoinKey(folder, names[0])));
   } else {
     for (const std::string& name : names) {
-      objects.push_back(StatLogFile(*table.store, JoinKey(folder, name)));
+      objects.push_back(LocateLogFile(*table.store, segment, JoinKey(folder, name)));
     }
     pieces = ReadParquetCheckpoint(table.store, objects);
   }
@@ -39,20 +57,24 @@ void ReplayCheckpoint(const Location& table, const std::vector<std::string>& nam
   objects.clear();
   for (Actions& piece : pieces) {
     for (const std::string& uri : piece.sidecars) {
-      objects.push_back(StatLogFile(*table.store, ResolvePath(JoinKey(folder, "_sidecars"), uri)));
+      objects.push_back({ResolvePath(JoinKey(folder, "_sidecars"), uri)});
     }
     replay->AddCheckpoint(std::move(piece));
   }
+  OverlapFor(objects.size(),
+             [&](size_t i) { objects[i] = StatLogFile(*table.store, objects[i].key); });
   for (Actions& piece : ReadParquetCheckpoint(table.store, objects)) {
     replay->AddCheckpoint({.adds = std::move(piece.adds)});
   }
 }
 
-void ReplayCommits(const Location& table, int64_t first, int64_t last, Replay* replay) {
-  while (first <= last) {
-    std::vector<Actions> commits(std::min(kCommitsPerRound, last - first + 1));
+void ReplayCommits(const Location& table, const LogSegment& segment, int64_t first,
+                   Replay* replay) {
+  while (first <= segment.version) {
+    PrefetchCommits(table, segment, first);
+    std::vector<Actions> commits(std::min(kCommitsPerRound, segment.version - first + 1));
     ParallelFor(commits.size(), MaxThreads(), [&](size_t i, int) {
-      commits[i] = ReadJsonActions(*table.store, CommitKey(table.key, first + i));
+      commits[i] = ReadJsonActions(*table.store, segment, CommitKey(table.key, first + i));
     });
     for (Actions& commit : commits) replay->AddCommit(std::move(commit));
     first += std::ssize(commits);
@@ -62,18 +84,21 @@ void ReplayCommits(const Location& table, int64_t first, int64_t last, Replay* r
 }  // namespace
 
 TableState ReadState(const Location& table, const LogSegment& segment, const TableState* base) {
+  const std::shared_ptr<void> hold = table.store->remote() ? table.store->Hold(table.key) : nullptr;
   Replay replay(table.key, base);
-  if (base == nullptr && segment.checkpoint_version >= 0) {
-    ReplayCheckpoint(table, segment.checkpoint_names, &replay);
-  }
   const int64_t replayed = base != nullptr ? base->version : segment.checkpoint_version;
-  ReplayCommits(table, replayed + 1, segment.version, &replay);
+  if (base == nullptr && segment.checkpoint_version >= 0) {
+    PrefetchCommits(table, segment, std::min(replayed + 1, segment.version));
+    ReplayCheckpoint(table, segment, &replay);
+  }
+  ReplayCommits(table, segment, replayed + 1, &replay);
   TableState state = std::move(replay).Finish(segment.version);
   // A checkpoint does not say when its version was committed, and the next commit must be later.
   const TableDefinition& definition = *state.definition;
   if (base == nullptr && replayed == segment.version &&
       HasCommitTimestamps(definition.protocol, definition.metadata)) {
-    if (const auto commit = table.store->Stat(CommitKey(table.key, segment.version))) {
+    const std::string key = CommitKey(table.key, segment.version);
+    if (const auto commit = segment.listed.Stat(*table.store, key)) {
       state.in_commit_timestamp_millis =
           ReadCommitInfo(*table.store, *commit).in_commit_timestamp_millis.value_or(0);
     }
@@ -103,6 +128,11 @@ std::string ReadLogFile(ObjectStore& store, const ObjectInfo& object) {
                 Cat("Delta log file \"", object.key, "\" is larger than 2 GB"));
   }
   return ReadObject(store, object);
+}
+
+ObjectInfo LocateLogFile(ObjectStore& store, const LogSegment& segment, const std::string& key) {
+  const ObjectInfo* listed = segment.listed.Find(key);
+  return listed != nullptr ? *listed : StatLogFile(store, key);
 }
 
 ObjectInfo StatLogFile(ObjectStore& store, const std::string& key) {

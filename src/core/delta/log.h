@@ -23,6 +23,9 @@ bool HoldsCommit(ObjectStore& store, const ObjectInfo& object, std::string_view 
 // The text of a JSON file, unless it is too large to parse.
 std::string ReadLogFile(ObjectStore& store, const ObjectInfo& object);
 
+// A file of the segment, as its listing has it or else as StatLogFile() does.
+ObjectInfo LocateLogFile(ObjectStore& store, const LogSegment& segment, const std::string& key);
+
 // Throws kNotFound if a file that the log needs is not there.
 ObjectInfo StatLogFile(ObjectStore& store, const std::string& key);
 

@@ -43,7 +43,36 @@ int64_t CheckpointParts(std::string_view rest) {
   return rest == ".parquet" && part >= 1 && part <= parts ? parts : 0;
 }
 
+std::vector<FolderEntry> EntriesOf(const std::vector<ObjectInfo>& objects) {
+  std::vector<FolderEntry> entries;
+  entries.reserve(objects.size());
+  for (const ObjectInfo& object : objects) {
+    entries.push_back({object.key.substr(object.key.rfind('/') + 1)});
+  }
+  return entries;
+}
+
 }  // namespace
+
+ListedFiles::ListedFiles(std::vector<ObjectInfo> in_key_order)
+    : objects_(std::make_shared<const std::vector<ObjectInfo>>(std::move(in_key_order))) {}
+
+const ObjectInfo* ListedFiles::Find(std::string_view key) const {
+  if (!known()) return nullptr;
+  const auto found =
+      std::partition_point(objects_->begin(), objects_->end(),
+                           [&](const ObjectInfo& object) { return object.key < key; });
+  return found != objects_->end() && found->key == key ? &*found : nullptr;
+}
+
+std::optional<ObjectInfo> ListedFiles::Stat(ObjectStore& store, const std::string& key) const {
+  const ObjectInfo* listed = Find(key);
+  return listed != nullptr ? *listed : store.Stat(key);
+}
+
+LogListing::LogListing(std::vector<ObjectInfo> objects) : LogListing(EntriesOf(objects)) {
+  listed_ = ListedFiles(std::move(objects));
+}
 
 LogListing::LogListing(const std::vector<FolderEntry>& entries) {
   // By version and number of parts: writers that raced may have left several sets.
@@ -78,27 +107,42 @@ int64_t LogListing::OldestVersion() const {
   return checkpoints_.empty() ? -1 : checkpoints_.begin()->first;
 }
 
-LogSegment LogListing::Select(int64_t version, std::string_view table_key) const {
-  if (empty()) {
-    throw Error(ErrorCode::kNotFound, Cat("the log of Delta table \"", table_key, "\" is empty"),
-                Cat('"', LogFolder(table_key), "\" holds no commit and no complete checkpoint."));
-  }
-  const int64_t newest = std::max(commits_.empty() ? -1 : commits_.back(),
-                                  checkpoints_.empty() ? -1 : checkpoints_.rbegin()->first);
-  if (version > newest) {
-    throw Error(ErrorCode::kInvalidArgument,
-                Cat("Delta table \"", table_key, "\" has no version ", version),
-                Cat("The newest version is ", newest, '.'));
-  }
-  LogSegment segment{.version = version < 0 ? newest : version};
+int64_t LogListing::NewestVersion() const {
+  return std::max(commits_.empty() ? -1 : commits_.back(),
+                  checkpoints_.empty() ? -1 : checkpoints_.rbegin()->first);
+}
+
+LogSegment LogListing::Span(int64_t version) const {
+  LogSegment segment{.version = version < 0 ? NewestVersion() : version, .listed = listed_};
   const auto later = checkpoints_.upper_bound(segment.version);
   if (later != checkpoints_.begin()) {
     segment.checkpoint_version = std::prev(later)->first;
     segment.checkpoint_names = std::prev(later)->second;
   }
+  return segment;
+}
+
+std::optional<LogSegment> LogListing::SelectAfter(int64_t base, int64_t version) const {
+  LogSegment segment = Span(version);
+  if (segment.version < base || !HasCommits(base + 1, segment.version)) return std::nullopt;
+  return segment;
+}
+
+LogSegment LogListing::Select(int64_t version, std::string_view table_key) const {
+  if (empty()) {
+    throw Error(ErrorCode::kNotFound, Cat("the log of Delta table \"", table_key, "\" is empty"),
+                Cat('"', LogFolder(table_key), "\" holds no commit and no complete checkpoint."));
+  }
+  const int64_t newest = NewestVersion();
+  if (version > newest) {
+    throw Error(ErrorCode::kInvalidArgument,
+                Cat("Delta table \"", table_key, "\" has no version ", version),
+                Cat("The newest version is ", newest, '.'));
+  }
+  LogSegment segment = Span(version);
   const int64_t missing = FirstMissing(segment.checkpoint_version + 1, segment.version);
   if (missing < 0) return segment;
-  if (later != checkpoints_.end()) {
+  if (const auto later = checkpoints_.upper_bound(segment.version); later != checkpoints_.end()) {
     throw Error(
         ErrorCode::kInvalidArgument,
         Cat("version ", version, " of Delta table \"", table_key, "\" is no longer available: the ",
@@ -113,7 +157,15 @@ LogSegment LogListing::Select(int64_t version, std::string_view table_key) const
 }
 
 LogListing ListLog(ObjectStore& store, std::string_view table_key) {
+  // A remote store tells each file's size and version for nothing.
+  if (store.remote()) return LogListing(store.List(LogFolder(table_key), false, ""));
   return LogListing(store.Children(LogFolder(table_key)).value_or(std::vector<FolderEntry>()));
+}
+
+LogListing ListLogFrom(ObjectStore& store, std::string_view table_key, int64_t version) {
+  std::string before = CommitKey(table_key, version);
+  before.resize(before.rfind('.'));
+  return LogListing(store.List(LogFolder(table_key), false, before));
 }
 
 }  // namespace carbonlake::delta

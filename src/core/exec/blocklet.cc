@@ -1,5 +1,10 @@
 #include "core/exec/blocklet.h"
 
+#include <algorithm>
+
+#include "core/exec/fetch_plan.h"
+#include "core/exec/prefetcher.h"
+
 namespace carbonlake::exec {
 namespace {
 
@@ -38,7 +43,9 @@ Blocklet::Blocklet(const ScanSpec& spec, BlockletRef ref)
     : spec_(spec),
       ref_(std::move(ref)),
       deleted_(ref_.file != nullptr ? ref_.file->deleted : ref_.memory->Deleted()),
-      slots_(spec.columns.size()) {}
+      slots_(spec.columns.size()) {
+  if (ref_.prefetcher != nullptr) ref_.prefetcher->Reach(ref_.turn, &counters_);
+}
 
 ColumnReader& Blocklet::reader(int column) {
   std::unique_ptr<ColumnReader>& reader = slots_[column].reader;
@@ -71,7 +78,56 @@ void Blocklet::ChooseGroups(std::span<const uint32_t> rows) {
     }
     chose = true;
   }
-  if (chose) counters_.column_group_rows += rows.size();
+  if (!chose) return;
+  counters_.column_group_rows += rows.size();
+  if (remote()) group_rows_.assign(rows.begin(), rows.end());
+}
+
+void Blocklet::ListPages(std::span<const int> columns, std::vector<ByteRange>* ranges,
+                         parquet::ReadCounters* counters) const {
+  const parquet::RowSpan whole{ref_.begin, ref_.end};
+  std::span<const parquet::RowSpan> spans(&whole, 1);
+  if (ref_.plan != nullptr) spans = ref_.plan->spans;
+  if (expected_) spans = *expected_;
+  if (spans.empty()) return;
+
+  std::vector<const parquet::FileColumn*> paged;
+  std::vector<ByteRange> indexes;
+  for (const int column : columns) {
+    LookAhead([&] {
+      const parquet::FileColumn* stored = ref_.file->column(column).stored.get();
+      if (stored == nullptr) return;
+      stored->ListIndexes(ref_.row_group, /*with_bounds=*/false, &indexes);
+      paged.push_back(stored);
+    });
+  }
+  ref_.file->Prefetch(indexes, counters);
+  for (const parquet::FileColumn* stored : paged) {
+    LookAhead([&] { stored->ListPages(ref_.row_group, spans, ranges, counters); });
+  }
+}
+
+uint64_t Blocklet::Prefetch(std::span<const int> columns) {
+  std::vector<int> paged;
+  std::ranges::copy_if(columns, std::back_inserter(paged),
+                       [this](int column) { return !from_group(column); });
+  std::vector<ByteRange> ranges;
+  for (const auto& group : groups_) group->ListBlocks(group_rows_, &ranges);
+  ListPages(paged, &ranges, &counters_.reads);
+  ref_.file->Prefetch(ranges, &counters_.reads);
+  uint64_t size_bytes = 0;
+  for (const ByteRange& range : ranges) size_bytes += range.size_bytes;
+  return size_bytes;
+}
+
+// Nobody may have foreseen the column, and its pages would then come one by one.
+void Blocklet::PrefetchOnOpen(int column) {
+  parquet::ReadCounters* counters = &slots_[column].reads;
+  std::vector<ByteRange> ranges;
+  ListPages({&column, 1}, &ranges, counters);
+  ref_.file->Prefetch(ranges, counters);
+  const bool tested = ref_.plan != nullptr && std::ranges::count(ref_.plan->tested, column) > 0;
+  if (ref_.prefetcher != nullptr && !tested) ref_.prefetcher->Notice(column, counters);
 }
 
 ScanCounters& Blocklet::counters() {
@@ -84,6 +140,7 @@ std::unique_ptr<ColumnReader> Blocklet::Open(int column) {
   if (ref_.memory != nullptr) return ref_.memory->Open(field);
   const auto& [stored, constant] = ref_.file->column(column);
   if (stored == nullptr) return std::make_unique<ConstantReader>(constant, type.kind());
+  if (remote()) PrefetchOnOpen(column);
   return stored->Open(ref_.row_group, sparse_, &slots_[column].reads);
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -10,6 +11,8 @@
 namespace carbonlake::exec {
 
 class IndexSearch;
+class Prefetcher;
+struct FetchPlan;
 
 // A unit of work: a row group, a slice of a very large one, or rows in memory. Cheap to copy.
 struct BlockletRef {
@@ -20,6 +23,11 @@ struct BlockletRef {
   uint32_t begin = 0;     // The rows to scan, within the row group.
   uint32_t end = 0;
   std::shared_ptr<const IndexSearch> search;  // What the file's indexes found. May be null.
+
+  // For a remote file. Each may be null.
+  std::shared_ptr<const FetchPlan> plan;
+  std::shared_ptr<Prefetcher> prefetcher;
+  size_t turn = 0;  // In the prefetcher's queue.
 };
 
 // The readers of a blocklet, each opened when it is first needed. One thread uses it at a time,
@@ -43,6 +51,14 @@ class Blocklet final : public Columns {
   void ChooseGroups(std::span<const uint32_t> rows);
   bool from_group(int column) const { return slots_[column].from_group; }
 
+  bool remote() const { return ref_.file != nullptr && ref_.file->remote; }
+
+  // For a remote blocklet. Says that only these rows will be read, rather than those of its plan.
+  void Expect(std::vector<parquet::RowSpan> spans) { expected_ = std::move(spans); }
+
+  // Starts fetching the expected rows of some columns, and returns the size of what memory lacks.
+  uint64_t Prefetch(std::span<const int> columns);
+
   // Up to date as of this call.
   ScanCounters& counters();
 
@@ -54,11 +70,16 @@ class Blocklet final : public Columns {
   };
 
   std::unique_ptr<ColumnReader> Open(int column);
+  void ListPages(std::span<const int> columns, std::vector<ByteRange>* ranges,
+                 parquet::ReadCounters* counters) const;
+  void PrefetchOnOpen(int column);
 
   const ScanSpec& spec_;
   const BlockletRef ref_;
   const std::shared_ptr<const RowMask> deleted_;
   bool sparse_ = false;
+  std::optional<std::vector<parquet::RowSpan>> expected_;
+  std::vector<uint32_t> group_rows_;  // Those for which `groups_` were opened, if remote.
   ScanCounters counters_;
   std::vector<std::unique_ptr<GroupRows>> groups_;  // Outlast their readers.
   std::vector<Slot> slots_;                         // By column.

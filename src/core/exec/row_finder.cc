@@ -3,11 +3,15 @@
 #include <algorithm>
 
 #include "core/base/memory.h"
+#include "core/exec/fetch_plan.h"
 
 namespace carbonlake::exec {
 namespace {
 
 constexpr size_t kMaxOpenBlocklets = 128;
+
+// A remote blocklet that is asked for rows more often than this is fetched whole.
+constexpr int kMaxPartialPrefetches = 2;
 
 }  // namespace
 
@@ -30,9 +34,24 @@ std::optional<RowFinder::Found> RowFinder::Find(int64_t row_id) {
   const bool roomy = open_.size() > 1 && cache::SizeBytes() + ReservedMemory() < MemoryLimit() / 2;
   for (; open_.size() > (roomy ? kMaxOpenBlocklets : 1); open_.pop_back()) {
     counters_->Add(open_.back()->counters());
+    prefetches_.erase(open_.back().get());
   }
   Blocklet* blocklet = open_.front().get();
   return Found{blocklet, static_cast<uint32_t>(position - blocklet->ref().base_row)};
+}
+
+void RowFinder::Prefetch(const Selection& rows, std::span<const int> columns) {
+  Blocklet& blocklet = *open_.front();
+  int& count = prefetches_[&blocklet];
+  if (count > kMaxPartialPrefetches) return;
+  std::vector<parquet::RowSpan> spans;
+  if (count++ < kMaxPartialPrefetches) {
+    AddSpans(rows, &spans);
+  } else {
+    spans.push_back({0, blocklet.ref().end});
+  }
+  blocklet.Expect(std::move(spans));
+  blocklet.Prefetch(columns);
 }
 
 std::unique_ptr<Blocklet> RowFinder::Open(size_t number, uint64_t position) {

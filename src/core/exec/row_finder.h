@@ -1,8 +1,10 @@
 #pragma once
 
 #include <list>
+#include <map>
 #include <memory>
 #include <optional>
+#include <span>
 
 #include "core/exec/blocklet.h"
 
@@ -21,6 +23,9 @@ class RowFinder {
 
   std::optional<Found> Find(int64_t row_id);
 
+  // Starts fetching some rows of the remote blocklet that was found last.
+  void Prefetch(const Selection& rows, std::span<const int> columns);
+
   // Adds what the open blocklets have read, which `counters` does not have yet.
   void CountOpen(ScanCounters* total) const;
 
@@ -30,6 +35,7 @@ class RowFinder {
   const ScanSpec& spec_;
   ScanCounters* const counters_;
   std::list<std::unique_ptr<Blocklet>> open_;  // Most recently used first.
+  std::map<const Blocklet*, int> prefetches_;  // How often, for each open one.
 };
 
 }  // namespace carbonlake::exec

@@ -7,6 +7,7 @@
 
 #include "core/base/threads.h"
 #include "core/exec/blocklet_list.h"
+#include "core/exec/fetch_plan.h"
 #include "core/exec/filter.h"
 #include "core/exec/read_ahead.h"
 #include "core/exec/row_finder.h"
@@ -54,6 +55,11 @@ struct Filtered {
     const BlockletRef& ref = blocklet->ref();
     const uint32_t num_rows = ref.end - ref.begin;
     blocklet->set_sparse(num_pages * kBatchRows * 2 < num_rows);
+    if (blocklet->remote()) {
+      std::vector<parquet::RowSpan> spans;
+      for (const Batch& batch : batches) AddSpans(batch.rows(), &spans);
+      blocklet->Expect(std::move(spans));
+    }
     std::vector<uint32_t> rows;
     for (const Batch& batch : batches) {
       if (rows.size() + batch.size > kBatchRows) return;
@@ -66,6 +72,7 @@ struct Filtered {
   std::vector<Batch> batches;
   size_t num_pages = 0;        // The batches before merging.
   std::exception_ptr failure;  // Follows the batches, and matters only if the caller gets there.
+  std::optional<uint64_t> asked_bytes;  // Once a remote store has been asked for its outputs.
 };
 
 class ScanningRowQuery final : public RowQuery {
@@ -73,7 +80,7 @@ class ScanningRowQuery final : public RowQuery {
   explicit ScanningRowQuery(ScanSpec spec)
       : spec_(std::move(spec)),
         top_(TopFilter::Suits(spec_) ? std::make_unique<TopFilter>(spec_) : nullptr),
-        list_(spec_, &counters_, top_.get()),
+        list_(spec_, &counters_, top_.get(), Outputs::kAfterFilter),
         finder_(spec_, &counters_),
         filters_(MaxThreads()),
         ahead_(spec_),
@@ -122,6 +129,9 @@ class ScanningRowQuery final : public RowQuery {
     // The first fetch from a page picks a row out of it, and the second decodes it.
     const int64_t page = row_id - found->row % kBatchRows;
     fetches_ = page == std::exchange(fetched_page_, page) ? fetches_ + 1 : 1;
+    if (found->blocklet->remote() && (count > 1 || fetches_ == 1)) {
+      finder_.Prefetch(window_[0].rows, Likely());
+    }
     ahead_.Read(std::span(window_).first(count > 1 || fetches_ <= 2 ? 1 : 0));
     return count;
   }
@@ -146,6 +156,7 @@ class ScanningRowQuery final : public RowQuery {
     window_.clear();
     position_ = 0;
     if (!DropFinished()) return false;
+    if (ready_.front().blocklet->remote()) PrefetchOutputs();
     uint64_t num_rows = 0;
     for (Filtered& filtered : ready_) {
       size_t taken = 0;
@@ -161,6 +172,21 @@ class ScanningRowQuery final : public RowQuery {
     }
     ahead_.Read(window_);
     return true;
+  }
+
+  std::span<const int> Likely() {
+    if (!likely_outputs_) likely_outputs_ = LikelyOutputs(spec_);
+    return *likely_outputs_;
+  }
+
+  void PrefetchOutputs() {
+    uint64_t total_bytes = 0;
+    for (Filtered& filtered : ready_) {
+      if (total_bytes > PrefetchWindowBytes()) return;
+      if (!filtered.blocklet->remote()) continue;
+      if (!filtered.asked_bytes) filtered.asked_bytes = filtered.blocklet->Prefetch(Likely());
+      total_bytes += *filtered.asked_bytes;
+    }
   }
 
   // Leaves a blocklet with batches at the front. False at the end.
@@ -264,6 +290,7 @@ class ScanningRowQuery final : public RowQuery {
   std::vector<std::unique_ptr<Filter>> filters_;  // By worker.
   size_t wave_size_ = 1;
   std::deque<Filtered> ready_;
+  std::optional<std::vector<int>> likely_outputs_;
 
   std::vector<ReadAhead::Batch> window_;
   std::vector<Filtered::Batch> in_window_;  // Owns the window's offsets.

@@ -11,9 +11,13 @@ struct Footer {
   std::shared_ptr<const CarbonIndex> index;
 };
 
+std::string FooterKey(const ObjectInfo& object) {
+  return Cat("scan-footer:", object.version, ':', object.key);
+}
+
 std::shared_ptr<const Footer> OpenFooter(const FileSet& set, ObjectInfo object,
                                          parquet::ReadCounters* counters) {
-  const std::string key = Cat("scan-footer:", object.version, ':', object.key);
+  const std::string key = FooterKey(object);
   if (auto cached = cache::Find<const Footer>(key)) return cached;
   auto footer = std::make_shared<Footer>();
   footer->reader = parquet::FileReader::Open(set.store(), std::move(object), counters);
@@ -28,7 +32,10 @@ std::shared_ptr<const ScanFile> ScanFile::Open(const ScanSpec& spec, const FileS
                                                size_t number, parquet::ReadCounters* counters) {
   auto file = std::make_shared<ScanFile>(spec);
   ObjectInfo object = set.Locate(number);
-  file->hold_ = set.store()->Hold(object.key);
+  const std::shared_ptr<ObjectStore> store = set.store();
+  file->hold_ = store->Hold(object.key);
+  file->remote = store->remote();
+  if (file->remote) set.PrefetchDeleted(number, &counters->remote);
   const std::shared_ptr<const Footer> footer = OpenFooter(set, std::move(object), counters);
   file->set = &set;
   file->number = number;
@@ -41,6 +48,15 @@ std::shared_ptr<const ScanFile> ScanFile::Open(const ScanSpec& spec, const FileS
   }
   file->deleted = set.Deleted(number, num_rows);
   return file;
+}
+
+void ScanFile::PrefetchFooter(const FileSet& set, size_t number, parquet::ReadCounters* counters) {
+  if (!set.store()->remote()) return;
+  set.PrefetchDeleted(number, &counters->remote);
+  const ObjectInfo object = set.Locate(number);
+  if (cache::FindEntry(FooterKey(object)) != nullptr) return;
+  const ByteRange tail = parquet::FileReader::RemoteTail(object.size_bytes);
+  set.store()->Prefetch(object, {&tail, 1}, &counters->remote);
 }
 
 const ScanFile::Column& ScanFile::column(int column) const {

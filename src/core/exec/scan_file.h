@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "core/base/lazy.h"
@@ -16,6 +17,9 @@ class ScanFile {
   // `spec` outlives the result.
   static std::shared_ptr<const ScanFile> Open(const ScanSpec& spec, const FileSet& set,
                                               size_t number, parquet::ReadCounters* counters);
+
+  // Starts fetching what Open() will read of a remote file. The caller holds the store's objects.
+  static void PrefetchFooter(const FileSet& set, size_t number, parquet::ReadCounters* counters);
 
   explicit ScanFile(const ScanSpec& spec) : spec_(spec), columns_(spec.columns.size()) {}
 
@@ -37,7 +41,12 @@ class ScanFile {
   // Where a row-major copy has the column, in the type that the scan wants.
   std::optional<GroupPlace> FindInGroup(int column) const;
 
+  void Prefetch(std::span<const ByteRange> ranges, parquet::ReadCounters* counters) const {
+    reader->store()->Prefetch(reader->object(), ranges, &counters->remote);
+  }
+
   const FileSet* set = nullptr;
+  bool remote = false;
   size_t number = 0;  // Within the set.
   std::shared_ptr<const parquet::FileReader> reader;
   std::shared_ptr<const CarbonIndex> index;  // Null if there is none, or indexes are off.

@@ -8,6 +8,7 @@
 #include "core/delta/deletion_vector.h"
 #include "core/delta/file_bounds.h"
 #include "core/delta/paths.h"
+#include "core/store/logged_object.h"
 #include "core/table/cache_slot.h"
 #include "core/table/file_buckets.h"
 #include "core/table/tagged_keys.h"
@@ -138,6 +139,9 @@ parquet::Matching DeltaSnapshot::matching() const {
 
 ObjectInfo DeltaSnapshot::Locate(size_t file) const {
   const std::string key = FileKey(file);
+  if (location_.store->remote()) {
+    return LoggedObject(key, At(file).size_bytes, Cat(At(file).modified_millis, ' ', table_id()));
+  }
   std::optional<ObjectInfo> object = location_.store->Stat(key);
   if (!object) {
     throw Error(ErrorCode::kNotFound, Cat("data file \"", key, "\" is missing"),
@@ -198,8 +202,9 @@ std::shared_ptr<const FileBuckets> DeltaSnapshot::Buckets() const {
 
 std::shared_ptr<const RowMask> DeltaSnapshot::Deleted(size_t file, uint64_t num_rows) const {
   const delta::DeletionVector* vector = At(file).deletion_vector.get();
-  auto logged =
-      vector != nullptr ? delta::ReadDeletionVector(location_, *vector, num_rows) : nullptr;
+  auto logged = vector != nullptr
+                    ? delta::ReadDeletionVector(location_, *vector, num_rows, table_id())
+                    : nullptr;
   const auto [first, last] = hidden_.equal_range(file);
   if (first == last) return logged;
 
@@ -209,6 +214,12 @@ std::shared_ptr<const RowMask> DeltaSnapshot::Deleted(size_t file, uint64_t num_
   for (auto entry = first; entry != last; ++entry) entry->second->AddTo(mask.get());
   masks_[file] = last_mask_ = mask;
   return mask;
+}
+
+void DeltaSnapshot::PrefetchDeleted(size_t file, StoreCounters* counters) const {
+  if (const auto& vector = At(file).deletion_vector) {
+    delta::PrefetchDeletionVector(location_, *vector, At(file).num_records, table_id(), counters);
+  }
 }
 
 std::unique_ptr<delta::Positions> DeltaSnapshot::DeletedPositions(size_t file) const {

@@ -58,8 +58,10 @@ class DeltaSnapshot final : public Snapshot {
   std::optional<Value> PartitionValue(size_t file, int field) const override;
   std::shared_ptr<const FileBuckets> Buckets() const override;
   std::shared_ptr<const RowMask> Deleted(size_t file, uint64_t num_rows) const override;
+  void PrefetchDeleted(size_t file, StoreCounters* counters) const override;
 
  private:
+  std::string_view table_id() const { return state_.definition->metadata.id; }
   SnapshotSummary Summarize() const;
   uint64_t CountFooterRows(size_t file) const;
   double SampleRowsPerByte(size_t file) const;

@@ -4,6 +4,7 @@
 
 #include "core/base/error.h"
 #include "core/base/threads.h"
+#include "core/delta/checkpoint_writer.h"
 #include "core/delta/log.h"
 #include "core/delta/paths.h"
 #include "core/table/cache_slot.h"
@@ -81,13 +82,35 @@ bool IsIntact(const Location& table, const Version& version) {
   return object && object->version == version.anchor.version;
 }
 
+// The same, by the segment's listing if that tells, which must reach back to `version`.
+bool IsIntact(const Location& table, const Version& version, const delta::LogSegment& segment) {
+  if (!segment.listed.known()) return IsIntact(table, version);
+  const ObjectInfo* object = segment.listed.Find(version.anchor.key);
+  return object != nullptr && object->version == version.anchor.version;
+}
+
 // Whether going on from `base` is possible, and cheaper than reading the segment.
 bool CanExtend(const Location& table, const Version& base, const delta::LogListing& listing,
                const delta::LogSegment& segment) {
   const int64_t extra_commits = segment.checkpoint_version - base.number();
   const auto num_files = static_cast<int64_t>(base.snapshot->size());
   return extra_commits <= kCheapCommits + num_files / kFilesPerCommitCost &&
-         listing.HasCommits(base.number() + 1, segment.version) && IsIntact(table, base);
+         listing.HasCommits(base.number() + 1, segment.version) && IsIntact(table, base, segment);
+}
+
+// `base` may be null.
+Version ReadVersion(const Location& table, const delta::LogListing& listing,
+                    const delta::LogSegment& segment, const Version* base) {
+  if (base != nullptr && base->number() == segment.version) return *base;
+  // Taken before reading, so that a table replaced meanwhile fails the next check.
+  ObjectInfo anchor = delta::LocateLogFile(
+      *table.store, segment,
+      listing.HasCommits(segment.version, segment.version)
+          ? delta::CommitKey(table.key, segment.version)
+          : JoinKey(delta::LogFolder(table.key), segment.checkpoint_names.at(0)));
+  delta::TableState state =
+      delta::ReadState(table, segment, base != nullptr ? &base->snapshot->state() : nullptr);
+  return {std::make_shared<const DeltaSnapshot>(table, std::move(state)), std::move(anchor)};
 }
 
 Version Load(const Location& table, const History& history, const delta::LogListing& listing,
@@ -95,15 +118,7 @@ Version Load(const Location& table, const History& history, const delta::LogList
   const delta::LogSegment segment = listing.Select(version, table.key);
   const Version* base = history.Find(segment.version);
   if (base != nullptr && !CanExtend(table, *base, listing, segment)) base = nullptr;
-  if (base != nullptr && base->number() == segment.version) return *base;
-  // Taken before reading, so that a table replaced meanwhile fails the next check.
-  ObjectInfo anchor = delta::StatLogFile(
-      *table.store, listing.HasCommits(segment.version, segment.version)
-                        ? delta::CommitKey(table.key, segment.version)
-                        : JoinKey(delta::LogFolder(table.key), segment.checkpoint_names.at(0)));
-  delta::TableState state =
-      delta::ReadState(table, segment, base != nullptr ? &base->snapshot->state() : nullptr);
-  return {std::make_shared<const DeltaSnapshot>(table, std::move(state)), std::move(anchor)};
+  return ReadVersion(table, listing, segment, base);
 }
 
 // A listing taken while others commit or clean up can show a gap that is not there, or a file that
@@ -124,6 +139,52 @@ Version LoadSettled(const Location& table, const History& history, delta::LogLis
   }
 }
 
+// One listing, from the base's own files on, shows both that it is the same table and what is new.
+std::optional<Version> ExtendRemote(const Location& table, const Version& base, int64_t version) {
+  const delta::LogListing listing = delta::ListLogFrom(*table.store, table.key, base.number());
+  const std::optional<delta::LogSegment> segment = listing.SelectAfter(base.number(), version);
+  if (!segment || !CanExtend(table, base, listing, *segment)) return std::nullopt;
+  try {
+    return ReadVersion(table, listing, *segment, &base);
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::kNotFound) throw;
+    return std::nullopt;  // The log was cleaned meanwhile.
+  }
+}
+
+// As much of the log as `version` needs, since a long one takes many requests to list. Nothing if
+// there is no log folder.
+std::optional<delta::LogListing> ListRemoteLog(const Location& table, int64_t version) {
+  const std::string folder = delta::LogFolder(table.key);
+  if (std::optional<std::vector<ObjectInfo>> objects = table.store->ListIfShort(folder)) {
+    if (objects->empty() && !table.store->Children(folder)) return std::nullopt;
+    return delta::LogListing(std::move(*objects));
+  }
+  const int64_t last = version < 0 ? INT64_MAX : version;
+  if (const int64_t hint = delta::ReadCheckpointHint(table); hint >= 0 && hint <= last) {
+    delta::LogListing listing = delta::ListLogFrom(*table.store, table.key, hint);
+    if (listing.OldestVersion() >= 0 && listing.OldestVersion() <= last) return listing;
+  }
+  return delta::ListLog(*table.store, table.key);
+}
+
+std::shared_ptr<const DeltaSnapshot> OpenRemote(const Location& table, const History& history,
+                                                int64_t version) {
+  const Version* cached = history.Find(version);
+  std::optional<Version> loaded;
+  if (cached != nullptr) loaded = ExtendRemote(table, *cached, version);
+  if (!loaded) {
+    std::optional<delta::LogListing> listing = ListRemoteLog(table, version);
+    if (!listing) return nullptr;
+    loaded = LoadSettled(table, history, std::move(*listing), version);
+  }
+  // The others are checked when they are used, as each check is a request.
+  history.Add(*loaded, [&](const Version& other) {
+    return version >= 0 || other.number() < loaded->number();
+  });
+  return loaded->snapshot;
+}
+
 }  // namespace
 
 std::shared_ptr<const DeltaSnapshot> OpenDeltaTable(const Location& table, int64_t version) {
@@ -133,6 +194,7 @@ std::shared_ptr<const DeltaSnapshot> OpenDeltaTable(const Location& table, int64
   if (cached != nullptr && cached->number() == version && IsIntact(table, *cached)) {
     return cached->snapshot;
   }
+  if (table.store->remote()) return OpenRemote(table, history, version);
   // The folder's version alone would do on a local disk. A network file system may report an old
   // one, so the next commit is asked for too.
   const std::optional<std::string> folder_version = table.store->FolderVersion(folder);

@@ -1,146 +1,102 @@
 #include "core/store/s3/blocks.h"
 
 #include <algorithm>
-#include <atomic>
-#include <map>
-#include <mutex>
-#include <optional>
+#include <array>
+#include <bitset>
+#include <vector>
 
+#include "core/base/buffer.h"
 #include "core/base/error.h"
 #include "core/base/memory.h"
-#include "core/store/disk_cache.h"
-#include "core/store/s3/call.h"
+#include "core/store/s3/extents.h"
 
 namespace carbonlake::s3 {
 namespace {
 
 using disk_cache::kBlockBytes;
+using disk_cache::kSegmentBlocks;
 
-// Fetching this many unwanted blocks costs less than another request.
-constexpr uint64_t kMaxGapBlocks = 2;
+// The disk is read in pieces that stay in the processor's cache while they are checked.
+constexpr uint64_t kMaxDiskReadBlocks = 16;
 
-// Longer runs are split, so that they come over several connections.
-constexpr uint64_t kMaxRequestBlocks = 64;
+// One call asks for at most this share of the memory limit, or else for the minimum.
+constexpr uint64_t kLimitPerAskedByte = 8;
+constexpr uint64_t kMinAskedBytes = 1 << 20;
 
-// Consecutive blocks, from the disk or on their way from the store.
-class Extent {
- public:
-  Extent(uint64_t first_block, std::string bytes)
-      : first_block_(first_block), from_disk_(std::move(bytes)) {}
-  Extent(uint64_t first_block, Operation get)
-      : first_block_(first_block), call_(std::in_place, std::move(get)) {}
+uint64_t MaxAskedBlocks() {
+  return std::max<uint64_t>(MemoryLimit() / kLimitPerAskedByte, kMinAskedBytes) / kBlockBytes;
+}
 
-  bool failed() const { return call_ && call_->failed(); }
+uint64_t BlocksUpTo(uint64_t end_bytes) { return (end_bytes + kBlockBytes - 1) / kBlockBytes; }
 
-  // Waits for the bytes from the start of `block` on.
-  std::string_view From(uint64_t block, std::string_view cache_name) {
-    const std::string_view bytes = call_ ? call_->Require("read").body : from_disk_;
-    if (call_ && !stored_.exchange(true)) disk_cache::Write(cache_name, first_block_, bytes);
-    return bytes.substr((block - first_block_) * kBlockBytes);
+// The blocks of the ranges that are not on the disk, ascending.
+std::vector<BlockRun> MissingBlocks(const NamedObject& object, std::span<const ByteRange> ranges) {
+  std::vector<BlockRun> wanted;
+  for (const auto& [offset_bytes, size_bytes] : ranges) {
+    if (size_bytes == 0 || offset_bytes >= object.info.size_bytes) continue;
+    const uint64_t within_bytes = std::min(size_bytes, object.info.size_bytes - offset_bytes);
+    wanted.push_back({offset_bytes / kBlockBytes, BlocksUpTo(offset_bytes + within_bytes)});
   }
+  std::ranges::sort(wanted, {}, &BlockRun::begin);
 
- private:
-  const uint64_t first_block_;
-  const std::string from_disk_;
-  std::optional<Call> call_;
-  std::atomic<bool> stored_{false};
-};
-
-class BlockReader {
- public:
-  BlockReader(const ObjectInfo& object, StoreCounters* counters)
-      : object_(object),
-        address_(Resolve(object.key)),
-        name_(Cat(address_.server->cache_scope, ' ', address_.server->endpoint, ' ',
-                  object.size_bytes, ' ', object.version, ' ', address_.url())),
-        counters_(counters != nullptr ? *counters : ignored_) {}
-
-  // Finds, or asks for, the blocks that hold the ranges.
-  void Want(std::span<const ByteRange> ranges) {
-    for (const auto& [offset_bytes, size_bytes] : ranges) {
-      if (size_bytes == 0 || offset_bytes >= object_.size_bytes) continue;
-      const uint64_t end_bytes =
-          offset_bytes + std::min(size_bytes, object_.size_bytes - offset_bytes);
-      for (uint64_t block = offset_bytes / kBlockBytes; block * kBlockBytes < end_bytes; ++block) {
-        extents_[block] = nullptr;
+  std::vector<BlockRun> missing;
+  std::bitset<kSegmentBlocks> written;
+  uint64_t segment = UINT64_MAX;
+  uint64_t block = 0;
+  uint64_t left = MaxAskedBlocks();
+  for (const BlockRun& run : wanted) {
+    for (block = std::max(block, run.begin); block < run.end && left > 0; ++block) {
+      if (block / kSegmentBlocks != segment) {
+        written = disk_cache::Written(object.name, segment = block / kSegmentBlocks);
       }
-    }
-    std::vector<uint64_t> run;
-    for (auto& [block, extent] : extents_) {
-      if ((extent = FindHeld(block)) != nullptr) continue;
-      if (!run.empty() &&
-          (block - run.back() > kMaxGapBlocks + 1 || block - run.front() >= kMaxRequestBlocks)) {
-        Request(std::exchange(run, {}));
-      }
-      run.push_back(block);
-    }
-    if (!run.empty()) Request(run);
-  }
-
-  void Copy(uint64_t offset_bytes, std::span<char> out) {
-    while (!out.empty()) {
-      const uint64_t block = offset_bytes / kBlockBytes;
-      const std::string_view bytes = extents_.at(block)->From(block, name_);
-      const size_t copied = bytes.copy(out.data(), out.size(), offset_bytes % kBlockBytes);
-      out = out.subspan(copied);
-      offset_bytes += copied;
+      if (written[block % kSegmentBlocks]) continue;
+      if (missing.empty() || missing.back().end != block) missing.push_back({block, block});
+      ++missing.back().end;
+      --left;
     }
   }
+  return missing;
+}
 
- private:
-  std::string MemoryKey(uint64_t block) const { return Cat("s3-block:", block, ' ', name_); }
-
-  uint64_t SizeBytes(uint64_t first, uint64_t last) const {
-    return std::min((last + 1) * kBlockBytes, object_.size_bytes) - first * kBlockBytes;
-  }
-
-  // The cache's entries outlive a failed request, so each is a place that a new one can take.
-  struct Place {
-    std::mutex mutex;
-    std::shared_ptr<Extent> extent;
+// The blocks to ask for after a miss. One who reads straight on gets twice as many each time.
+BlockRun Lengthen(const NamedObject& object, BlockRun missed) {
+  struct Miss {
+    disk_cache::ObjectName name;
+    BlockRun run{};
   };
-
-  void Hold(uint64_t block, std::shared_ptr<Extent> extent) {
-    const auto place =
-        cache::Insert(MemoryKey(block), std::make_shared<Place>(), SizeBytes(block, block));
-    const std::lock_guard lock(place->mutex);
-    place->extent = std::move(extent);
+  thread_local std::array<Miss, 8> recent;  // Latest first.
+  const auto before = std::find_if(recent.begin(), recent.end() - 1, [&](const Miss& miss) {
+    return miss.name == object.name && miss.run.end == missed.begin;
+  });
+  uint64_t count = missed.end - missed.begin;
+  if (before->name == object.name && before->run.end == missed.begin) {
+    count = std::max(count, std::min(2 * (before->run.end - before->run.begin), kSegmentBlocks));
   }
+  missed.end = std::min(missed.begin + std::min(count, MaxAskedBlocks()),
+                        BlocksUpTo(object.info.size_bytes));
+  *before = {object.name, missed};
+  std::rotate(recent.begin(), before, before + 1);
+  return missed;
+}
 
-  std::shared_ptr<Extent> FindHeld(uint64_t block) {
-    if (const auto place = cache::Find<Place>(MemoryKey(block))) {
-      const std::lock_guard lock(place->mutex);
-      if (place->extent != nullptr && !place->extent->failed()) return place->extent;
-    }
-    spare_.resize(SizeBytes(block, block));
-    if (!disk_cache::Read(name_, block, spare_)) return nullptr;
-    ++counters_.cache_hits;
-    auto extent = std::make_shared<Extent>(block, std::exchange(spare_, {}));
-    Hold(block, extent);
-    return extent;
-  }
-
-  void Request(const std::vector<uint64_t>& wanted) {
-    const uint64_t first = wanted.front();
-    Operation get{.method = "GET",
-                  .address = address_,
-                  .range = ByteRange{first * kBlockBytes, SizeBytes(first, wanted.back())}};
-    if (object_.version.starts_with('"')) get.headers["if-match"] = object_.version;
-    ++counters_.requests;
-    counters_.bytes += get.range->size_bytes;
-    const auto extent = std::make_shared<Extent>(first, std::move(get));
-    for (uint64_t block = first; block <= wanted.back(); ++block) Hold(block, extent);
-    for (const uint64_t block : wanted) extents_[block] = extent;
-  }
-
-  const ObjectInfo& object_;
-  const Address address_;
-  const std::string name_;
-  StoreCounters ignored_;
-  StoreCounters& counters_;
-  std::map<uint64_t, std::shared_ptr<Extent>> extents_;  // By block.
-  std::string spare_;
-};
+// Fills the start of `out`, and returns how much: nothing if the first block is not there.
+size_t CopyFromDisk(const NamedObject& object, uint64_t offset_bytes, std::span<char> out,
+                    StoreCounters* counters) {
+  thread_local Buffer buffer;
+  const uint64_t first = offset_bytes / kBlockBytes;
+  const uint64_t end = std::min({BlocksUpTo(offset_bytes + out.size()), first + kMaxDiskReadBlocks,
+                                 (first / kSegmentBlocks + 1) * kSegmentBlocks});
+  const size_t size_bytes =
+      std::min(end * kBlockBytes, object.info.size_bytes) - first * kBlockBytes;
+  char* blocks = buffer.Reserve<char>(size_bytes);
+  const uint64_t known = KnownTag(object.name);
+  uint64_t tag = known;
+  const size_t sound_bytes = disk_cache::Read(object.name, first, {blocks, size_bytes}, &tag);
+  if (sound_bytes == 0 || (known == 0 && AdoptTag(object.name, tag) != tag)) return 0;
+  if (counters != nullptr) counters->cache_hits += BlocksUpTo(sound_bytes);
+  return std::string_view(blocks, sound_bytes)
+      .copy(out.data(), out.size(), offset_bytes % kBlockBytes);
+}
 
 }  // namespace
 
@@ -150,15 +106,33 @@ void ReadBlocks(const ObjectInfo& object, uint64_t offset_bytes, std::span<char>
     throw Error(ErrorCode::kCorrupt, Cat("could not read \"", PublicUrl(object.key),
                                          "\": the object is shorter than it should be"));
   }
-  BlockReader reader(object, counters);
-  const ByteRange range{offset_bytes, out.size()};
-  reader.Want({&range, 1});
-  reader.Copy(offset_bytes, out);
+  const NamedObject named(object);
+  const std::shared_ptr<void> hold = HoldExtents();
+  while (!out.empty()) {
+    const uint64_t block = offset_bytes / kBlockBytes;
+    std::shared_ptr<Extent> extent = FindExtent(named, block);
+    size_t copied_bytes = extent == nullptr ? CopyFromDisk(named, offset_bytes, out, counters) : 0;
+    if (copied_bytes == 0) {
+      if (extent == nullptr) {
+        const BlockRun run = Lengthen(named, {block, BlocksUpTo(offset_bytes + out.size())});
+        extent = RequestBlocks(named, {&run, 1}, counters);
+      }
+      copied_bytes = extent->Bytes().copy(out.data(), out.size(),
+                                          offset_bytes - extent->blocks().begin * kBlockBytes);
+    }
+    out = out.subspan(copied_bytes);
+    offset_bytes += copied_bytes;
+  }
 }
+
+std::shared_ptr<void> HoldBlocks() { return HoldExtents(); }
 
 void PrefetchBlocks(const ObjectInfo& object, std::span<const ByteRange> ranges,
                     StoreCounters* counters) {
-  BlockReader(object, counters).Want(ranges);
+  if (ranges.empty() || !ExtentsAreHeld()) return;
+  const NamedObject named(object);
+  const std::vector<BlockRun> missing = MissingBlocks(named, ranges);
+  if (!missing.empty()) RequestBlocks(named, missing, counters);
 }
 
 }  // namespace carbonlake::s3

@@ -1,0 +1,44 @@
+// Tells, before a remote blocklet is scanned, which of its pages the scan will want.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "core/base/error.h"
+#include "core/exec/conditions.h"
+
+namespace carbonlake::exec {
+
+struct BlockletRef;
+
+struct FetchPlan {
+  std::vector<parquet::RowSpan> spans;  // The rows that bounds, keys and indexes leave open.
+  uint32_t num_rows = 0;                // In those.
+  std::vector<uint32_t> chosen;         // The rows that indexes chose, if they are few.
+  std::vector<int> tested;              // The columns of the conjuncts that are in doubt.
+};
+
+// Starts fetching the page indexes that planning and scanning these blocklets of one file take.
+void PrefetchPageIndexes(const ScanSpec& spec, const ScanConditions& conditions,
+                         std::span<const BlockletRef> refs, parquet::ReadCounters* counters);
+
+// Reads page indexes, bloom filters and postings, but no page. Null if that finds damage.
+std::shared_ptr<const FetchPlan> PlanFetch(const ScanSpec& spec, const ScanConditions& conditions,
+                                           const BlockletRef& ref, ScanCounters* counters);
+
+// Adds `rows`, which follow those added before, and perhaps some between them.
+void AddSpans(const Selection& rows, std::vector<parquet::RowSpan>* spans);
+
+// Runs `look`, which reads ahead of a scan. What it finds wrong with a file's contents is left for
+// the scan to report, as that may never come to it.
+template <typename Look>
+void LookAhead(const Look& look) {
+  try {
+    look();
+  } catch (const Error& error) {
+    if (error.code() < ErrorCode::kCorrupt || error.code() == ErrorCode::kConflict) throw;
+  }
+}
+
+}  // namespace carbonlake::exec
