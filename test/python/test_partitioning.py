@@ -2,7 +2,10 @@
 
 import ctypes
 import ctypes.util
+import re
+import resource
 import struct
+from pathlib import Path
 from urllib.parse import unquote
 
 import pyarrow.parquet as pq
@@ -70,6 +73,45 @@ def test_many_partitions_in_little_memory(db, count, blocklet_rows):
     assert_same(db, "t", "SELECT n, p FROM @ WHERE n BETWEEN 5 AND 99")
     db.execute("DROP TABLE t")
     assert not path.exists()
+
+
+def peak_memory_kb(db):
+    status = Path(f"/proc/{db.info.backend_pid}/status").read_text()
+    return int(re.search(r"VmHWM:\s*(\d+)", status)[1])
+
+
+def test_more_partitions_than_open_files(new_cluster, new_database):
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (256, limits[1]))
+    try:
+        db = new_database(new_cluster())
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+    db.execute("""
+        SET carbonlake.memory_limit = '32MB';
+        SET carbonlake.max_threads = 4;
+        CREATE TABLE t (n int, p int, pad text) USING carbonlake WITH (partition_by = 'p')""")
+    before_kb = peak_memory_kb(db)
+    db.execute("""INSERT INTO t SELECT i, i % 2000, repeat('x', 1000)
+                  FROM (SELECT generate_series(1, 100000)) s (i)""")
+    assert peak_memory_kb(db) - before_kb < (32 + 16) * 1024  # Some is the library's own code.
+    assert db.execute("UPDATE t SET p = p + 1 WHERE n <= 2000").rowcount == 2000
+    assert db.rows("SELECT count(DISTINCT p), count(*), sum(length(pad)) FROM t") == [
+        (2001, 100000, 100000 * 1000)
+    ]
+    assert db.value("SELECT count(*) FROM carbonlake.partitions('t')") == 2001
+
+
+def test_the_manuals_examples(db):
+    manual = (Path(__file__).parents[2] / "docs" / "partitioning.md").read_text()
+    db.execute("CREATE TABLE staged AS SELECT date '2025-03-01' AS day, 1 AS customer, 2 AS total")
+    for example in re.findall(r"```sql\n(.*?)```", manual, re.DOTALL):
+        for statement in example.split(";\n")[:-1]:
+            db.execute(statement)
+    assert db.value("SELECT count(*) FROM orders") == 1
+    sql = "SELECT device, avg(reading) FROM events GROUP BY device"
+    assert db.rows(sql) == [(1, 1.0)]
+    assert [node["Pushed Group Key"] for node in db.lake_nodes(sql)] == [["device"]] * 2
 
 
 def bucket_of(number, text, count):
