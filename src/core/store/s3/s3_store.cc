@@ -102,6 +102,8 @@ class S3Store final : public ObjectStore {
     ReadBlocks(object, offset_bytes, out, counters);
   }
 
+  std::shared_ptr<void> Hold(const std::string& /*key*/) override { return HoldBlocks(); }
+
   bool remote() const override { return true; }
 
   void Prefetch(const ObjectInfo& object, std::span<const ByteRange> ranges,
