@@ -4,17 +4,23 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import hashlib
+import hmac
+import http.client
+import json
 import os
 import shutil
 import socket
 import ssl
 import subprocess
-import urllib.error
-import urllib.request
+import time
+import urllib.parse
 import uuid
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
+from xml.etree import ElementTree
 
 import pyarrow.fs
 
@@ -27,6 +33,32 @@ HOST = "127.0.0.1"
 REGION = "eu-test-1"
 ACCESS_KEY = "carbonlake-tests"
 SECRET_KEY = "not+a/real-secret-0123456789"
+ROOT_CREDENTIALS = {"access_key_id": ACCESS_KEY, "secret_access_key": SECRET_KEY}
+
+
+class Response(NamedTuple):
+    headers: http.client.HTTPMessage
+    body: bytes
+
+
+def _options_clause(options: Mapping[str, object]) -> str:
+    listed = ", ".join(f"{key} '{value}'" for key, value in options.items())
+    return f" OPTIONS ({listed})" if options else ""
+
+
+def _signed_headers(
+    method: str, host: str, path: str, query: str, body: bytes, service: str
+) -> dict[str, str]:
+    now, digest = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime()), hashlib.sha256(body).hexdigest()
+    headers = {"host": host, "x-amz-content-sha256": digest, "x-amz-date": now}
+    names, scope = ";".join(headers), f"{now[:8]}/{REGION}/{service}/aws4_request"
+    lines = [method, path, query, *map(":".join, headers.items()), "", names, digest]
+    request_digest = hashlib.sha256("\n".join(lines).encode()).hexdigest()
+    key = f"AWS4{SECRET_KEY}".encode()
+    for text in [*scope.split("/"), f"AWS4-HMAC-SHA256\n{now}\n{scope}\n{request_digest}"]:
+        key = hmac.digest(key, text.encode(), "sha256")
+    fields = f"Credential={ACCESS_KEY}/{scope}, SignedHeaders={names}, Signature={key.hex()}"
+    return headers | {"authorization": f"AWS4-HMAC-SHA256 {fields}"}
 
 
 @dataclass(frozen=True)
@@ -40,15 +72,52 @@ class Endpoint:
     def url(self) -> str:
         return f"{'https' if self.certificate else 'http'}://{HOST}:{self.port}"
 
-    def create_server(self, name: str, **options: object) -> str:
-        """SQL for a foreign server, and a user mapping for everyone."""
-        settings = {"endpoint": self.url, "region": REGION} | options
-        listed = ", ".join(f"{key} '{value}'" for key, value in settings.items())
-        return (
-            f"CREATE SERVER {name} FOREIGN DATA WRAPPER carbonlake OPTIONS ({listed});"
-            f"CREATE USER MAPPING FOR PUBLIC SERVER {name}"
-            f" OPTIONS (access_key_id '{ACCESS_KEY}', secret_access_key '{SECRET_KEY}')"
-        )
+    def create_server(
+        self,
+        name: str,
+        credentials: Mapping[str, str] | None = ROOT_CREDENTIALS,
+        existing: bool = False,
+        **options: object,
+    ) -> str:
+        """SQL for a foreign server and, unless `credentials` is None, a mapping for everyone."""
+        start = f"ALTER SERVER {name}"
+        if not existing:
+            start = f"CREATE SERVER {name} FOREIGN DATA WRAPPER carbonlake"
+        server = start + _options_clause({"endpoint": self.url, "region": REGION} | options)
+        if credentials is None:
+            return server
+        mapping = f"CREATE USER MAPPING FOR PUBLIC SERVER {name}{_options_clause(credentials)}"
+        return f"{server}; {mapping}"
+
+    def request(
+        self, method: str, path: str, query: str = "", body: bytes = b"", service: str = "s3"
+    ) -> Response:
+        """Makes a signed request, for what pyarrow cannot do. Raises unless it succeeds."""
+        path = urllib.parse.quote(path)
+        headers = _signed_headers(method, f"{HOST}:{self.port}", path, query, body, service)
+        if service == "sts":
+            headers["content-type"] = "application/x-www-form-urlencoded"
+        with contextlib.closing(self.connect()) as connection:
+            connection.request(method, f"{path}?{query}", body, headers)
+            reply = connection.getresponse()
+            response = Response(reply.headers, reply.read())
+        if reply.status >= 300:
+            raise RuntimeError(f"{method} {path} gave {reply.status}: {response.body!r}")
+        return response
+
+    def connect(self) -> http.client.HTTPConnection:
+        if self.certificate is None:
+            return http.client.HTTPConnection(HOST, self.port)
+        context = ssl.create_default_context(cafile=self.certificate)
+        return http.client.HTTPSConnection(HOST, self.port, context=context)
+
+    def temporary_credentials(self) -> dict[str, str]:
+        """The options of a user mapping with a new session token."""
+        form = b"Action=AssumeRole&Version=2011-06-15"
+        reply = ElementTree.fromstring(self.request("POST", "/", body=form, service="sts").body)
+        options = ("access_key_id", "secret_access_key", "session_token")
+        tags = {option: option.title().replace("_", "") for option in options}
+        return {option: reply.findtext(f".//{{*}}{tag}", "") for option, tag in tags.items()}
 
     def storage_options(self) -> dict[str, str]:
         """For delta-rs and Polars."""
@@ -81,7 +150,7 @@ class Bucket:
     @classmethod
     def create(cls, endpoint: Endpoint) -> Bucket:
         bucket = cls(endpoint, f"test-{uuid.uuid4().hex[:12]}")
-        endpoint.filesystem().create_dir(bucket.name)
+        endpoint.request("PUT", f"/{bucket.name}")
         return bucket
 
     @property
@@ -100,14 +169,17 @@ class Bucket:
         return sorted(info.path.partition("/")[2] for info in found if info.is_file)
 
     def get(self, key: str) -> bytes:
-        path = f"{self.name}/{key}"
-        with self.endpoint.filesystem().open_input_stream(path, compression=None) as stream:
-            return bytes(stream.read())
+        return self.endpoint.request("GET", f"/{self.name}/{key}").body
 
     def put(self, key: str, data: bytes) -> None:
-        path = f"{self.name}/{key}"
-        with self.endpoint.filesystem().open_output_stream(path, compression=None) as stream:
-            stream.write(data)
+        self.endpoint.request("PUT", f"/{self.name}/{key}", body=data)
+
+    def make_public(self) -> None:
+        """Lets anyone read and write without credentials."""
+        resources = [f"arn:aws:s3:::{self.name}", f"arn:aws:s3:::{self.name}/*"]
+        rule = {"Effect": "Allow", "Principal": "*", "Action": "s3:*", "Resource": resources}
+        policy = json.dumps({"Version": "2012-10-17", "Statement": [rule]})
+        self.endpoint.request("PUT", f"/{self.name}", "policy=", policy.encode())
 
     def upload(self, source: Path, folder: str) -> str:
         """Copies a local folder's files, and returns the URL of the copy."""
@@ -130,15 +202,10 @@ def free_port() -> int:
 
 
 def is_ready(endpoint: Endpoint) -> bool:
-    context = ssl.create_default_context(cafile=endpoint.certificate)
-    opener = urllib.request.build_opener(
-        urllib.request.ProxyHandler({}), urllib.request.HTTPSHandler(context=context)
-    )
-    try:
-        opener.open(f"{endpoint.url}/minio/health/cluster").close()
-    except (urllib.error.URLError, ConnectionError):
-        return False
-    return True
+    with contextlib.closing(endpoint.connect()) as connection, contextlib.suppress(ConnectionError):
+        connection.request("GET", "/minio/health/cluster")
+        return connection.getresponse().status == 200
+    return False
 
 
 @contextlib.contextmanager

@@ -21,10 +21,12 @@ import contextlib
 import itertools
 import os
 import shutil
+import uuid
 from pathlib import Path
 
 import pytest
 
+import on_s3
 from harness.account import make_shared_folder, server_account
 from harness.cluster import Cluster
 from harness.minio import Bucket, minio_program, run_minio
@@ -36,6 +38,28 @@ from tools import CONFORMANCE
 TEST_SETTINGS = {"fsync": "off", "shared_buffers": "32MB", "timezone": "UTC"}
 
 database_numbers = itertools.count()
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--all-on-s3", action="store_true", help="run all of on_s3.py's tests on MinIO"
+    )
+
+
+def pytest_generate_tests(metafunc):
+    everything = metafunc.config.getoption("--all-on-s3")
+    if on_s3.is_listed(metafunc.module.__name__, metafunc.function.__name__, everything):
+        metafunc.parametrize("home", [None, "s3"], indirect=True, ids=["local", "s3"])
+
+
+@pytest.fixture(scope="module")
+def home(request):
+    """The Bucket that `db`, `module_db` and `folder` are in, or None for the local disk."""
+    if getattr(request, "param", None) is None:
+        yield None
+    else:
+        with on_s3.everything_in_a_bucket(request.getfixturevalue("minio")) as bucket:
+            yield bucket
 
 
 @pytest.fixture(scope="session")
@@ -76,10 +100,12 @@ def fresh_database(cluster, encoding="UTF8", options="", extension=True):
 
 
 @contextlib.contextmanager
-def shared_database(cluster, **options):
+def shared_database(cluster, home=None, **options):
     """A fresh database that is dropped afterwards. Fails if a backend crashed meanwhile."""
     log_start = len(cluster.log())
     with fresh_database(cluster, **options) as session:
+        if home:
+            on_s3.move_database(session, home)
         yield session
     log = cluster.log()[log_start:]
     if "was terminated by signal" in log:
@@ -108,16 +134,16 @@ def new_database(request):
 
 
 @pytest.fixture
-def db(cluster):
+def db(cluster, home):
     """A superuser's Session on a new UTF-8 database that has the extension."""
-    with shared_database(cluster) as session:
+    with shared_database(cluster, home) as session:
         yield session
 
 
 @pytest.fixture(scope="module")
-def module_db(cluster):
+def module_db(cluster, home):
     """Like `db`, but shared by a file's tests, for data that is slow to load."""
-    with shared_database(cluster) as session:
+    with shared_database(cluster, home) as session:
         yield session
 
 
@@ -138,11 +164,14 @@ def shared_folder():
 
 
 @pytest.fixture
-def folder():
+def folder(home):
     """An empty folder in which both the test and the server can read and write everything.
 
     Copies that keep their modes, as shutil.copytree's do, may need harness.account.give_to_server.
     """
+    if home:
+        yield on_s3.S3Path(home, f"{home.url}/{uuid.uuid4()}")
+        return
     with shared_folder() as path:
         yield path
 

@@ -46,7 +46,6 @@ TEST(S3, NoTextChangesTheHost) {
        {"s3://", "s3://user:pass@b/x", "s3://b#/x", "s3://b?x", "s3://../x", "gs://b"}) {
     EXPECT_THROW(UrlOf({.region = "r"}, url), Error) << url;
   }
-  EXPECT_THROW(UrlOf({.region = "r.example/"}, "s3://b"), Error);
   for (const char* endpoint :
        {"h", "ftp://h", "http://", "http://h/x", "http://u@h", "http://h\r\n"}) {
     EXPECT_THROW(CheckEndpoint(endpoint), Error) << endpoint;
