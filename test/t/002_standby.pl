@@ -53,8 +53,7 @@ unlink(log_file(location($standby, 't'), $version)) or die $!;
 sql($primary, 'INSERT INTO t VALUES (1000)');
 same_files($primary, $standby, 'the next commit repairs a gap in the log');
 
-sql($primary, "ALTER TABLE parts RESET (auto_maintenance); SELECT carbonlake.release('parts');
-	INSERT INTO parts VALUES (10, 'p')");
+sql($primary, "SELECT carbonlake.release('parts'); INSERT INTO parts VALUES (10, 'p')");
 same_files($primary, $standby, 'a foreign table in the data directory is copied too');
 system_or_bail('cp', '-R', location($primary, 'parts'), $primary->data_dir . '/carbonlake/found');
 sql($primary, "SELECT carbonlake.adopt('found', '" . $primary->data_dir . "/carbonlake/found')");

@@ -32,6 +32,7 @@ $primary->enable_archiving;
 $primary->restart;
 fails_like($primary, $insert, 'WAL archiving is on', 'archiving refuses writes');
 is(totals($primary, 'inside'), '2|3', 'and no reads');
+is(sql($primary, 'CREATE TEMP TABLE own USING carbonlake AS SELECT 1 AS a; TABLE own'), 1, 'nor temporary tables');
 
 $standby->start;
 sql($primary, 'DELETE FROM t WHERE a = 10');
@@ -44,7 +45,7 @@ my $restored = new_copy('restored', $primary, 'backup', has_restoring => 1, stan
 wait_until($restored, 'NOT pg_is_in_recovery()');
 is(totals($restored, 't'), '10|55', 'a restored backup reads the version of its time');
 for my $change ('INSERT INTO t VALUES (0)', 'UPDATE t SET a = 0', 'DELETE FROM t', 'TRUNCATE t',
-	"SELECT carbonlake.release('t')")
+	'ALTER TABLE t ADD b int', map { "SELECT carbonlake.$_('t')" } qw(release compact vacuum purge))
 {
 	fails_like($restored, $change, 'another server owns', "and refuses $change");
 }

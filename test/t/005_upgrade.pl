@@ -1,4 +1,4 @@
-# pg_upgrade loses nothing. CARBONLAKE_OLD_INSTALL may name an older PostgreSQL to start from.
+# pg_upgrade loses nothing.
 use strict;
 use warnings;
 
@@ -8,7 +8,7 @@ use PostgreSQL::Test::Utils;
 use Test::More;
 
 my $outside = PostgreSQL::Test::Utils::tempdir_short;
-my $old = new_server('old', preload => 1, install_path => $ENV{CARBONLAKE_OLD_INSTALL});
+my $old = new_server('old', preload => 1);
 my $new = new_server('new', preload => 1);
 sql($new, 'DROP EXTENSION carbonlake; DROP SCHEMA carbonlake');
 

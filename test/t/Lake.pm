@@ -15,12 +15,11 @@ use Test::More;
 our @EXPORT = qw(new_server new_copy sql fails_like wait_until start_sql location log_file totals
   agrees files_under same_files);
 
-# A running server with the extension. Takes `preload`, `settings`, `install_path`, and the options
-# of init().
+# A running server with the extension. Takes `preload`, `settings`, and the options of init().
 sub new_server
 {
 	my ($name, %options) = @_;
-	my $node = PostgreSQL::Test::Cluster->new($name, install_path => $options{install_path});
+	my $node = PostgreSQL::Test::Cluster->new($name);
 
 	$node->init(allows_streaming => 1, extra => [qw(--encoding=UTF8 --no-locale)], %options);
 	$node->append_conf('postgresql.conf', "max_connections = 20\nshared_buffers = 8MB");
