@@ -120,9 +120,9 @@ def isolation(pattern: str) -> Tally:
     return installcheck("ISOLATION", specs, pattern, "output_iso/regression.diffs")
 
 
-def python(pattern: str) -> Tally:
+def python(pattern: str, *more_options: str) -> Tally:
     # A file's tests share their tables, so each file goes to one process.
-    options = ["-q", "-k", pattern, f"--numprocesses={jobs()}", "--dist=loadfile"]
+    options = ["-q", "-k", pattern, f"--numprocesses={jobs()}", "--dist=loadfile", *more_options]
     return run_with_junit([sys.executable, "-m", "pytest", *options], "--junit-xml=")
 
 
@@ -156,6 +156,10 @@ def conformance(pattern: str) -> Tally:
     return judge(Tally(int(counts[1]), int(counts[2])) if counts else Tally(), status)
 
 
+def s3(pattern: str) -> Tally:
+    return python(f"s3 and ({pattern})" if pattern else "s3", "--all-on-s3")
+
+
 def interop(pattern: str) -> Tally:
     # One process, so that Trino starts once.
     options = ["-q", "-k", pattern, "test/interop"]
@@ -164,13 +168,15 @@ def interop(pattern: str) -> Tally:
 
 DEFAULT_SUITES = (unit, regress, isolation, python, tap, conformance)
 SUITES: dict[str, Callable[[str], Tally]] = {
-    suite.__name__: suite for suite in (*DEFAULT_SUITES, interop)
+    suite.__name__: suite for suite in (*DEFAULT_SUITES, s3, interop)
 }
 
 
 def main() -> int:
     parser = argparse.ArgumentParser("./dev test", description=__doc__)
-    parser.add_argument("suite", nargs="?", choices=list(SUITES), help="default: all but interop")
+    parser.add_argument(
+        "suite", nargs="?", choices=list(SUITES), help="default: all but s3 and interop"
+    )
     parser.add_argument("pattern", nargs="?", default="", help="a part of the tests' names")
     options = parser.parse_args()
 
