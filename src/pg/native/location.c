@@ -262,6 +262,20 @@ location_create(NativeTable *table, const char *requested, List **made)
 		create_default(table, made);
 }
 
+bool
+location_is_taken(const NativeTable *table, int64 newest)
+{
+	bool taken;
+	cl_status status = cl_log_has_version(table->path, newest + 1, &taken);
+
+	if (status == CL_OK)
+		return taken;
+	CHECK_FOR_INTERRUPTS();
+	lake_report(WARNING, status);
+	ereport(WARNING, errmsg("leaving the files in \"%s\"", shown(table->address)));
+	return true;
+}
+
 static void
 remove_folder(const NativeTable *table)
 {

@@ -24,6 +24,12 @@ extern void location_check_vacant(const char *key);
  */
 extern void location_remove(const NativeTable *table, List *made);
 
+/*
+ * Whether the folder of a table that is being dropped must stay, as its log goes on after our
+ * version `newest`, or cannot be read. The latter is a warning.
+ */
+extern bool location_is_taken(const NativeTable *table, int64 newest);
+
 extern bool location_in_data_directory(const NativeTable *table);
 
 /* A folder in an object store always does. */
