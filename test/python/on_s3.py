@@ -25,9 +25,8 @@ TESTS = {
         new_backend_starts_from_a_checkpoint*""",
     "test_foreign_writes": """
         statements* a_row_that_is_matched_twice triggers_and_declared_constraints
-        one_transaction_is_one_version* conflicts_across_tables
-        a_schema_that_changes_under_a_transaction routing_through_a_parent random_transactions
-        delta_rs_writes_at_the_same_time""",
+        conflicts_across_tables* a_schema_that_changes_under_a_transaction
+        routing_through_a_parent random_transactions delta_rs_writes_at_the_same_time""",
     "test_history": """
         history_counts_what_each_commit_did changes_undo_one_bad_update*
         restore_is_part_of_its_transaction restore_obeys_the_domains_of_today
@@ -55,6 +54,10 @@ class S3Path(str):
 
     def __truediv__(self, name):
         return S3Path(self.bucket, f"{self}/{name}")
+
+    @property
+    def parent(self):
+        return S3Path(self.bucket, self.rpartition("/")[0])
 
     def glob(self, pattern):
         names = [key.removeprefix(f"{self.key}/") for key in self.bucket.keys(self.key)]

@@ -8,8 +8,7 @@ create_trino() {
 }
 
 create_minio() {
-  conda_client >/dev/null || fail "MinIO comes from conda-forge, which needs micromamba or conda" \
-    "Or set CARBONLAKE_MINIO to a minio program."
+  conda_client >/dev/null || fail "MinIO comes from conda-forge, which needs micromamba or conda"
   say "installing MinIO into $1"
   conda_create "$1" minio-server
 }
@@ -24,9 +23,13 @@ fetch_program() {
   echo "$CACHE/$1"
 }
 
-# Sets CARBONLAKE_MINIO, unless the user has.
-require_minio() {
+# Sets CARBONLAKE_MINIO, unless the user has. Without MinIO, only the tests that need it fail.
+provide_minio() {
   [[ -z ${CARBONLAKE_MINIO:-} ]] || return 0
-  cached "$CACHE/minio" create_minio
-  export CARBONLAKE_MINIO=$CACHE/minio/bin/minio
+  if [[ -e $CACHE/minio/.complete ]] || conda_client >/dev/null; then
+    cached "$CACHE/minio" create_minio
+    export CARBONLAKE_MINIO=$CACHE/minio/bin/minio
+  elif ! have minio; then
+    say "the tests of S3 will fail: install micromamba or conda, or set CARBONLAKE_MINIO"
+  fi
 }
