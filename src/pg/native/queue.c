@@ -15,6 +15,8 @@
 #include "pg/native/changes.h"
 #include "pg/native/log.h"
 #include "pg/native/queue.h"
+#include "pg/stream/tail.h"
+#include "pg/stream/tail_rows.h"
 #include "pg/write/tid.h"
 
 /*
@@ -77,8 +79,10 @@ misses_commit(const QueryDesc *query)
 		    !catalog_is_native(entry->relid))
 			continue;
 		table = catalog_find_table(entry->relid);
-		if (table != NULL && catalog_find_version(table, query->snapshot, NULL).version !=
-		                         catalog_find_version(table, SnapshotSelf, NULL).version)
+		if (table != NULL &&
+		    (catalog_find_version(table, query->snapshot, NULL).version !=
+		         catalog_find_version(table, SnapshotSelf, NULL).version ||
+		     tail_generation(table, query->snapshot) != tail_generation(table, SnapshotSelf)))
 			return true;
 	}
 	return false;
@@ -181,11 +185,29 @@ passes_crosscheck(const NativeTable *table, const CommittedRow *row, Snapshot cr
 	return version == row->version || file_is_same(table, row, version);
 }
 
+/* The caller finds out for itself whether this transaction has deleted the row. */
+static bool
+claim_tail_row(Relation relation, ItemPointer tid, Snapshot crosscheck, LockWaitPolicy wait)
+{
+	if (!take_lock(relation, changes_open(relation), wait))
+		return false;
+	if (tail_row_find_deleter(relation, tid).command != InvalidCommandId ||
+	    (tail_row_is_visible(relation, tid, SnapshotSelf) &&
+	     (crosscheck == InvalidSnapshot || tail_row_is_visible(relation, tid, crosscheck))))
+		return true;
+	if (wait == LockWaitSkip && !IsolationUsesXactSnapshot())
+		return false;
+	tail_row_report_conflict(relation);
+}
+
 bool
 queue_claim_row(Relation relation, ItemPointer tid, Snapshot crosscheck, LockWaitPolicy wait)
 {
 	TableChanges *changes = changes_open(relation);
 	CommittedRow row;
+
+	if (tid_is_in_tail(tid))
+		return claim_tail_row(relation, tid, crosscheck, wait);
 
 	/* Nobody else sees a pending row, or writes to a table whose rows we have replaced. */
 	if (!tid_to_row(RelationGetRelid(relation), tid, &row) || row.epoch != 0)

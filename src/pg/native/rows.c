@@ -8,6 +8,7 @@
 #include "pg/native/changes.h"
 #include "pg/native/queue.h"
 #include "pg/native/rows.h"
+#include "pg/stream/tail_rows.h"
 #include "pg/write/tid.h"
 
 /* ANALYZE puts its sample back in the table's order by the TIDs of its copies. */
@@ -76,7 +77,8 @@ rows_fetch(Relation relation, ItemPointer tid, Snapshot snapshot, TupleTableSlot
 	if (!writes_is_visible(writes, relation, &wanted, snapshot))
 		return false;
 	codec = changes_codec(relation);
-	row = writes_fetch(writes, relation, &wanted);
+	row = tid_is_in_tail(&wanted) ? tail_row_fetch(relation, &wanted, codec_tail_format(codec))
+	                              : writes_fetch(writes, relation, &wanted);
 	if (row == NULL)
 		return false;
 	codec_decode(codec, row, slot);

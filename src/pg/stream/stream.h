@@ -12,7 +12,8 @@
 
 #include "datatype/timestamp.h"
 
-#include "pg/relation.h"
+#include "pg/native/catalog.h"
+#include "pg/write/writes.h"
 
 typedef struct StreamBacklog
 {
@@ -26,6 +27,7 @@ typedef struct StreamBacklog
  * not lock it. Costs only as much as the rows that have come since this backend last asked.
  */
 extern StreamBacklog stream_backlog(Oid relid, Snapshot snapshot);
+extern StreamBacklog stream_backlog_of(const NativeTable *table, Snapshot snapshot);
 
 /* When a handover is due, by age or size; perhaps in the past. DT_NOEND if no row waits. */
 extern TimestampTz stream_flush_due_at(Oid relid);
@@ -43,8 +45,20 @@ extern int64 stream_flush(Relation relation, bool wait);
  * For ALTER and the like: shuts out inserters until the transaction ends, and hands over every row.
  * The transaction's own rows then go to files too. Call it while the relation still has its old
  * columns and options. Does nothing to a table that has neither the option nor waiting rows.
+ * Does not advance the command counter.
  */
 extern void stream_flush_all(Relation relation);
 
 /* For native_open_source(), once `fields` is set: adds the rows that wait. */
-extern void stream_add_to_source(Relation relation, Snapshot snapshot, LakeSource *source);
+extern void stream_add_to_source(Relation relation, const NativeTable *table, Snapshot snapshot,
+                                 LakeSource *source);
+
+/*
+ * For a table that stops being native, under AccessExclusiveLock: moves the rows that wait to
+ * `writes`, which has that schema and may be NULL if there are none, and leaves no trace of a tail.
+ */
+extern void stream_release(Relation relation, const NativeTable *table, TableWrites *writes,
+                           const cl_schema *schema);
+
+/* Registers the steps of the commit. They must follow those of native tables. */
+extern void stream_init(void);

@@ -19,6 +19,8 @@ struct RowCodec
 	MemoryContext row_context;
 	TupleDesc descriptor;
 	const cl_schema *schema;
+	const int *fields;
+	cl_tail_format tail_format; /* Made on first use. */
 	cl_value *values;
 	int num_columns;
 	CodecColumn columns[FLEXIBLE_ARRAY_MEMBER];
@@ -35,6 +37,7 @@ codec_create(TupleDesc descriptor, const cl_schema *schema, const int *fields)
 	    AllocSetContextCreate(CurrentMemoryContext, "carbonlake row", ALLOCSET_DEFAULT_SIZES);
 	codec->descriptor = CreateTupleDescCopy(descriptor);
 	codec->schema = schema;
+	codec->fields = fields;
 	codec->values = palloc0(schema->num_fields * sizeof(cl_value));
 	for (int i = 0; i < descriptor->natts; i++)
 	{
@@ -125,4 +128,27 @@ codec_decode(RowCodec *codec, const cl_value *row, TupleTableSlot *slot)
 	}
 	ExecMaterializeSlot(ExecStoreVirtualTuple(slot));
 	MemoryContextSwitchTo(previous);
+}
+
+cl_tail_format
+codec_describe_tail(TupleDesc descriptor, const cl_schema *schema, const int *fields)
+{
+	uint8 *kinds = palloc(schema->num_fields);
+
+	for (int i = 0; i < schema->num_fields; i++)
+		kinds[i] = cl_type_kind(&schema->fields[i].type);
+	return (cl_tail_format){descriptor->natts, fields, schema->num_fields, kinds};
+}
+
+const cl_tail_format *
+codec_tail_format(RowCodec *codec)
+{
+	if (codec->tail_format.kinds == NULL)
+	{
+		MemoryContext previous = MemoryContextSwitchTo(codec->context);
+
+		codec->tail_format = codec_describe_tail(codec->descriptor, codec->schema, codec->fields);
+		MemoryContextSwitchTo(previous);
+	}
+	return &codec->tail_format;
 }

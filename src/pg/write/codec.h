@@ -4,6 +4,7 @@
 #include "executor/tuptable.h"
 
 #include "carbonlake.h"
+#include "carbonlake/tail.h"
 
 typedef struct RowCodec RowCodec;
 
@@ -24,3 +25,11 @@ extern cl_value *codec_encode(RowCodec *codec, TupleTableSlot *slot);
  * reads it, without widening. Attributes without a field are NULL.
  */
 extern void codec_decode(RowCodec *codec, const cl_value *row, TupleTableSlot *slot);
+
+/* How a streaming table's tail stores such rows. Points to `fields`, and into the current context.
+ */
+extern cl_tail_format codec_describe_tail(TupleDesc descriptor, const cl_schema *schema,
+                                          const int *fields);
+
+/* The same, for as long as the codec lasts. */
+extern const cl_tail_format *codec_tail_format(RowCodec *codec);

@@ -22,6 +22,8 @@ typedef struct Epoch
 	SubTransactionId overwritten; /* The first that ran an overwrite, or InvalidSubTransactionId. */
 	const char *predicate;        /* Of that overwrite. NULL for the whole table. */
 
+	SubTransactionId handed_over; /* The first that took rows from the tail, likewise. */
+
 	CommandId last_command;
 	SubTransactionId merged;  /* The first that ran a MERGE, or InvalidSubTransactionId. */
 	ItemPointerData updating; /* If valid, the next insertion is this row's new version. */
@@ -35,6 +37,8 @@ struct TableWrites
 	cl_write_options options;
 	Epoch *epoch;     /* The newest, or NULL. */
 	bool needs_files; /* Not undone with a subtransaction, as files are never wrong. */
+	int64 num_files;  /* These two are set by writes_finish(). */
+	int64 size_bytes;
 };
 
 /* Undoes the work of a subtransaction, or of the transaction, and removes its files. Cannot fail.

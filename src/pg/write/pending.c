@@ -192,6 +192,24 @@ pending_fetch(PendingRows *rows, uint64 arrival)
 	return rows->fetched;
 }
 
+bool
+pending_visit(PendingRows *rows, RowVisitor visit, void *argument)
+{
+	RangeList live = {0};
+
+	for (int i = 0; i < rows->num_runs; i++)
+		marks_list_live(rows->marks, rows->runs[i].rows, NULL, &live);
+	for (int i = 0; i < live.count; i++)
+	{
+		for (uint64 arrival = live.ranges[i].begin; arrival < live.ranges[i].end; arrival++)
+		{
+			if (!visit(pending_fetch(rows, arrival), argument))
+				return false;
+		}
+	}
+	return true;
+}
+
 void
 pending_end_load(PendingRows *rows, CommandId first_command)
 {

@@ -30,6 +30,11 @@ extern void pending_add_to_source(PendingRows *rows, Snapshot snapshot, cl_sourc
 /* The values of a row that was inserted. They last until the next call on `rows`. */
 extern const cl_value *pending_fetch(PendingRows *rows, uint64 arrival);
 
+/* Gives each row that is not deleted to `visit`, until that returns false. Says whether it never
+ * did. */
+typedef bool (*RowVisitor)(const cl_value *row, void *argument);
+extern bool pending_visit(PendingRows *rows, RowVisitor visit, void *argument);
+
 /* Sorts the rows into files now, if the commands from `first_command` on were a bulk load. */
 extern void pending_end_load(PendingRows *rows, CommandId first_command);
 

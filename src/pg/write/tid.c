@@ -1,5 +1,6 @@
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "common/hashfn.h"
 #include "nodes/pg_list.h"
 #include "utils/hsearch.h"
@@ -13,6 +14,8 @@
 #define ROW_ID_PENDING (INT64CONST(1) << 62)
 
 #define TID_PENDING (UINT64CONST(1) << 46)
+#define TID_TAIL (UINT64CONST(1) << 45) /* With TID_PENDING. */
+#define HEAP_OFFSET_BITS 11
 #define TID_OFFSET_BITS 15
 #define SLOT_POSITION_BITS 24
 #define MAX_SLOTS ((int) (TID_PENDING >> SLOT_POSITION_BITS))
@@ -207,10 +210,41 @@ tid_to_arrival(ItemPointer tid, uint64 *arrival)
 {
 	uint64 id;
 
-	if (!decode(tid, &id) || !(id & TID_PENDING))
+	if (!decode(tid, &id) || !(id & TID_PENDING) || (id & TID_TAIL))
 		return false;
 	*arrival = id & ~TID_PENDING;
 	return true;
+}
+
+uint64
+tid_arrival_of_tail_row(ItemPointer heap_tid)
+{
+	StaticAssertStmt(MaxHeapTuplesPerPage < (1 << HEAP_OFFSET_BITS), "an offset must fit");
+	return TID_TAIL | (uint64) ItemPointerGetBlockNumber(heap_tid) << HEAP_OFFSET_BITS |
+	       ItemPointerGetOffsetNumber(heap_tid);
+}
+
+bool
+tid_to_tail_row(ItemPointer tid, ItemPointer heap_tid)
+{
+	uint64 id;
+
+	if (!decode(tid, &id) || !(id & TID_PENDING) || !(id & TID_TAIL))
+		return false;
+	id &= ~(TID_PENDING | TID_TAIL);
+	if (id >> HEAP_OFFSET_BITS > MaxBlockNumber || LOW_BITS(id, HEAP_OFFSET_BITS) == 0)
+		return false;
+	ItemPointerSet(heap_tid, (BlockNumber) (id >> HEAP_OFFSET_BITS),
+	               (OffsetNumber) LOW_BITS(id, HEAP_OFFSET_BITS));
+	return true;
+}
+
+bool
+tid_is_in_tail(ItemPointer tid)
+{
+	ItemPointerData heap_tid;
+
+	return tid_to_tail_row(tid, &heap_tid);
 }
 
 bool

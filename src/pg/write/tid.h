@@ -2,6 +2,9 @@
  * Row identity. A TID holds 47 bits. With the top one set, the rest is a pending row's arrival
  * number. Otherwise it is a slot and a position in the slot, where a slot stands for 2^24 rows of
  * one committed file. Slots are given out on first sight, and last until the transaction ends.
+ *
+ * The upper half of the arrival numbers stands for rows of a streaming table's tail, by their heap
+ * TIDs.
  */
 #pragma once
 
@@ -47,6 +50,11 @@ extern void tid_from_row_id(TidMaker *maker, int64 row_id, ItemPointer tid);
 
 /* False unless the TID has the form of a pending row's. */
 extern bool tid_to_arrival(ItemPointer tid, uint64 *arrival);
+
+/* Between the heap TID of a row of the tail, and the lake table's ways to name that row. */
+extern uint64 tid_arrival_of_tail_row(ItemPointer heap_tid);
+extern bool tid_is_in_tail(ItemPointer tid);
+extern bool tid_to_tail_row(ItemPointer tid, ItemPointer heap_tid);
 
 /* False unless a scan of the relation made the TID, for a committed row. */
 extern bool tid_to_row(Oid relid, ItemPointer tid, CommittedRow *row);

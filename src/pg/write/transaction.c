@@ -2,6 +2,7 @@
 
 #include "access/xact.h"
 #include "utils/memutils.h"
+#include "utils/resowner.h"
 
 #include "pg/write/epoch.h"
 #include "pg/write/fetch.h"
@@ -55,6 +56,12 @@ transaction_note_altered(void)
 }
 
 bool
+transaction_has_altered(void)
+{
+	return altered;
+}
+
+bool
 transaction_hides_rows(void)
 {
 	ListCell *cell;
@@ -89,10 +96,45 @@ commit(void)
 {
 	ListCell *cell;
 
-	sealed = true;
 	fetch_end();
 	foreach (cell, kinds)
+	{
+		if (steps_at(cell)->prepare != NULL)
+			steps_at(cell)->prepare();
+	}
+	sealed = true;
+	foreach (cell, kinds)
 		steps_at(cell)->commit();
+}
+
+bool
+transaction_attempt(bool (*work)(void *argument), void *argument, const char **error)
+{
+	MemoryContext previous = CurrentMemoryContext;
+	ResourceOwner owner = CurrentResourceOwner;
+	volatile bool done = false;
+
+	BeginInternalSubTransaction(NULL);
+	sealed = false;
+	PG_TRY();
+	{
+		done = work(argument);
+	}
+	PG_CATCH();
+	{
+		MemoryContextSwitchTo(previous);
+		*error = CopyErrorData()->message;
+		FlushErrorState();
+	}
+	PG_END_TRY();
+	sealed = true;
+	if (done)
+		ReleaseCurrentSubTransaction();
+	else
+		RollbackAndReleaseCurrentSubTransaction();
+	MemoryContextSwitchTo(previous);
+	CurrentResourceOwner = owner;
+	return done;
 }
 
 /* It would keep the commit locks, and nothing would publish it. */
@@ -103,7 +145,7 @@ refuse_prepare(void)
 
 	foreach (cell, kinds)
 	{
-		if (steps_at(cell)->has_changes())
+		if (steps_at(cell)->has_changes != NULL && steps_at(cell)->has_changes())
 			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 			        errmsg("cannot PREPARE a transaction that has changed a lake table"));
 	}
@@ -126,7 +168,7 @@ end_transaction(bool committed)
 
 	foreach (cell, kinds)
 	{
-		if (committed)
+		if (committed && steps_at(cell)->committed != NULL)
 			steps_at(cell)->committed();
 	}
 	fetch_end();

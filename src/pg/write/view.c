@@ -4,6 +4,7 @@
 #include "utils/rel.h"
 
 #include "pg/lake.h"
+#include "pg/stream/tail_rows.h"
 #include "pg/write/epoch.h"
 #include "pg/write/fetch.h"
 
@@ -94,6 +95,8 @@ writes_find_deleter(TableWrites *writes, Relation relation, ItemPointer tid)
 	CommittedRow row;
 	uint64 arrival;
 
+	if (tid_is_in_tail(tid))
+		return tail_row_find_deleter(relation, tid);
 	if (epoch == NULL)
 		return NO_DELETER;
 	if (tid_to_arrival(tid, &arrival))
@@ -111,6 +114,8 @@ writes_is_visible(TableWrites *writes, Relation relation, ItemPointer tid, Snaps
 	CommittedRow row;
 	uint64 arrival;
 
+	if (tid_is_in_tail(tid))
+		return (epoch == NULL || epoch->id == 0) && tail_row_is_visible(relation, tid, snapshot);
 	if (tid_to_arrival(tid, &arrival) ? !has_pending_row(epoch, arrival, snapshot)
 	                                  : !find_committed_row(epoch, relation, tid, &row))
 		return false;

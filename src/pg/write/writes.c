@@ -6,6 +6,7 @@
 #include "utils/rel.h"
 
 #include "pg/lake.h"
+#include "pg/stream/tail_rows.h"
 #include "pg/write/epoch.h"
 #include "pg/write/statement.h"
 #include "pg/write/transaction.h"
@@ -88,7 +89,9 @@ link_versions(Epoch *epoch, uint64 arrival)
 	NewVersion *entry;
 	uint64 old_arrival;
 
-	if (!tid_to_arrival(&epoch->updating, &old_arrival) || marks_is_successor(marks, old_arrival))
+	/* No version has had a row of the tail, so to the log its new version is just a new row. */
+	if (tid_to_arrival(&epoch->updating, &old_arrival) ? marks_is_successor(marks, old_arrival)
+	                                                   : !tid_is_in_tail(&epoch->updating))
 		marks_set_successor(marks, arrival);
 	if (!epoch->cursor_is_open)
 		return;
@@ -115,6 +118,19 @@ writes_insert(TableWrites *writes, const cl_value *row, CommandId command, ItemP
 		link_versions(epoch, arrival);
 	ItemPointerSetInvalid(&epoch->updating);
 	tid_from_arrival(arrival, tid);
+}
+
+void
+writes_insert_handed_over(TableWrites *writes, const cl_value *row, CommandId command,
+                          ItemPointer old_tid)
+{
+	Epoch *epoch = begin_change(writes, command);
+	ItemPointerData tid;
+
+	if (epoch->handed_over == InvalidSubTransactionId)
+		epoch->handed_over = GetCurrentSubTransactionId();
+	epoch->updating = *old_tid;
+	writes_insert(writes, row, command, &tid);
 }
 
 /* A link to a row that was rolled back is stale, and leads nowhere. */
@@ -171,6 +187,8 @@ writes_delete(TableWrites *writes, Relation relation, ItemPointer tid, CommandId
 	epoch = begin_change(writes, command);
 	if (tid_to_arrival(tid, &arrival))
 		marks_delete(pending_marks(open_rows(writes)), arrival, (Deleter){command, kind});
+	else if (tid_is_in_tail(tid))
+		tail_row_delete(relation, tid, (Deleter){command, kind});
 	else
 		delete_committed_row(epoch, relation, tid, (Deleter){command, kind});
 	if (kind == DELETION_UPDATE)
@@ -254,6 +272,8 @@ writes_roll_back(TableWrites *writes, SubTransactionId aborted)
 	layers_roll_back(epoch->deletions, aborted);
 	if (epoch->merged >= aborted)
 		epoch->merged = InvalidSubTransactionId;
+	if (epoch->handed_over >= aborted)
+		epoch->handed_over = InvalidSubTransactionId;
 	if (epoch->overwritten >= aborted)
 		epoch->overwritten = InvalidSubTransactionId;
 	epoch->last_command = InvalidCommandId;
@@ -288,6 +308,30 @@ writes_are_empty(const TableWrites *writes)
 	return counts.inserted == 0 && counts.deleted == 0 && !counts.replaced;
 }
 
+static bool
+changes_files(const Epoch *epoch)
+{
+	return epoch->id != 0 || layers_count(epoch->deletions) > 0;
+}
+
+bool
+writes_only_append(const TableWrites *writes)
+{
+	return !writes->needs_files && !transaction_has_altered() && !changes_files(writes->epoch);
+}
+
+bool
+writes_visit_rows(TableWrites *writes, RowVisitor visit, void *argument)
+{
+	return pending_visit(writes->epoch->rows, visit, argument);
+}
+
+void
+writes_forget(TableWrites *writes)
+{
+	pop_epochs(writes, TopSubTransactionId);
+}
+
 static void
 describe_overwrite(const char *predicate, cl_change_request *request)
 {
@@ -308,6 +352,9 @@ describe_operation(const Epoch *epoch, cl_change_request *request)
 		describe_overwrite(epoch->predicate, request);
 	else if (epoch->merged != InvalidSubTransactionId)
 		request->operation = "MERGE";
+	else if (epoch->handed_over != InvalidSubTransactionId && !changes_files(epoch) &&
+	         !transaction_has_altered())
+		request->operation = "STREAMING UPDATE";
 }
 
 void
@@ -342,6 +389,17 @@ writes_finish(TableWrites *writes, bool use_vectors, cl_change_request *request)
 	}
 	if (pending != NULL)
 		lake_check(cl_pending_finish(pending, &request->files, &request->num_files));
+	writes->num_files = request->num_files;
+	writes->size_bytes = 0;
+	for (int i = 0; i < request->num_files; i++)
+		writes->size_bytes += (int64) request->files[i].size_bytes;
+}
+
+void
+writes_count_files(const TableWrites *writes, int64 *num_files, int64 *size_bytes)
+{
+	*num_files = writes->num_files;
+	*size_bytes = writes->size_bytes;
 }
 
 void

@@ -13,6 +13,7 @@
 #include "carbonlake/change.h"
 #include "pg/relation.h"
 #include "pg/write/command.h"
+#include "pg/write/pending.h"
 
 typedef struct TableWrites TableWrites;
 
@@ -28,6 +29,10 @@ extern TableWrites *writes_create(const cl_schema *schema, const cl_write_option
 /* Copies a row, which has a value for each field, and sets its TID. */
 extern void writes_insert(TableWrites *writes, const cl_value *row, CommandId command,
                           ItemPointer tid);
+
+/* The same for a row that the caller has deleted from the tail, where it had `old_tid`. */
+extern void writes_insert_handed_over(TableWrites *writes, const cl_value *row, CommandId command,
+                                      ItemPointer old_tid);
 
 /*
  * Deletes a row whose TID a scan of `relation`, or writes_insert(), made. Returns InvalidCommandId,
@@ -81,7 +86,8 @@ extern LakeSource *writes_open_source(TableWrites *writes, Relation relation,
 
 /*
  * A value for each field of a row, even a deleted one, in the table's own types. NULL if there is
- * no such row. They last until the next fetch, from any table. `writes` may be NULL.
+ * no such row. They last until the next fetch, from any table. `writes` may be NULL. Not for
+ * rows of the tail.
  */
 extern const cl_value *writes_fetch(TableWrites *writes, Relation relation, ItemPointer tid);
 
@@ -107,6 +113,15 @@ extern WriteCounts writes_count(const TableWrites *writes);
 /* Whether there is nothing to commit. True for NULL. */
 extern bool writes_are_empty(const TableWrites *writes);
 
+/* Whether the transaction only adds rows, which may wait in the tail. */
+extern bool writes_only_append(const TableWrites *writes);
+
+/* As pending_visit(), for writes that only append. */
+extern bool writes_visit_rows(TableWrites *writes, RowVisitor visit, void *argument);
+
+/* For the commit, which has stored the rows in another way. */
+extern void writes_forget(TableWrites *writes);
+
 /*
  * For the commit. Writes and syncs the data files, and sets the request's `remove_all`, `restored`,
  * `deletions`, `files` and `num_updated_rows`, and its `operation` after a MERGE. The caller has
@@ -114,6 +129,9 @@ extern bool writes_are_empty(const TableWrites *writes);
  * Nothing may follow but writes_keep_files().
  */
 extern void writes_finish(TableWrites *writes, bool use_vectors, cl_change_request *request);
+
+/* What writes_finish() wrote. */
+extern void writes_count_files(const TableWrites *writes, int64 *num_files, int64 *size_bytes);
 
 /* Leaves the files in place, because their commit has happened or may have. Cannot fail. */
 extern void writes_keep_files(TableWrites *writes);
