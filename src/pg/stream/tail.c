@@ -7,6 +7,7 @@
 #include "catalog/namespace.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
+#include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
@@ -310,13 +311,11 @@ void
 tail_note_removal(const NativeTable *table, int64 first_position)
 {
 	Relation heap = tail_open(RowExclusiveLock);
-	bytea empty;
 	TailRow next = {.position = -1,
 	                .first_position = first_position,
 	                .stored_at = GetCurrentTimestamp(),
-	                .content = PointerGetDatum(&empty)};
+	                .content = CStringGetTextDatum("")};
 
-	SET_VARSIZE(&empty, VARHDRSZ);
 	if (end_generation(heap, table, &next))
 	{
 		CatalogIndexState indexes = CatalogOpenIndexes(heap);

@@ -13,6 +13,7 @@
 
 #include "access/genam.h"
 #include "datatype/timestamp.h"
+#include "executor/tuptable.h"
 
 #include "carbonlake/tail.h"
 #include "pg/native/catalog.h"
