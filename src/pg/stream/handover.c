@@ -138,12 +138,12 @@ hand_over(Relation relation, Snapshot snapshot, bool is_bounded, bool is_automat
 	                               .started_at = GetCurrentTimestamp(),
 	                               .automatic = is_automatic},
 	                     .subtransaction = GetCurrentSubTransactionId()};
-	Removal removal = {changes_open(relation)->table, snapshot, is_bounded};
+	Removal removal = {catalog_find_table(RelationGetRelid(relation)), snapshot, is_bounded};
 	MemoryContext previous;
 
 	if (changes_writes(relation) != NULL)
 		writes_require_files(changes_writes(relation));
-	if (writes_count(changes_writes(relation)).replaced ||
+	if (removal.table == NULL || writes_count(changes_writes(relation)).replaced ||
 	    stream_backlog_of(removal.table, snapshot).num_rows == 0)
 		return 0;
 	removal.writes = changes_open_for_insert(relation);

@@ -7,13 +7,15 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
+#include "carbonlake/columns.h"
 #include "pg/lake.h"
-#include "pg/native/source.h"
+#include "pg/native/changes.h"
+#include "pg/native/log.h"
 #include "pg/stream/stream.h"
 #include "pg/stream/tail.h"
+#include "pg/stream/tail_rows.h"
 #include "pg/write/codec.h"
 #include "pg/write/tid.h"
-#include "pg/native/changes.h"
 
 #define NO_BACKLOG ((StreamBacklog){.oldest = DT_NOEND})
 
@@ -39,6 +41,21 @@ append_row(cl_tail *tail, TailRow *row)
 		pfree(content);
 }
 
+/* Only with this Delta feature can an old snapshot read files after a column has changed type. */
+static void
+check_not_widened(Relation relation, const NativeTable *table, Snapshot snapshot,
+                  const cl_snapshot *present)
+{
+	const cl_snapshot *past;
+
+	if (present == NULL || cl_snapshot_property(present, "delta.enableTypeWidening") == NULL ||
+	    stream_backlog_of(table, snapshot).num_rows == 0)
+		return;
+	past = log_open_snapshot(table, catalog_find_version(table, snapshot, NULL).version);
+	if (!cl_snapshot_same_columns(past, present))
+		tail_row_report_conflict(relation);
+}
+
 void
 stream_add_to_source(Relation relation, const NativeTable *table, Snapshot snapshot,
                      LakeSource *source)
@@ -50,6 +67,7 @@ stream_add_to_source(Relation relation, const NativeTable *table, Snapshot snaps
 	if (writes_count(changes_writes(relation)).replaced ||
 	    !tail_begin(&scan, table, snapshot, relation))
 		return;
+	check_not_widened(relation, table, scan.snapshot, source->snapshot);
 	format = codec_describe_tail(RelationGetDescr(relation), source->schema, source->fields);
 	tail = LAKE_OWNER(cl_tail, CurrentMemoryContext);
 

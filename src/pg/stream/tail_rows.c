@@ -5,6 +5,7 @@
 #include "access/tableam.h"
 #include "access/xact.h"
 #include "storage/bufmgr.h"
+#include "storage/predicate.h"
 #include "utils/hsearch.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
@@ -149,6 +150,7 @@ tail_row_delete(Relation relation, ItemPointer tid, Deleter deleter)
 		tail_row_report_conflict(relation);
 	table_close(heap, NoLock);
 	tail_note_removal(changes_open(relation)->table, 0);
+	CheckForSerializableConflictIn(relation, NULL, InvalidBlockNumber);
 	remember_kind(tid, deleter.kind);
 }
 
