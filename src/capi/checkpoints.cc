@@ -1,8 +1,7 @@
 #include "carbonlake/checkpoints.h"
 
-#include <algorithm>
+#include <cstdlib>
 #include <string>
-#include <vector>
 
 #include "capi/bridge.h"
 #include "core/delta/paths.h"
@@ -16,12 +15,14 @@ cl_status cl_log_find_checkpoint(const char* location, int64_t first, int64_t la
     const Location table = ParseLocation(location);
     std::string before = delta::CommitKey(table.key, first);
     before.resize(before.rfind('.'));
-    const std::vector<ObjectInfo> files =
-        table.store->List(delta::LogFolder(table.key), /*recursive=*/false, before);
-    for (*out = last; *out >= first; --*out) {
-      const std::string key = delta::CheckpointKey(table.key, *out);
-      if (std::ranges::binary_search(files, key, {}, &ObjectInfo::key)) return;
-    }
     *out = -1;
+    for (const ObjectInfo& file :
+         table.store->List(delta::LogFolder(table.key), /*recursive=*/false, before)) {
+      const int64_t version = std::strtoll(&file.key[file.key.rfind('/') + 1], nullptr, 10);
+      if (version >= first && version <= last &&
+          file.key == delta::CheckpointKey(table.key, version)) {
+        *out = version;
+      }
+    }
   });
 }

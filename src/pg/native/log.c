@@ -186,20 +186,28 @@ publish(const NativeTable *table, int64 version)
 
 /*
  * Publishes, in order, the versions that the log lacks at its end. Those are one transaction's,
- * unless files were lost.
+ * unless files were lost. CL_CONFLICT, without a message, if a vacuum or a purge has removed
+ * `newest` from a log that goes on.
  */
 static cl_status
 publish_missing(const NativeTable *table, int64 newest)
 {
-	cl_status status = CL_OK;
-	bool present = false;
-	int64 version;
+	int64 version = newest;
+	int64 checkpoint;
+	bool present;
+	cl_status status = cl_log_has_version(table->path, newest, &present);
 
-	for (version = newest; version >= 0; version--)
+	if (status != CL_OK || present)
+		return status;
+	status = cl_log_find_checkpoint(table->path, 0, PG_INT64_MAX, &checkpoint);
+	if (status == CL_OK && checkpoint > newest)
+		return CL_CONFLICT;
+
+	while (status == CL_OK && !present && --version >= 0)
 	{
-		status = cl_log_has_version(table->path, version, &present);
-		if (status != CL_OK || present)
+		if (version <= checkpoint && catalog_read_commits(table, version, 1) == NULL)
 			break;
+		status = cl_log_has_version(table->path, version, &present);
 	}
 	while (status == CL_OK && version < newest)
 		status = publish(table, ++version);
@@ -230,8 +238,9 @@ log_catch_up(const NativeTable *table, int64 version)
 	if (!location_is_owned(table))
 		return;
 
+	/* A conflict is for the next writer to report. */
 	status = publish_missing(table, version);
-	if (status == CL_OK)
+	if (status == CL_OK || status == CL_CONFLICT)
 		published->version = version;
 	else
 		warn_unpublished(version, status);
@@ -258,19 +267,31 @@ log_withhold(const NativeTable *table, int64 version)
 cl_status
 log_publish_through(const NativeTable *table, int64 newest)
 {
-	cl_status status = publish_missing(table, newest - 1);
+	cl_status status = publish_missing(table, newest);
 
-	/* If the file is there already, this compares it with ours. */
+	/* If the file was there already, this compares it with ours. */
 	return status == CL_OK ? publish(table, newest) : status;
 }
 
+static bool
+has_version(const NativeTable *table, int64 version)
+{
+	bool present;
+
+	lake_check(cl_log_has_version(table->path, version, &present));
+	return present;
+}
+
+/* The other writer may have vacuumed the next version away. */
 bool
 log_has_later_version(const NativeTable *table, int64 newest)
 {
-	bool taken;
+	int64 checkpoint;
 
-	lake_check(cl_log_has_version(table->path, newest + 1, &taken));
-	return taken;
+	if (has_version(table, newest + 1))
+		return true;
+	lake_check(cl_log_find_checkpoint(table->path, newest + 1, PG_INT64_MAX, &checkpoint));
+	return checkpoint >= 0;
 }
 
 /*
@@ -295,7 +316,7 @@ log_check_ends_with(const NativeTable *table, int64 newest)
 	if (status == CL_CONFLICT)
 		report_outside_writer(table, newest);
 	lake_check(status);
-	if (log_has_later_version(table, newest))
+	if (has_version(table, newest + 1))
 		report_outside_writer(table, newest + 1);
 	secure_copies(table, newest);
 }

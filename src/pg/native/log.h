@@ -26,8 +26,10 @@ extern void log_catch_up(const NativeTable *table, int64 version);
  */
 extern void log_withhold(const NativeTable *table, int64 version);
 
-/* Publishes the versions up to `newest`, whoever owns the table. CL_CONFLICT if the log has
- * another. */
+/*
+ * Publishes the versions up to `newest`, whoever owns the table. CL_CONFLICT, perhaps without a
+ * message, if the log has another, or has been vacuumed past it.
+ */
 extern cl_status log_publish_through(const NativeTable *table, int64 newest);
 
 extern bool log_has_later_version(const NativeTable *table, int64 newest);

@@ -47,9 +47,10 @@ join_histories(Relation relation, const NativeTable *table, int64 ours)
 	bool same;
 
 	if (status == CL_CONFLICT)
-		refuse_reclaim(relation, psprintf("Its version " INT64_FORMAT " is not the log's, so one "
-		                                  "of the two would be lost.",
-		                                  ours));
+		refuse_reclaim(relation,
+		               psprintf("Its version " INT64_FORMAT " is not in the log, which has "
+		                        "gone on, so one of the two would be lost.",
+		                        ours));
 	lake_check(status);
 	lake_check(cl_snapshot_open(table->path, NEWEST_VERSION, newest));
 	lake_check(cl_snapshot_same_rules(log_open_snapshot(table, ours), *newest, &same));
