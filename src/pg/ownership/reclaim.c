@@ -19,6 +19,7 @@
 #include "pg/native/log.h"
 #include "pg/native/source.h"
 #include "pg/ownership/claims.h"
+#include "pg/stream/stream.h"
 
 PG_FUNCTION_INFO_V1(carbonlake_reclaim);
 PG_FUNCTION_INFO_V1(carbonlake_reclaim_all);
@@ -66,6 +67,27 @@ is_ours(const NativeTable *table, int64 version)
 	return location_is_owned(table) && !log_has_later_version(table, version);
 }
 
+/* A version does not say which rows of the tail it has taken over, so all of ours are kept. */
+static void
+report_taken(Relation relation, int64 first, int64 last)
+{
+	int64 num_waiting = stream_backlog(RelationGetRelid(relation), NULL).num_rows;
+
+	ereport(NOTICE,
+	        errmsg("lake table \"%s\" takes versions " INT64_FORMAT " to " INT64_FORMAT
+	               " from its log",
+	               RelationGetRelationName(relation), first, last),
+	        errdetail("Another writer committed them."));
+	if (num_waiting > 0)
+		ereport(
+		    WARNING,
+		    errmsg("lake table \"%s\" may now have up to " INT64_FORMAT " rows twice",
+		           RelationGetRelationName(relation), num_waiting),
+		    errdetail("They wait for a flush here, and the other writer may have flushed them."),
+		    errhint("Look for duplicates of the rows that carbonlake.changes() shows for those "
+		            "versions."));
+}
+
 /* Returns whether there was anything to do. */
 static bool
 reclaim(Relation relation)
@@ -85,11 +107,7 @@ reclaim(Relation relation)
 	table->owner = catalog_new_table(table->relid)->owner;
 	claim = claim_format(table, newest, "RECLAIM");
 	if (claim.version > ours + 1)
-		ereport(NOTICE,
-		        errmsg("lake table \"%s\" takes versions " INT64_FORMAT " to " INT64_FORMAT
-		               " from its log",
-		               RelationGetRelationName(relation), ours + 1, (int64) claim.version - 1),
-		        errdetail("Another writer committed them."));
+		report_taken(relation, ours + 1, claim.version - 1);
 	claim_reclaimed(table, &claim);
 	return true;
 }
