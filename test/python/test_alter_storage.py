@@ -1,6 +1,7 @@
 """Access methods, VACUUM FULL, temporary and unlogged tables, materialized views, and dbt."""
 
-import time
+import re
+from pathlib import Path
 
 import psycopg
 import pyarrow.parquet as pq
@@ -8,6 +9,7 @@ import pytest
 from psycopg import errors
 
 from altering import ROWS, both, check, data_files, last_actions, operations, options, same
+from harness.cluster import wait_until
 from harness.peers import read_delta
 from twins import assert_same, create_twins
 
@@ -26,6 +28,10 @@ def test_a_heap_moves_into_the_lake_and_back(db):
     with pytest.raises(errors.FeatureNotSupported, match='"t_pkey", "by_kind"'):
         db.execute(f"ALTER TABLE t {move}")
     db.execute("DROP INDEX by_kind; CREATE VIEW v AS SELECT count(*) FROM t")
+    with pytest.raises(errors.FeatureNotSupported, match='publication "p"'):
+        db.execute(
+            f"CREATE PUBLICATION p FOR TABLE t; ALTER TABLE t DROP CONSTRAINT t_pkey, {move}"
+        )
     with pytest.raises(errors.UndefinedColumn):
         db.execute(f"ALTER TABLE t DROP CONSTRAINT t_pkey, {move}, SET (index_columns = 'no')")
     assert options(db) == {"autovacuum_enabled": "off"}
@@ -51,6 +57,58 @@ def test_a_heap_moves_into_the_lake_and_back(db):
     assert not location.exists()
     assert num_entries(db) == 0
     assert db.rows("TABLE carbonlake.preaggregate_definitions") == []
+
+
+def test_the_manual_moves_a_table_in_batches(db):
+    manual = (Path(__file__).parents[2] / "docs/altering.md").read_text()
+    (script,) = re.findall(r"```sql\n(CREATE TABLE sales_lake.*?)```", manual, re.DOTALL)
+    db.execute("""CREATE TABLE sales AS SELECT i * 40000 AS order_id, 'a' AS country, 'b' AS city
+        FROM generate_series(1, 600) i""")
+    for step in script.split("\n\n"):
+        db.execute(step)
+    assert_same(db, "sales", "TABLE @")
+    assert operations(db, "sales") == ["CREATE TABLE", *["WRITE"] * 4]
+
+
+def test_an_owner_needs_no_other_privilege(db, folder):
+    db.execute("GRANT CREATE ON SCHEMA public TO pg_signal_backend; SET ROLE pg_signal_backend")
+    both(db, f"CREATE TABLE @ AS {ROWS}")
+    with pytest.raises(errors.InsufficientPrivilege):
+        db.execute(f"ALTER TABLE t SET ACCESS METHOD carbonlake, SET (location = '{folder}/t')")
+    db.execute("ALTER TABLE t SET ACCESS METHOD carbonlake")
+    both(db, "ALTER TABLE @ DROP kind, ADD c int DEFAULT 1", "VACUUM FULL @")
+    check(db)
+    db.execute("SET ROLE pg_monitor")
+    with pytest.raises(errors.InsufficientPrivilege):
+        db.execute("ALTER TABLE t_heap SET ACCESS METHOD carbonlake, SET (sort_columns = 'id')")
+
+
+def test_an_altered_table_survives_a_checkpoint_and_a_dump(db, new_database, folder):
+    create_twins(db, "t", ROWS, "partition_by = 'kind', sort_columns = 'amount'")
+    both(db, "ALTER TABLE @ DROP id, ADD id int", "ALTER TABLE @ RENAME kind TO k")
+    db.execute("CREATE MATERIALIZED VIEW m USING carbonlake WITH (sort_columns = k) AS TABLE t")
+    while not list(db.location("t").glob("_delta_log/*.checkpoint.parquet")):
+        both(db, "INSERT INTO @ VALUES ('k1', 1, 1)")
+    check(db)
+    copy = new_database(extension=False)
+    db.cluster.run("pg_dump", "-Fc", "-f", f"{folder}/dump", database=db.database)
+    db.cluster.run("pg_restore", "-1", "-d", copy.database, f"{folder}/dump")
+    check(copy)
+    assert options(copy) == options(db)
+    assert copy.value("SELECT count(*) FROM m") == db.value("SELECT count(*) FROM t")
+
+
+def test_on_an_object_store(db, bucket):
+    db.execute(bucket.endpoint.create_server("lake"))
+    both(db, f"CREATE TABLE @ AS {ROWS}")
+    place = f"location = '{bucket.url}/t', server = 'lake'"
+    db.execute(f"ALTER TABLE t SET ACCESS METHOD carbonlake, SET ({place})")
+    both(db, "ALTER TABLE @ DROP kind", "ALTER TABLE @ ADD c int DEFAULT 1, ALTER id TYPE bigint")
+    both(db, "VACUUM FULL @")
+    db.execute(f"SELECT carbonlake.attach('seen', '{bucket.url}/t', server => 'lake')")
+    same(db)
+    db.execute("ALTER TABLE t SET ACCESS METHOD heap")
+    assert sorted(db.rows("TABLE seen")) == sorted(db.rows("TABLE t"))
 
 
 def test_moves_within_one_transaction(db):
@@ -99,13 +157,6 @@ def test_tablespaces_and_persistence(db):
     db.execute(f"DROP TABLESPACE {db.database}")
 
 
-def wait_until(db, condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline, db.cluster.log()[-2000:]
-        time.sleep(0.02)
-
-
 def test_temporary_tables(db):
     session = db.another()
     session.execute(f"CREATE TEMP TABLE t USING carbonlake WITH (sort_columns = 'kind') AS {ROWS}")
@@ -142,7 +193,7 @@ def test_temporary_tables(db):
     db.execute("CREATE TABLE kept USING carbonlake AS SELECT 1 AS a")
     session.execute("CREATE DOMAIN pg_temp.fleeting AS int; ALTER TABLE kept ADD b fleeting")
     session.close()
-    wait_until(db, lambda: not location.exists())
+    wait_until(lambda: not location.exists(), "the folder to go")
     assert db.rows("TABLE kept") == [(1,)]
     assert (
         num_entries(db),

@@ -131,10 +131,11 @@ restart_parallel_scan(Relation relation, ParallelTableScanDesc scan)
 	(void) estimate_parallel_scan(relation);
 }
 
+/* TABLESAMPLE is planned as our own scan, so only another extension could get here. */
 static bool
 sample_next_block(TableScanDesc scan, struct SampleScanState *state)
 {
-	guard_refuse_sample(RelationGetRelid(scan->rs_rd));
+	guard_refuse(RelationGetRelid(scan->rs_rd), "a sample scan by block", NULL);
 }
 
 static bool

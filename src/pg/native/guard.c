@@ -41,12 +41,6 @@ guard_refuse(Oid relid, const char *what, const char *hint)
 }
 
 void
-guard_refuse_sample(Oid relid)
-{
-	guard_refuse(relid, "TABLESAMPLE", "Filter with a condition such as random() < 0.01.");
-}
-
-void
 guard_refuse_index(Oid relid)
 {
 	guard_refuse(relid, "an index, primary key or unique constraint",

@@ -10,7 +10,6 @@
 /* Raises "`what` is not supported on lake table ...". The hint may be NULL. */
 extern void guard_refuse(Oid relid, const char *what, const char *hint) pg_attribute_noreturn();
 
-extern void guard_refuse_sample(Oid relid) pg_attribute_noreturn();
 extern void guard_refuse_index(Oid relid) pg_attribute_noreturn();
 
 /* Checks a utility statement before it runs. */

@@ -5,6 +5,7 @@
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/indexing.h"
+#include "catalog/pg_publication.h"
 #include "catalog/toasting.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -51,10 +52,26 @@ check_no_indexes(Relation relation)
 		                "in option \"sort_columns\" or \"index_columns\"."));
 }
 
+/* Its subscribers would silently stop getting changes. */
+static void
+check_not_published(Relation relation)
+{
+	List *publications = GetRelationPublications(RelationGetRelid(relation));
+
+	if (publications != NIL)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+		        errmsg("cannot make \"%s\" a lake table while it is in publication \"%s\"",
+		               RelationGetRelationName(relation),
+		               get_publication_name(linitial_oid(publications), false)),
+		        errdetail("Logical replication would carry none of its changes."),
+		        errhint("Remove it with ALTER PUBLICATION ... DROP TABLE."));
+}
+
 static TableShape *
 enter_lake(Relation relation)
 {
 	check_no_indexes(relation);
+	check_not_published(relation);
 	lifecycle_convert(relation);
 	return shape_of_new_table(relation);
 }
