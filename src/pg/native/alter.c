@@ -15,6 +15,7 @@
 #include "pg/native/option_columns.h"
 #include "pg/native/options.h"
 #include "pg/native/recast.h"
+#include "pg/stream/stream.h"
 #include "pg/write/reshape.h"
 #include "pg/write/transaction.h"
 
@@ -79,7 +80,10 @@ alter_note(Oid relid)
 	transaction_check_open();
 	relation = relation_open(relid, NoLock);
 	if (native_is_table(relation))
+	{
+		stream_flush_all(relation);
 		transaction_note_altered();
+	}
 	previous = MemoryContextSwitchTo(writes_context());
 	note = palloc(sizeof(Note));
 	*note = (Note){.relid = relid,

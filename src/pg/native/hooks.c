@@ -8,6 +8,7 @@
 #include "pg/native/commit.h"
 #include "pg/native/ddl.h"
 #include "pg/native/queue.h"
+#include "pg/stream/stream.h"
 #include "pg/write/bulk_delete.h"
 #include "pg/write/transaction.h"
 
@@ -52,4 +53,5 @@ native_init(void)
 	bulk_delete_add_kind(open_for_bulk_delete);
 	ddl_init();
 	commit_init();
+	stream_init();
 }

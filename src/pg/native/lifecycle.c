@@ -90,6 +90,6 @@ lifecycle_drop(Oid relid)
 		log_catch_up(table, newest);
 	changes = changes_track(table);
 	changes->dropped = GetCurrentSubTransactionId();
-	changes->is_taken = table->default_location && log_has_later_version(table, newest);
+	changes->is_taken = table->default_location && location_is_taken(table, newest);
 	catalog_delete_table(table);
 }

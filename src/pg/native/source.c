@@ -16,6 +16,7 @@
 #include "pg/native/log.h"
 #include "pg/native/source.h"
 #include "pg/native/temporary.h"
+#include "pg/stream/stream.h"
 
 /* A guess at the encoded size of a pending value. */
 #define PENDING_VALUE_BYTES 4
@@ -214,6 +215,7 @@ native_open_source(Relation relation, Snapshot snapshot)
 	schema = source_schema(relation, committed != NULL ? committed : log_open_newest(table));
 	source = writes_open_source(changes_writes(relation), relation, committed, schema, snapshot);
 	source->fields = source_map_fields(relation, schema);
+	stream_add_to_source(relation, table, snapshot, source);
 	pgstat_count_heap_scan(relation);
 	return source;
 }
@@ -235,6 +237,7 @@ native_size(Relation relation)
 
 		committed.num_rows = newest.num_rows;
 		committed.size_bytes = newest.size_bytes;
+		pending_rows += (double) stream_backlog_of(table, NULL).num_rows;
 	}
 	return (LakeSize){.rows = (double) Max(committed.num_rows - counts.deleted, 0) + pending_rows,
 	                  .size_bytes = (double) committed.size_bytes +
