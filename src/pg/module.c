@@ -10,6 +10,7 @@
 #include "utils/guc.h"
 
 #include "pg/lake.h"
+#include "pg/load/rejects.h"
 #include "pg/maintenance/worker.h"
 #include "pg/ownership/sweep.h"
 #include "pg/preaggregate/preaggregate.h"
@@ -98,6 +99,7 @@ _PG_init(void)
 	foreign_init();
 	planner_init();
 	preaggregate_init();
+	rejects_init();
 	worker_init();
 	MarkGUCPrefixReserved("carbonlake");
 }
