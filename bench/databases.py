@@ -50,6 +50,18 @@ def copy_statement(table: str, csv: Path) -> str:
     return f"COPY {table} FROM {quote(csv)} (FORMAT csv, HEADER)"
 
 
+def load_statement(table: str, csv: Path) -> str:
+    return f"SELECT carbonlake.load('{table}', {quote(csv)})"
+
+
+def measure_lake(session: Session, load: Load) -> None:
+    """Add the size of the lake table `sales`, and the session's memory limit."""
+    files = (path for path in session.location("sales").rglob("*") if path.is_file())
+    load.size_bytes = sum(path.stat().st_size for path in files)
+    limit = "SELECT pg_size_bytes(current_setting('carbonlake.memory_limit'))"
+    load.memory_limit_bytes = session.value(limit)
+
+
 class Databases:
     """Creates databases on demand.
 
@@ -159,11 +171,8 @@ class Databases:
 def _load_lake(options: str, inputs: Inputs, session: Session) -> Load:
     session.execute(sales.create_sales(lake=True, options=options))
     warm(inputs.csv())
-    load = measure_load(session, copy_statement("sales", inputs.csv()))
+    load = measure_load(session, load_statement("sales", inputs.csv()))
     session.execute(sales.create_dimensions(lake=True))
     session.execute("ANALYZE sales, stores, customers")
-    files = (path for path in session.location("sales").rglob("*") if path.is_file())
-    load.size_bytes = sum(path.stat().st_size for path in files)
-    limit = "SELECT pg_size_bytes(current_setting('carbonlake.memory_limit'))"
-    load.memory_limit_bytes = session.value(limit)
+    measure_lake(session, load)
     return load
