@@ -132,6 +132,19 @@ def test_a_commit_whose_fate_is_unknown_keeps_its_files(db, proxy, bucket):
     assert their_ids(bucket.endpoint, f"{bucket.url}/t") == [1]
 
 
+def test_a_table_that_cannot_be_reached_can_be_dropped(db, proxy, bucket):
+    db.execute(proxy.endpoint.create_server("lake", max_attempts=1))
+    db.execute(f"SET carbonlake.default_location = '{bucket.url}'")
+    db.execute("CREATE TABLE chosen (id int) USING carbonlake WITH (server = 'lake')")
+    create_native(db, "named", f"{bucket.url}/named")
+    kept = bucket.keys()
+    proxy.decide = lambda _: Fault.RESET
+    other = db.another()
+    other.execute("DROP TABLE chosen, named")
+    assert any("leaving the files" in notice for notice in other.notices)
+    assert bucket.keys() == kept
+
+
 def test_uploads_in_parts(db, proxy, bucket):
     db.execute(proxy.endpoint.create_server("lake", max_attempts=3))
     create_native(db, "t", f"{bucket.url}/t", NOISE.format(0))
@@ -190,10 +203,6 @@ def test_three_writers_through_a_failing_proxy(db, new_cluster, new_database, pr
 
     def fail_a_tenth(request):
         fault = rng.choice(QUICK_FAULTS) if rng.random() < 0.1 else None
-        # delta-rs takes its own commit for another's if the reply is lost, and appends again.
-        by_delta_rs = "user-agent" in request.headers
-        if by_delta_rs and is_commit(request) and fault in (Fault.LOST_REPLY, Fault.SHORT_BODY):
-            fault = Fault.ERROR_500
         faults[fault] += 1
         return fault
 
@@ -221,8 +230,10 @@ def test_three_writers_through_a_failing_proxy(db, new_cluster, new_database, pr
     proxy.decide = lambda _: None
 
     assert set(faults) == {None, *QUICK_FAULTS} and theirs.result() and increments
-    expected = [-1, *theirs.result(), *range(rounds, 3 * rounds)]
-    assert their_ids(bucket.endpoint, url) == expected
+    found = their_ids(bucket.endpoint, url)
+    landed = set(found) & set(range(rounds))  # An append that failed may have, too.
+    expected = [-1, *sorted(landed.union(theirs.result())), *range(rounds, 3 * rounds)]
+    assert found == expected
     for session in sessions:
         assert session.column("SELECT id FROM t ORDER BY 1") == expected
         assert session.value("SELECT sum(n) FROM t") == increments
