@@ -79,6 +79,11 @@ extern cl_snapshot *open_snapshot(TableAddress address);
  */
 extern cl_snapshot *open_statement_snapshot(TableAddress address);
 
+/* For the planner. The query that it plans then sees the same version, without asking again. */
+extern cl_snapshot *open_planning_snapshot(TableAddress address);
+
+extern void snapshots_init(void);
+
 /* source.c */
 
 /* The index of an attribute's field, or FIELD_MISSING. */

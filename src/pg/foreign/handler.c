@@ -26,6 +26,7 @@ PG_FUNCTION_INFO_V1(carbonlake_check_foreign_table);
 void
 foreign_init(void)
 {
+	snapshots_init();
 	claims_init();
 	commit_register();
 	bulk_delete_add_kind(open_for_bulk_delete);
@@ -36,7 +37,7 @@ static bool
 is_parallel_safe(PlannerInfo *root, RelOptInfo *rel, RangeTblEntry *entry)
 {
 	Relation relation = relation_open(entry->relid, NoLock);
-	bool is_delta = cl_snapshot_table_id(open_snapshot(table_address(relation))) != NULL;
+	bool is_delta = cl_snapshot_table_id(open_planning_snapshot(table_address(relation))) != NULL;
 
 	relation_close(relation, NoLock);
 	return is_delta;

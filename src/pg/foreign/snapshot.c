@@ -4,10 +4,14 @@
  * Other engines commit at any time, so a statement that reads a table twice must not ask twice. A
  * pin holds the answer for as long as the statement runs or, above READ COMMITTED, the transaction.
  * Pins go by location, so two foreign tables over the same data agree as well.
+ *
+ * To ask is a request on an object store. So the planner's answer is pinned too, for the executor
+ * that starts next.
  */
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "executor/executor.h"
 #include "lib/ilist.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
@@ -25,6 +29,14 @@ typedef struct Pin
 } Pin;
 
 static dlist_head pins = DLIST_STATIC_INIT(pins);
+
+/* The planner's pins have this as their statement, and are in their own context. */
+static SnapshotData planning;
+static MemoryContext planning_context;
+static TimestampTz planning_statement_start;
+static CommandId planning_command;
+
+static ExecutorStart_hook_type previous_executor_start;
 
 static const cl_snapshot *
 find_pinned(TableAddress address, Snapshot statement)
@@ -98,6 +110,59 @@ open_snapshot(TableAddress address)
 	return snapshot;
 }
 
+/* As pinned_for_transaction(), or else what the planner saw of the table in this statement. */
+static const cl_snapshot *
+pinned_or_planned(TableAddress address)
+{
+	const cl_snapshot *pinned = pinned_for_transaction(address);
+
+	if (planning_statement_start != GetCurrentStatementStartTimestamp() ||
+	    planning_command != GetCurrentCommandId(false))
+		MemoryContextReset(planning_context);
+	planning_statement_start = GetCurrentStatementStartTimestamp();
+	planning_command = GetCurrentCommandId(false);
+	return pinned != NULL ? pinned : find_pinned(address, &planning);
+}
+
+cl_snapshot *
+open_planning_snapshot(TableAddress address)
+{
+	const cl_snapshot *pinned;
+	cl_snapshot *snapshot;
+
+	if (IsolationUsesXactSnapshot())
+		return open_snapshot(address);
+	pinned = pinned_or_planned(address);
+	snapshot = open_handle(address, pinned);
+	if (pinned == NULL)
+		add_pin(planning_context, address, &planning, snapshot);
+	return snapshot;
+}
+
+/* The next query of a function must see what was committed meanwhile. */
+static void
+executor_start(QueryDesc *query, int flags)
+{
+	PG_TRY();
+	{
+		(previous_executor_start ? previous_executor_start : standard_ExecutorStart)(query, flags);
+	}
+	PG_FINALLY();
+	{
+		MemoryContextReset(planning_context);
+	}
+	PG_END_TRY();
+}
+
+void
+snapshots_init(void)
+{
+	planning_context =
+	    AllocSetContextCreate(TopMemoryContext, "carbonlake planning", ALLOCSET_SMALL_SIZES);
+	previous_executor_start = ExecutorStart_hook;
+	ExecutorStart_hook = executor_start;
+}
+
 cl_snapshot *
 open_statement_snapshot(TableAddress address)
 {
@@ -111,7 +176,7 @@ open_statement_snapshot(TableAddress address)
 	/* A query keeps its MVCC snapshot at one address, through every FETCH of a cursor too. */
 	statement = GetActiveSnapshot();
 	pinned = find_pinned(address, statement);
-	snapshot = open_handle(address, pinned != NULL ? pinned : pinned_for_transaction(address));
+	snapshot = open_handle(address, pinned != NULL ? pinned : pinned_or_planned(address));
 	add_pin(CurrentMemoryContext, address, statement, snapshot);
 	return snapshot;
 }

@@ -139,7 +139,8 @@ foreign_size(Relation relation)
 	TableAddress address = table_address(relation);
 	const Target *target = target_find(address);
 	WriteCounts counts = writes_count(target != NULL ? target->writes : NULL);
-	const cl_snapshot *snapshot = counts.replaced ? counts.restored : open_snapshot(address);
+	const cl_snapshot *snapshot =
+	    counts.replaced ? counts.restored : open_planning_snapshot(address);
 	cl_snapshot_info info = {0};
 
 	if (snapshot != NULL)
