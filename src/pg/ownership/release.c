@@ -33,6 +33,7 @@
 #include "pg/native/options.h"
 #include "pg/native/source.h"
 #include "pg/ownership/claims.h"
+#include "pg/stream/stream.h"
 
 PG_FUNCTION_INFO_V1(carbonlake_release);
 
@@ -155,6 +156,16 @@ become_foreign(Relation relation, const NativeTable *table)
 	CommandCounterIncrement();
 }
 
+/* The rows that wait in the tail become an insert into the foreign table. */
+static void
+release_tail(Relation relation, const NativeTable *table)
+{
+	const Target *target =
+	    stream_backlog_of(table, NULL).num_rows > 0 ? target_open(relation, TARGET_ADD) : NULL;
+
+	stream_release(relation, table, target ? target->writes : NULL, target ? target->schema : NULL);
+}
+
 Datum
 carbonlake_release(PG_FUNCTION_ARGS)
 {
@@ -176,6 +187,7 @@ carbonlake_release(PG_FUNCTION_ARGS)
 	catalog_delete_table(table);
 	become_foreign(relation, table);
 	target_begin_with(relation, &request);
+	release_tail(relation, table);
 	relation_close(relation, NoLock);
 	PG_RETURN_VOID();
 }
