@@ -293,13 +293,18 @@ class Workload:
                 same(self.db)
 
 
-@pytest.mark.parametrize("vectors", [True, False])
-def test_ddl_mixes_with_dml_and_savepoints(db, vectors):
+@pytest.mark.parametrize(
+    "option", ["index_columns = 'b'", "deletion_vectors = off", "flush_interval = '1 hour'"]
+)
+def test_ddl_mixes_with_dml_and_savepoints(db, option):
     rows = "SELECT i AS id, i AS a, -i AS b FROM generate_series(1, 60) i"
-    create_twins(db, "t", rows, f"sort_columns = 'a', deletion_vectors = {vectors}")
-    workload = Workload(db, seed=int(vectors))
-    for round in range(30):
+    create_twins(db, "t", rows, f"sort_columns = 'a', {option}")
+    workload = Workload(db, seed=option)
+    for _ in range(25):
         workload.run()
-        (check if round % 5 == 4 else same)(db)
+        both(db, "INSERT INTO @ (id) VALUES (0)")
+        same(db)
+    db.execute("ALTER TABLE t RESET (flush_interval)")
+    check(db)
     log = "".join(path.read_text() for path in db.location("t").glob("_delta_log/*.json"))
     assert all(path.name in log for path in data_files(db))

@@ -93,21 +93,21 @@ def test_a_heap_partition_does_not_swallow_our_options(db):
 @pytest.mark.parametrize(
     "statement",
     [
-        "ALTER TABLE t ALTER COLUMN b SET EXPRESSION AS (a * 3)",
-        "ALTER TABLE t SET ACCESS METHOD DEFAULT",
-        "MERGE INTO t USING (SELECT 5 AS a) s ON t.a = s.a WHEN NOT MATCHED BY SOURCE THEN DELETE",
-        "WITH m AS (MERGE INTO t USING (SELECT 1 AS a) s ON t.a = s.a WHEN MATCHED THEN DELETE"
+        "ALTER TABLE @ ALTER COLUMN b SET EXPRESSION AS (a * 3)",
+        "ALTER TABLE @ SET ACCESS METHOD DEFAULT",
+        "MERGE INTO @ t USING (SELECT 5 AS a) s ON t.a = s.a WHEN NOT MATCHED BY SOURCE THEN DELETE",
+        "WITH m AS (MERGE INTO @ t USING (SELECT 1 AS a) s ON t.a = s.a WHEN MATCHED THEN DELETE"
         " RETURNING t.a) TABLE m",
     ],
 )
-def test_changes_that_are_new_in_17_are_refused(db, statement):
-    db.execute("CREATE TABLE t (a int, b int GENERATED ALWAYS AS (a * 2) STORED) USING carbonlake")
-    db.execute("INSERT INTO t VALUES (1)")
-    ours = 'not supported on lake table "t"' if db.info.server_version >= 170000 else "syntax error"
-    with pytest.raises(psycopg.DatabaseError, match=ours):
-        db.another().execute(statement)
-    db.execute("INSERT INTO t VALUES (2)")
-    assert db.rows("SELECT * FROM t ORDER BY a") == [(1, 2), (2, 4)]
+def test_changes_that_are_new_in_17(db, statement):
+    columns = "(a int, b int GENERATED ALWAYS AS (a * 2) STORED)"
+    for table, method in [("t", "carbonlake"), ("t_heap", "heap")]:
+        db.execute(f"CREATE TABLE {table} {columns} USING {method}")
+        db.execute(f"INSERT INTO {table} VALUES (1)")
+        since(db.another(), 17, statement.replace("@", table))
+        db.execute(f"INSERT INTO {table} VALUES (2)")
+    assert_same(db, "t", "TABLE @")
 
 
 def test_the_builtin_collation_provider_sorts_by_byte(db):
