@@ -211,6 +211,7 @@ def test_explain_says_what_stays_in_postgresql(parents):
         ("SELECT string_agg(city, '') FROM hashed", "aggregate string_agg"),
         ("SELECT count(*) FROM hashed GROUP BY md5(city)", "function md5"),
         ("SELECT count(*) FROM hashed WHERE md5(city) < '8'", "a condition has to run first"),
+        ("SELECT max(md5(region)) FROM hashed JOIN cities USING (city)", "function md5"),
         ("SELECT id, tax FROM hashed FULL JOIN cities USING (city)", "all partitions at once"),
     ]:
         assert "".join(parents.column(f"EXPLAIN VERBOSE {sql}")).count(words) == 3

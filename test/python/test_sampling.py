@@ -24,9 +24,7 @@ def test_a_repeatable_sample_is_the_same_under_any_query(sampled, method, tolera
     assert len(ids) == pytest.approx(NUM_ROWS / 5, rel=tolerance)
     assert ids == sorted(set(ids))
     assert ids[0] > 1000
-    sampled.execute(
-        "CREATE TEMP TABLE drawn AS SELECT * FROM t_heap WHERE id = ANY (%s)" % f"'{set(ids)}'"
-    )
+    sampled.execute(f"CREATE TEMP TABLE drawn AS SELECT * FROM t_heap WHERE id IN {tuple(ids)}")
     for sql in [
         "SELECT count(*), min(id), max(id) FROM @",
         "SELECT count(*) FROM @ WHERE g = 3",

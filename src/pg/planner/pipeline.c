@@ -153,23 +153,32 @@ rel_pipelines(PlannerInfo *root, RelOptInfo *rel)
 	return entry;
 }
 
+static void
+add_note(RelPipelines *known, char *note)
+{
+	known->notes = list_append_unique(known->notes, makeString(note));
+}
+
 void
 pipeline_note(PlannerInfo *root, RelOptInfo *rel, const char *what, const char *why)
 {
-	RelPipelines *known = rel_pipelines(root, rel);
 	char *note;
 
 	if (CurrentMemoryContext != root->planner_cxt)
 		return;
 	note = psprintf("%s: %s", what, why);
-	known->notes = list_append_unique(known->notes, makeString(note));
+	add_note(rel_pipelines(root, rel), note);
 	for (int i = -1; (i = bms_next_member(rel->relids, i)) >= 0;)
 	{
 		RelOptInfo *member = root->simple_rel_array[i];
 		ListCell *cell;
 
 		foreach (cell, member != NULL ? parent_leaves(root, member) : NIL)
+		{
 			row_scan_note(lfirst(cell), note);
+			if (lfirst(cell) != member)
+				add_note(rel_pipelines(root, lfirst(cell)), note); /* For its branch of a join. */
+		}
 	}
 }
 
