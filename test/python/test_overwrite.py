@@ -147,6 +147,18 @@ def test_many_partitions_are_replaced_unread(db):
     assert numbers(db) == [2, 3]
 
 
+def test_a_streaming_table_with_new_columns(db):
+    db.execute("""CREATE TABLE t (gone int, p int, n int) USING carbonlake
+                  WITH (partition_by = 'p', flush_interval = '1 hour')""")
+    db.execute("INSERT INTO t VALUES (0, 1, 1), (0, 2, 2)")
+    overwrite(db, "SELECT 0, p, n * 10 FROM t WHERE p = 1", "p = 1")
+    assert agreed(db, "t") == [(0, 1, 10), (0, 2, 2)]
+    with db.transaction():
+        db.execute("INSERT INTO t VALUES (0, 2, 3); ALTER TABLE t DROP gone")
+        overwrite(db, "SELECT 2, sum(n) FROM t", dynamic=True)
+    assert agreed(db, "t") == [(1, 10), (2, 15)]
+
+
 def test_what_cannot_be_overwritten(db):
     db.execute("""
         CREATE TABLE t (a int) USING carbonlake;

@@ -23,12 +23,11 @@
 #include "pg/foreign/target.h"
 #include "pg/lake.h"
 #include "pg/native/changes.h"
-#include "pg/native/log.h"
 #include "pg/native/options.h"
 #include "pg/native/queue.h"
-#include "pg/native/source.h"
 #include "pg/overwrite/overwrite.h"
 #include "pg/overwrite/statements.h"
+#include "pg/stream/stream.h"
 
 /* One DELETE names at most so many partitions, so that the core takes all of its condition. */
 #define PARTITIONS_PER_DELETE 64
@@ -86,7 +85,10 @@ overwrite_begin(Relation relation)
 	const bool native = native_is_table(relation);
 
 	if (native)
+	{
 		LockRelationOid(RelationGetRelid(relation), WRITER_LOCK);
+		(void) stream_flush(relation, true);
+	}
 	CommandCounterIncrement();
 	PushCopiedSnapshot(GetTransactionSnapshot());
 	if (!native)
@@ -101,19 +103,15 @@ overwrite_begin(Relation relation)
 	return changes_open_for_delete(relation);
 }
 
-/* The log knows, unless the table is too new to have one. */
+/* A foreign table's log says how it is partitioned, whatever the options do. */
 static cl_field_list
 partition_fields(Relation relation, const LakeSource *source)
 {
-	const cl_snapshot *newest =
-	    native_is_table(relation) ? log_open_newest(source_table(relation)) : source->snapshot;
 	cl_write_rules rules;
 
-	if (newest == NULL && native_is_table(relation))
+	if (native_is_table(relation))
 		return options_read(relation, source->schema).write.partition_columns;
-	if (newest == NULL)
-		newest = target_find(table_address(relation))->base;
-	lake_check(cl_snapshot_write_rules(newest, true, &rules));
+	lake_check(cl_snapshot_write_rules(target_find(table_address(relation))->base, true, &rules));
 	return (cl_field_list){rules.num_partition_fields, rules.partition_fields};
 }
 
