@@ -90,6 +90,8 @@ void Blocklet::ListPages(std::span<const int> columns, std::vector<ByteRange>* r
   if (ref_.plan != nullptr) spans = ref_.plan->spans;
   if (expected_) spans = *expected_;
   if (spans.empty()) return;
+  // A reader of most pages does not skip the others.
+  if (CountPagedRows(spans) >= (whole.end - whole.begin) / 2) spans = {&whole, 1};
 
   std::vector<const parquet::FileColumn*> paged;
   std::vector<ByteRange> indexes;

@@ -119,7 +119,8 @@ void BlockletList::Enqueue(BlockletRef& ref) {
 
 // Looks as far ahead as the scan has come, so that one that stops early has wasted little.
 void BlockletList::EnqueueAhead() {
-  for (size_t i = 0; i < std::min(2 * num_given_, ready_.size()); ++i) {
+  const size_t count = 2 * num_given_ + (Searches() ? 2 : 0);
+  for (size_t i = 0; i < std::min(count, ready_.size()); ++i) {
     if (top_ == nullptr || !top_->Excludes(ready_[i].best_key)) Enqueue(ready_[i].ref);
   }
 }
@@ -147,9 +148,7 @@ bool BlockletList::Refill(size_t wanted) {
 
 size_t BlockletList::CountRemoteFilesToOpen(size_t wanted) const {
   if (spec_.shared != nullptr) return 1;
-  // Conditions may leave no blocklet in most files.
-  const bool searches = !conditions_.all.empty() && top_ == nullptr;
-  return std::min(searches ? SIZE_MAX : std::max(wanted, num_opened_), MaxRemoteFilesAtOnce());
+  return std::min(Searches() ? SIZE_MAX : std::max(wanted, num_opened_), MaxRemoteFilesAtOnce());
 }
 
 // For the next `count` files, and about as many after them as were opened before.

@@ -44,6 +44,9 @@ class BlockletList {
     std::optional<uint64_t> ticket;  // If another process may take it.
   };
 
+  // Whether it may take many files and blocklets to find even the first row.
+  bool Searches() const { return !conditions_.all.empty() && top_ == nullptr; }
+
   void ListFiles();
   bool Refill(size_t wanted);
   size_t CountRemoteFilesToOpen(size_t wanted) const;

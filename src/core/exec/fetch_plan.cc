@@ -42,18 +42,6 @@ void AddChosen(const RowRange& range, std::span<const uint64_t> words, FetchPlan
   }
 }
 
-// Whole pages are what costs.
-uint32_t CountPagedRows(std::span<const parquet::RowSpan> spans) {
-  uint32_t pages = 0;
-  uint32_t next_page = 0;
-  for (const auto& [begin, end] : spans) {
-    const uint32_t end_page = (end - 1) / kBatchRows + 1;
-    pages += end_page - std::max(begin / kBatchRows, next_page);
-    next_page = end_page;
-  }
-  return pages * kBatchRows;
-}
-
 FetchPlan MakeFetchPlan(const ScanSpec& spec, const ScanConditions& conditions,
                         Blocklet& blocklet) {
   const BlockletRef& ref = blocklet.ref();
@@ -76,10 +64,17 @@ FetchPlan MakeFetchPlan(const ScanSpec& spec, const ScanConditions& conditions,
   }
   if (plan.chosen.size() > kMaxChosenRows) plan.chosen = {};
   plan.num_rows = std::min(CountPagedRows(plan.spans), ref.end - ref.begin);
-  for (size_t i = 0; i < conditions.num_conjuncts; ++i) {
-    const auto proves = [&](const RowRange& range) { return range.proven.Contains(i); };
-    if (!std::ranges::all_of(ranges, proves)) CollectColumns(*conditions.all[i], &plan.tested);
+  int64_t proven_lead = 0;  // Rows that are proven, less those in doubt.
+  for (const RowRange& range : ranges) {
+    bool proven = true;
+    for (size_t i = 0; i < conditions.num_conjuncts; ++i) {
+      if (range.proven.Contains(i)) continue;
+      CollectColumns(*conditions.all[i], &plan.tested);
+      proven = false;
+    }
+    proven_lead += (proven ? 1 : -1) * int64_t{range.end - range.begin};
   }
+  plan.most_pass = proven_lead >= 0;
   return plan;
 }
 
@@ -110,6 +105,17 @@ std::shared_ptr<const FetchPlan> PlanFetch(const ScanSpec& spec, const ScanCondi
   LookAhead([&] { plan = std::make_shared<FetchPlan>(MakeFetchPlan(spec, conditions, blocklet)); });
   counters->AddReads(blocklet.counters().reads);
   return plan;
+}
+
+uint32_t CountPagedRows(std::span<const parquet::RowSpan> spans) {
+  uint32_t pages = 0;
+  uint32_t next_page = 0;
+  for (const auto& [begin, end] : spans) {
+    const uint32_t end_page = (end - 1) / kBatchRows + 1;
+    pages += end_page - std::max(begin / kBatchRows, next_page);
+    next_page = end_page;
+  }
+  return pages * kBatchRows;
 }
 
 void AddSpans(const Selection& rows, std::vector<parquet::RowSpan>* spans) {

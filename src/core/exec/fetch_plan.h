@@ -14,9 +14,10 @@ struct BlockletRef;
 
 struct FetchPlan {
   std::vector<parquet::RowSpan> spans;  // The rows that bounds, keys and indexes leave open.
-  uint32_t num_rows = 0;                // In those.
+  uint32_t num_rows = 0;                // In their pages.
   std::vector<uint32_t> chosen;         // The rows that indexes chose, if they are few.
   std::vector<int> tested;              // The columns of the conjuncts that are in doubt.
+  bool most_pass = true;                // Bounds and indexes prove the filter for most of the rows.
 };
 
 // Starts fetching the page indexes that planning and scanning these blocklets of one file take.
@@ -29,6 +30,9 @@ std::shared_ptr<const FetchPlan> PlanFetch(const ScanSpec& spec, const ScanCondi
 
 // Adds `rows`, which follow those added before, and perhaps some between them.
 void AddSpans(const Selection& rows, std::vector<parquet::RowSpan>* spans);
+
+// The rows of the pages that hold the spans, if pages are as large as ours.
+uint32_t CountPagedRows(std::span<const parquet::RowSpan> spans);
 
 // Runs `look`, which reads ahead of a scan. What it finds wrong with a file's contents is left for
 // the scan to report, as that may never come to it.

@@ -65,7 +65,7 @@ void Prefetcher::StartNext(ScanCounters* counters) {
     asked_bytes += blocklet.Prefetch(outputs_);
   } else {
     std::vector<int> columns = plan.tested;
-    if (with_filter_ || (columns.empty() && !spec_.sample)) {
+    if (with_filter_ || (plan.most_pass && !spec_.sample)) {
       std::ranges::copy_if(outputs_, std::back_inserter(columns), [&](int column) {
         return std::ranges::count(plan.tested, column) == 0;
       });

@@ -12,7 +12,6 @@
 #include "core/base/error.h"
 #include "core/base/memory.h"
 #include "core/store/logged_object.h"
-#include "core/store/overlap.h"
 
 namespace carbonlake::s3 {
 namespace {
@@ -265,7 +264,6 @@ Extent::Extent(NamedObject object, BlockRun blocks)
 
 std::string_view Extent::Bytes() {
   if (!accepted_) {
-    if (!call_.done()) AboutToWait();
     call_.Wait();
     Accept();
     ExtentTable::Instance().NoteRead(*this);
