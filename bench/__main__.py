@@ -17,7 +17,18 @@ from typing import Any
 import deltalake
 import duckdb
 
-from bench import changes, connections, engines, load, many_files, queries, scaling, tpch, wide
+from bench import (
+    changes,
+    connections,
+    engines,
+    load,
+    many_files,
+    queries,
+    remote,
+    scaling,
+    tpch,
+    wide,
+)
 from bench.answers import WrongAnswer
 from bench.constants import Constants
 from bench.databases import Databases
@@ -105,6 +116,7 @@ def run_sections(options: Options, cluster: Cluster, work_dir: Path) -> dict[str
         "scaling": lambda: scaling.run(databases, inputs, options.seed),
         "connections": lambda: connections.run(databases),
         "wide": lambda: wide.run(databases, inputs, options.seed),
+        "remote": lambda: remote.run(databases, inputs, options.seed),
         "tpch": lambda: tpch.run(databases, inputs, work_dir, options.scale),
     }
     for name, measure in tables.items():

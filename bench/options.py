@@ -11,7 +11,17 @@ from pathlib import Path
 from bench import sales
 from bench.engines import OURS, PEERS
 
-SECTIONS = ("load", "queries", "changes", "scaling", "connections", "wide", "tpch", "many-files")
+SECTIONS = (
+    "load",
+    "queries",
+    "changes",
+    "scaling",
+    "connections",
+    "wide",
+    "tpch",
+    "many-files",
+    "remote",
+)
 MIN_ROWS = 2000
 
 

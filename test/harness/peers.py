@@ -8,9 +8,11 @@ import deltalake
 import pyarrow
 
 
-def read_delta(location: Path | str, version: int | None = None) -> pyarrow.Table:
+def read_delta(
+    location: Path | str, version: int | None = None, storage_options: dict[str, str] | None = None
+) -> pyarrow.Table:
     """All rows of a Delta table as delta-rs reads them, in no particular order."""
-    table = deltalake.DeltaTable(str(location), version=version)
+    table = deltalake.DeltaTable(str(location), version=version, storage_options=storage_options)
     # Unlike to_pyarrow_table, this reads column mapping and deletion vectors.
     engine = deltalake.QueryBuilder()
     # With more, delta-rs 1.5 applies a deletion vector to a large file's batches out of order.
