@@ -10,6 +10,7 @@ import psycopg
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from deltalake import DeltaTable, write_deltalake
 
 from harness.peers import read_delta
 from loading import load, loaded, refusal, save
@@ -58,6 +59,10 @@ def test_files_make_one_commit(db, folder, kind):
         assert db.column("SELECT id FROM t") == [2]
         assert db.another().value("SELECT count(*) FROM t") == 3
     assert versions(db) == before + 2
+    newest = (
+        "SELECT parameters ->> 'mode' FROM carbonlake.history('t') ORDER BY version DESC LIMIT 1"
+    )
+    assert db.value(newest) == "Overwrite"
     assert read_delta(folder / "t").to_pylist() == [{"id": 2, "name": "b"}]
 
     pq.write_table(pa.table({"id": [9]}), files / "d.parquet")
@@ -67,6 +72,26 @@ def test_files_make_one_commit(db, folder, kind):
     assert "matches" in refusal(db, "t", files / "*.json")
     (folder / "empty").mkdir()
     assert "no file to load" in refusal(db, "t", folder / "empty", overwrite=True)
+
+
+def test_files_come_from_s3(db, bucket):
+    db.execute(bucket.endpoint.create_server("lake"))
+    db.execute("CREATE TABLE t (id int, name text) USING carbonlake")
+    rows = "".join(f"{i},{i:0100}\n" for i in range(100_000))
+    parquet = pa.BufferOutputStream()
+    pq.write_table(pa.table({"id": [-2]}), parquet)
+    bucket.put("in/a b.csv", rows.encode())
+    bucket.put("in/c.csv.gz", gzip.compress(b"id\n-1\n"))
+    bucket.put("other/d.parquet", parquet.getvalue().to_pybytes())
+    bucket.put("other/e.csv", b"id\nx\n")
+
+    assert load(db, "t", f"{bucket.url}/in", server="lake") == 100_001
+    assert load(db, "t", f"{bucket.url}/*/*.parquet", server="lake") == 1
+    assert db.rows("SELECT min(id), count(*) FILTER (WHERE name::int = id) FROM t") == [
+        (-2, 100_000)
+    ]
+    url = f"{bucket.url}/other/e.csv"
+    assert f'file "{url}", line 2' in refusal(db, "t", url, server="lake")
 
 
 def test_a_load_that_spills_equals_copy(db, folder):
@@ -170,6 +195,35 @@ def test_bad_rows_are_skipped_up_to_a_limit(db, folder, kind, check):
     assert db.rows(first) == [("t", str(path), 'invalid input syntax for type integer: "x"')]
     db.execute("DROP TABLE t" if kind == "native" else "DROP FOREIGN TABLE t")
     assert db.rows(REJECTED) == []
+
+
+def test_a_delta_log_s_rules_and_types_hold(db, folder):
+    write_deltalake(folder / "t", pa.table({"id": pa.array([1], pa.int16()), "other": ["a"]}))
+    DeltaTable(folder / "t").alter.add_constraint({"positive": "id > 0"})
+    for name, id_type in [("same", "int2"), ("wider", "int8")]:
+        options = f"SERVER carbonlake OPTIONS (location '{folder}/t')"
+        db.execute(f"CREATE FOREIGN TABLE {name} (id {id_type}) {options}")
+        message = refusal(db, name, save(folder, "2\n-3\n"))
+        assert '"positive"' in message
+        assert "line 2" in message
+        assert "line 1" in refusal(db, name, save(folder, "40000\n"))
+    assert load(db, "same", save(folder, "2\n-3\n"), max_errors=1) == 1
+    assert load(db, "wider", save(folder, "4\n")) == 1
+    assert sorted(read_delta(folder / "t")["id"].to_pylist()) == [1, 2, 4]
+
+
+def test_a_load_follows_the_table_s_state(db, folder):
+    db.execute("CREATE TABLE t (id int, gone int) USING carbonlake WITH (flush_interval = '1h')")
+    assert load(db, "t", save(folder, "1,1\n")) == 1
+    assert read_delta(db.location("t")).num_rows == 1
+    db.execute("INSERT INTO t VALUES (2)")
+    assert load(db, "t", save(folder, "3,3\n"), overwrite=True) == 1
+    with db.transaction():
+        db.execute("ALTER TABLE t DROP gone, ADD name text DEFAULT 'new'")
+        assert load(db, "t", save(folder, "4,d\n")) == 1
+        assert loaded(db, "t", save(folder, "9,z\n"), overwrite=True) == ["(9,z)"]
+        assert load(db, "t", save(folder, "id\n5\n")) == 1
+    assert db.rows("TABLE t ORDER BY id") == [(3, "new"), (4, "d"), (5, "new")]
 
 
 def test_privileges(db, folder):

@@ -13,6 +13,9 @@ constexpr size_t kMinTextReadBytes = 64;
 // Beyond those that are skipped. Fewer would be too few to find a header in.
 constexpr size_t kHeadLines = 4;
 
+// Slowly, since what is read past a long record joins its piece, and may take far more as rows.
+size_t Grown(size_t size_bytes) { return size_bytes + size_bytes / 4; }
+
 size_t CountLines(std::string_view text) {
   return std::max(std::ranges::count(text, '\n'), std::ranges::count(text, '\r'));
 }
@@ -31,7 +34,7 @@ CsvFile::CsvFile(std::unique_ptr<ByteStream> text, const CsvOptions& options)
   while (!ended_ && CountLines(head) < options.skip_lines + kHeadLines &&
          head.size() < MaxCsvRecordBytes()) {
     carried_ = head;
-    head = Fill(2 * head.size(), &buffer);
+    head = Fill(Grown(head.size()), &buffer);
   }
   if (!ended_ && options.skip_lines > 0 && CountLines(head) <= options.skip_lines) {
     throw Error(ErrorCode::kLimitExceeded, "the lines of option \"skip_lines\" are too long");
@@ -68,7 +71,7 @@ std::string_view CsvFile::NextPiece(Buffer* buffer) {
                   "A quote that is never closed makes the rest of a file one row.",
                   "Check options \"quote\" and \"escape\", or raise carbonlake.memory_limit.");
     }
-    wanted_bytes = std::min(2 * text.size(), MaxCsvRecordBytes() + 2 * kMinTextReadBytes);
+    wanted_bytes = std::min(Grown(text.size()), MaxCsvRecordBytes() + 2 * kMinTextReadBytes);
   }
 }
 

@@ -84,6 +84,8 @@ void CsvReader::Start(Window* window) {
     Read(&piece);
     size_bytes += piece.text.size();
   }
+  // Their buffers may have grown for long records.
+  for (size_t i = window->size; i < window->pieces.size(); ++i) window->pieces[i] = Piece();
   if (window->size == 0) return;
   window->parsed = RunInBackground([this, window] {
     ParallelFor(window->size, MaxThreads() - 1, [&](size_t i, int) {
