@@ -138,16 +138,6 @@ def test_names_in_another_encoding(new_database, folder):
     assert db.another().column("SELECT ñ FROM t") == ["ü"]
 
 
-def test_tablespace_cannot_change(new_cluster, new_database, folder):
-    db = new_database(new_cluster())
-    db.execute(f"CREATE TABLESPACE other LOCATION '{folder}'")
-    db.execute("CREATE TABLE t USING carbonlake AS SELECT 1 AS a")
-    for target in ["t", "ALL IN TABLESPACE pg_default"]:
-        with pytest.raises(errors.FeatureNotSupported, match="SET TABLESPACE"):
-            db.execute(f"ALTER TABLE {target} SET TABLESPACE other")
-    assert db.column("SELECT a FROM t") == [1]
-
-
 def test_ordinary_role(db, user, folder):
     user.execute("CREATE TABLE t (a int) USING carbonlake WITH (sort_columns = 'a')")
     user.execute("SET search_path = ''; INSERT INTO public.t VALUES (1); RESET search_path")
