@@ -84,6 +84,17 @@ def test_data_files(db, role, folder):
         attach(db, table.name, table)
         check_only_privileged(db, role, table.name, [42, 43])
 
+    db.execute("SELECT carbonlake.preaggregate('t3', 'ids', '{id}', '{count(*)}')")
+    grouped = "SELECT id FROM t3 GROUP BY 1 HAVING count(*) > 0 ORDER BY 1"
+    assert db.column(grouped) == [42, 43]
+    for query in (
+        grouped,
+        "SELECT id FROM carbonlake.as_of(NULL::t3, 0)",
+        "DELETE FROM t3 WHERE id = 42",
+    ):
+        with fails(errors.InsufficientPrivilege, "permission denied for file"):
+            run_as(db, role, query)
+
     db.execute("ALTER FOREIGN TABLE t0 OPTIONS (ADD allow_outside_files 'true')")
     assert run_as(db, role, "TABLE t0") == [42, 43]
     db.execute("SELECT carbonlake.adopt('adopted', %s)", [str(folder / "t1")])

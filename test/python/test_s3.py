@@ -1,5 +1,6 @@
 """Native and foreign tables on MinIO: locations, servers and the functions that take them."""
 
+import gzip
 import importlib.machinery
 import importlib.util
 import json
@@ -80,6 +81,33 @@ def test_default_locations_are_removed(db, minio, bucket):
     assert db.value("SELECT sum(id) FROM f") == TOTAL
     db.execute("DROP TABLE t")
     assert bucket.keys() == []
+
+
+def test_loading_altering_and_streaming(db, minio, bucket):
+    bucket.put("in/a.csv.gz", gzip.compress(b"id,part\n1,1\n2,1\n"))
+    bucket.put("in/b.csv", b"3,2\n")
+    bucket.put("in/c.parquet", parquet_bytes(id=[4], part=[2]))
+    url = f"{bucket.url}/t"
+    options = f"location = '{url}', server = 'lake', partition_by = 'part', flush_interval = '1h'"
+    db.execute("CREATE TABLE t (id int, part int); INSERT INTO t VALUES (0, 0)")
+    db.execute(f"ALTER TABLE t SET ACCESS METHOD carbonlake, SET ({options})")
+    load = """SELECT carbonlake.load('t', %s, options => '{"server": "lake"}')"""
+    assert [db.value(load, [f"{bucket.url}/in/{name}"]) for name in ("*.csv*", "c.parquet")] == [
+        3,
+        1,
+    ]
+    db.execute("SELECT carbonlake.overwrite('t', 'VALUES (5, 0)', dynamic => true)")
+    db.execute("INSERT INTO t VALUES (6, 3)")
+    assert db.value("SELECT carbonlake.flush('t')") == 1
+    db.execute("SELECT carbonlake.preaggregate('t', 'sums', '{part}', '{sum(id)}')")
+    assert db.rows("SELECT part, sum(id) FROM t GROUP BY 1 ORDER BY 1")[1:3] == [(1, 3), (2, 7)]
+    db.execute("SELECT carbonlake.drop_preaggregate('t', 'sums')")
+    db.execute("ALTER TABLE t ADD note text DEFAULT 'x', ALTER id TYPE bigint")
+    assert their_ids(minio, url) == [1, 2, 3, 4, 5, 6]
+
+    db.execute("CREATE TABLE similar_one (LIKE t INCLUDING ALL) USING carbonlake")
+    db.execute("ALTER TABLE t SET ACCESS METHOD heap; DROP SERVER lake CASCADE")
+    assert db.value("SELECT sum(id) FROM t") == 21
 
 
 def test_dumps_and_parallel_workers(db, new_database, minio, bucket):

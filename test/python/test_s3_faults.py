@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import random
+import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -20,6 +21,7 @@ from s3_tables import (
     create_foreign,
     create_native,
     fails,
+    parquet_bytes,
     their_ids,
 )
 
@@ -66,6 +68,9 @@ def test_odd_replies(db, proxy, bucket):
         proxy.decide = once_each(fault, is_commit)
         db.execute("INSERT INTO t VALUES (%s)", [number])
     assert db.column("SELECT version FROM carbonlake.history('t') ORDER BY 1") == [0, 1, 2]
+    proxy.decide = once_each(Fault.STALL, is_commit)
+    create_native(db, "native", f"{bucket.url}/native")
+    assert sum(their_ids(bucket.endpoint, f"{bucket.url}/native")) == TOTAL
 
     # The wrong bytes, of the right length.
     def misplace(request):
@@ -89,6 +94,26 @@ def test_odd_replies(db, proxy, bucket):
             db.another().execute("TABLE t")
     proxy.decide = lambda _: None
     assert db.value("SELECT sum(id) FROM t") == 1
+
+
+def test_a_listing_with_an_empty_page_and_no_order(db, proxy, bucket):
+    for number in range(3):
+        bucket.put(f"t/{number}.parquet", parquet_bytes(id=[number]))
+    listing = bucket.endpoint.request("GET", f"/{bucket.name}", "list-type=2").body
+    backwards = b"".join(re.findall(b"<Contents>.*?</Contents>", listing)[::-1])
+    more = b"<IsTruncated>true</IsTruncated><NextContinuationToken>2</NextContinuationToken>"
+
+    def list_oddly(request):
+        if not request.path.endswith("prefix=t%2F"):
+            return None
+        page = backwards if "continuation-token=2" in request.path else more
+        return Reply(200, b"<ListBucketResult>%s</ListBucketResult>" % page)
+
+    proxy.decide = list_oddly
+    db.execute(proxy.endpoint.create_server("lake"))
+    attach(db, "t", f"{bucket.url}/t")
+    assert db.column("TABLE t") == [0, 1, 2]
+    assert any("continuation-token=2" in request.path for request in proxy.requests)
 
 
 def test_a_wait_can_be_cancelled(db, proxy, bucket):

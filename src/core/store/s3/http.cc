@@ -29,6 +29,9 @@ constexpr milliseconds kIdlePoll{60'000};
 
 constexpr long kBufferBytes = 256 << 10;
 
+// More are ignored. An object can have a few dozen.
+constexpr size_t kMaxHeaders = 1000;
+
 bool IsPermanent(CURLcode code) {
   return code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE ||
          code == CURLE_URL_MALFORMAT || code == CURLE_UNSUPPORTED_PROTOCOL ||
@@ -139,6 +142,7 @@ class Transfer {
     const size_t colon = line.find(':');
     const size_t begin = line.find_first_not_of(" \t\r\n", colon + 1);
     if (colon == std::string_view::npos || begin == std::string_view::npos) return;
+    if (response_.headers.size() == kMaxHeaders) return;
     std::string name(line.substr(0, colon));
     for (char& letter : name) letter += letter >= 'A' && letter <= 'Z' ? 'a' - 'A' : 0;
     const std::string value(line.substr(begin, line.find_last_not_of(" \t\r\n") + 1 - begin));

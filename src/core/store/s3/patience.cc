@@ -13,6 +13,9 @@ using Instant = std::chrono::steady_clock::time_point;
 // All the calls that clean up after trouble share this much time, unless one of them succeeds.
 constexpr std::chrono::seconds kGrace{1};
 
+// Enough to try a stalled request again.
+constexpr int kHeldTimeouts = 3;
+
 // Later calls are not cleaning up after it.
 constexpr std::chrono::seconds kTroubleLasts{2};
 
@@ -41,7 +44,8 @@ void CheckPatience(Instant start, std::chrono::seconds timeout) {
   const Instant trouble = trouble_since;
   const bool troubled = start < trouble + kTroubleLasts;
   const Instant deadline =
-      troubled ? trouble + kGrace : start + (state == HostState::kHeld ? timeout : kGrace);
+      troubled ? trouble + kGrace
+               : start + (state == HostState::kHeld ? kHeldTimeouts * timeout : kGrace);
   if (std::chrono::steady_clock::now() < deadline) return;
   if (!troubled) NoteStoreHealth(false);
   throw Error(ErrorCode::kIo, "the object store did not answer while the transaction was ending");

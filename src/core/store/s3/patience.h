@@ -17,7 +17,8 @@ void SetHostStateCheck(HostState (*state)());
 void NoteStoreHealth(bool healthy);
 
 // Throws if a wait that began at `start` should end: kCancelled for a cancel, or kIo if the host
-// cannot cancel and the wait has lasted for `timeout`, or for a moment after other trouble.
+// cannot cancel and the wait has lasted for a few of `timeout`, or for a moment after other
+// trouble.
 void CheckPatience(std::chrono::steady_clock::time_point start, std::chrono::seconds timeout);
 
 }  // namespace carbonlake::s3
