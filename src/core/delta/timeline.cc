@@ -13,6 +13,10 @@
 namespace carbonlake::delta {
 namespace {
 
+// Remote commits are fetched in groups of this many, of which the start is enough.
+constexpr size_t kCommitsPerFetch = 32;
+constexpr ByteRange kCommitStart{0, 16 << 10};
+
 std::string TimeText(int64_t millis) {
   int64_t micros = 0;
   const std::optional<std::string> text =
@@ -25,6 +29,7 @@ std::string TimeText(int64_t millis) {
 Timeline::Timeline(Location table, const TableState& last, std::string_view last_actions)
     : table_(std::move(table)), definition_(last.definition) {
   const LogListing listing = ListLog(*table_.store, table_.key);
+  listed_ = listing.listed();
   oldest_version_ = listing.OldestVersion();
   versions_ = listing.commits();
   versions_.resize(IndexOf(last.version + (last_actions.empty() ? 1 : 0)));
@@ -40,11 +45,21 @@ size_t Timeline::IndexOf(int64_t version) const {
 int64_t Timeline::FileMillis(size_t index) {
   while (file_millis_.size() <= index) {
     CheckCancel();
-    const auto file = table_.store->Stat(CommitKey(table_.key, versions_[file_millis_.size()]));
+    const auto file =
+        listed_.Stat(*table_.store, CommitKey(table_.key, versions_[file_millis_.size()]));
     const int64_t earliest = file_millis_.empty() ? 0 : file_millis_.back() + 1;
     file_millis_.push_back(std::max(file ? FloorDiv(file->modified_micros, 1000) : 0, earliest));
   }
   return file_millis_[index];
+}
+
+void Timeline::PrefetchAround(size_t index) {
+  if (hold_ == nullptr) hold_ = table_.store->Hold(table_.key);
+  const size_t begin = index / kCommitsPerFetch * kCommitsPerFetch;
+  for (size_t i = begin; i < std::min(begin + kCommitsPerFetch, size()); ++i) {
+    const ObjectInfo* commit = listed_.Find(CommitKey(table_.key, versions_[i]));
+    if (commit != nullptr) table_.store->Prefetch(*commit, {&kCommitStart, 1}, nullptr);
+  }
 }
 
 Timeline::Entry Timeline::Read(size_t index) {
@@ -52,8 +67,11 @@ Timeline::Entry Timeline::Read(size_t index) {
   if (last_info_ && index + 1 == size()) {
     entry.info = *last_info_;
   } else {
+    const std::string key = CommitKey(table_.key, entry.version);
+    const ObjectInfo* listed = listed_.Find(key);
+    if (listed != nullptr) PrefetchAround(index);
     entry.info = ReadCommitInfo(*table_.store,
-                                StatLogFile(*table_.store, CommitKey(table_.key, entry.version)));
+                                listed != nullptr ? *listed : StatLogFile(*table_.store, key));
   }
   const std::optional<int64_t>& recorded = entry.info.in_commit_timestamp_millis;
   entry.millis = recorded ? *recorded : FileMillis(index);

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/delta/commit_info.h"
+#include "core/delta/log_segment.h"
 #include "core/delta/table_state.h"
 #include "core/store/location.h"
 
@@ -32,12 +33,15 @@ class Timeline {
   int64_t VersionAt(int64_t millis, int64_t now_millis);
 
  private:
+  void PrefetchAround(size_t index);
   int64_t FileMillis(size_t index);
   size_t IndexOf(int64_t version) const;
 
   Location table_;
   std::shared_ptr<const TableDefinition> definition_;
   std::optional<CommitInfo> last_info_;
+  ListedFiles listed_;
+  std::shared_ptr<void> hold_;  // Keeps what is prefetched.
   int64_t oldest_version_ = 0;
   std::vector<int64_t> versions_;     // Ascending.
   std::vector<int64_t> file_millis_;  // Of the first few of those.

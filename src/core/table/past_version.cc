@@ -10,6 +10,7 @@
 #include "core/delta/deletion_vector.h"
 #include "core/delta/features.h"
 #include "core/delta/write_rules.h"
+#include "core/store/overlap.h"
 #include "core/table/delta_tables.h"
 
 namespace carbonlake {
@@ -28,15 +29,18 @@ std::string FindMissingFile(const DeltaSnapshot& past, const DeltaSnapshot& curr
       departed.push_back(i);
     }
   }
+  std::vector<std::string> keys;
   for (size_t i = 0; i < departed.size(); i += departed.size() / limit + 1) {
-    CheckCancel();
-    if (std::string key = past.FileKey(departed[i]); !past.store()->Stat(key)) return key;
+    keys.push_back(past.FileKey(departed[i]));
     if (const auto& vector = past.At(departed[i]).deletion_vector) {
-      std::string key = delta::VectorKey(past.location().key, *vector);
-      if (!key.empty() && !past.store()->Stat(key)) return key;
+      keys.push_back(delta::VectorKey(past.location().key, *vector));
     }
   }
-  return "";
+  OverlapFor(keys.size(), [&](size_t i) {
+    if (!keys[i].empty() && past.store()->Stat(keys[i])) keys[i].clear();
+  });
+  std::erase(keys, "");
+  return keys.empty() ? "" : keys[0];
 }
 
 bool IsReadable(int64_t version, const DeltaSnapshot& current) {
