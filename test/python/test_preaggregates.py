@@ -30,7 +30,7 @@ def run(db, template=TOTALS):
     sql = template.replace("@", "t")
     node = db.lake_node(sql)
     assert answer(db, sql) == answer(db, template.replace("@", "t_heap")), sql
-    return node.get("Pre-aggregate"), node["Files From Pre-aggregate"], node["Files Read"]
+    return node.get("Pre-aggregate"), node.get("Files From Pre-aggregate"), node.get("Files Read")
 
 
 def change(db, template):
@@ -244,9 +244,9 @@ def test_privileges_and_row_security(t):
 
     change(t, f"GRANT SELECT ON @ TO {role}; ALTER TABLE @ ENABLE ROW LEVEL SECURITY")
     change(t, "CREATE POLICY p ON @ USING (kind = 1)")
-    assert run(user) == ("daily", 1, 0)
+    assert run(user) == ("daily", None, None)  # Row security hides the counters.
     change(t, "ALTER POLICY p ON @ USING (id < 100)")
-    assert run(user) == (None, 0, 1)
+    assert run(user) == (None, None, None)
 
 
 def test_dump_and_restore(t, new_database):
