@@ -123,9 +123,10 @@ def test_a_loaded_library_guards_tables_without_event_triggers(db):
     db.execute("LOAD 'carbonlake'")
     since(db, 17, "SET event_triggers = off")
     db.execute("CREATE TABLE t (a int, b int) USING carbonlake WITH (sort_columns = 'a')")
-    for change in ("DROP COLUMN b", "ADD COLUMN c int"):
-        with pytest.raises(psycopg.errors.FeatureNotSupported):
-            db.execute(f"ALTER TABLE t {change}")
+    with pytest.raises(psycopg.errors.FeatureNotSupported):
+        db.execute("CREATE INDEX ON t (a)")
+    db.execute("INSERT INTO t VALUES (0, 0); ALTER TABLE t DROP b, ADD b int DEFAULT 5")
+    assert db.another().rows("TABLE t") == [(0, 5)]
     db.execute("ALTER TABLE t RESET (sort_columns), SET (index_columns = 'b')")
     assert db.value("SELECT reloptions FROM pg_class WHERE relname = 't'") == ["index_columns=b"]
     assert db.rows("INSERT INTO t VALUES (1, 2) RETURNING *") == [(1, 2)]
