@@ -161,10 +161,10 @@ std::optional<DateParts> TakeDate(std::string_view* text, const std::optional<Da
 
 // Whether PostgreSQL takes the same parts for the day and the month, whatever DateStyle is.
 bool IsSettled(const DateParts& parts, const std::optional<DateFormat>& format) {
-  if (format && format->year == 0 && format->compact) return false;
-  if (parts[0].digits > 2) return true;
-  const bool has_name = std::ranges::any_of(parts, [](DatePart part) { return part.digits == 0; });
-  return has_name && !(format && parts[format->month].digits == 0);
+  const auto num_names = std::ranges::count(parts, size_t{0}, &DatePart::digits);
+  if (num_names > 1 || (num_names == 1 && !(format && parts[format->month].digits == 0)))
+    return true;
+  return parts[0].digits > 2;
 }
 
 // Nothing if the numbers could be a date in two ways.
