@@ -10,6 +10,8 @@
 #include "miscadmin.h"
 #include "storage/fd.h"
 
+#include "carbonlake/maintain.h"
+#include "pg/lake.h"
 #include "pg/preaggregate/preaggregate.h"
 #include "pg/wal/wal.h"
 
@@ -89,5 +91,19 @@ preaggregate_sweep_folders(void)
 	{
 		if (!list_member(wanted, makeString(lfirst(cell))))
 			wal_remove_folder(lfirst(cell));
+	}
+}
+
+void
+preaggregate_sweep_files(Oid relid, const cl_snapshot *newest)
+{
+	ListCell *cell;
+
+	preaggregate_sweep_folders();
+	foreach (cell, definitions_of(relid))
+	{
+		const Definition *definition = lfirst(cell);
+
+		lake_check(cl_preaggregate_sweep(preaggregate_folder(relid, definition->name), newest));
 	}
 }

@@ -44,6 +44,9 @@ extern void preaggregate_remove_folder(const Definition *definition);
 /* Removes this database's folders that belong to no definition, as after a rollback. */
 extern void preaggregate_sweep_folders(void);
 
+/* That, and the table's partial aggregates of data files that `newest` lacks. */
+extern void preaggregate_sweep_files(Oid relid, const cl_snapshot *newest);
+
 /* parse.c. Each raises an error for an entry that is not a valid key or measure. */
 
 /* Takes entries as the user wrote them. */

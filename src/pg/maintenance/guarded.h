@@ -1,0 +1,10 @@
+#pragma once
+
+#include "pg/maintenance/task.h"
+
+/*
+ * Runs maintenance that must not fail its transaction, in a subtransaction and with a snapshot. An
+ * error, unless it is a cancel, becomes a warning and an entry of the journal, and gives false.
+ * Works at pre-commit. What the work allocates lasts as the current memory context does.
+ */
+extern bool run_guarded(Oid relid, MaintenanceTask task, void (*work)(void *), void *argument);

@@ -1,0 +1,104 @@
+#include "postgres.h"
+
+#include "catalog/pg_class.h"
+#include "executor/executor.h"
+#include "miscadmin.h"
+#include "parser/parsetree.h"
+#include "storage/lmgr.h"
+
+#include "pg/maintenance/locks.h"
+#include "pg/native/queue.h"
+
+/* These locks are on the table as an object, whose part 0 is its commit lock. */
+#define COMPACTION_PART 1
+#define REMOVERS_PART 2
+
+#define BRIEF_TRIES 600
+#define TRY_INTERVAL_US 5000
+
+static ExecutorStart_hook_type next_executor_start;
+
+static bool
+lock_part(Oid relid, uint16 part, bool wait)
+{
+	LOCKTAG tag;
+
+	SET_LOCKTAG_OBJECT(tag, MyDatabaseId, RelationRelationId, relid, part);
+	return LockAcquire(&tag, ExclusiveLock, false, !wait) != LOCKACQUIRE_NOT_AVAIL;
+}
+
+bool
+lock_compaction(Oid relid, bool wait)
+{
+	return lock_part(relid, COMPACTION_PART, wait);
+}
+
+void
+unlock_compaction(Oid relid)
+{
+	UnlockDatabaseObject(RelationRelationId, relid, COMPACTION_PART, ExclusiveLock);
+}
+
+static bool
+lock_removers_once(const Subject *subject, bool wait)
+{
+	if (subject->native == NULL)
+		return lock_part(subject->relid, REMOVERS_PART, wait);
+	if (!wait)
+		return ConditionalLockRelationOid(subject->relid, WRITER_LOCK);
+	LockRelationOid(subject->relid, WRITER_LOCK);
+	return true;
+}
+
+bool
+lock_out_removers(const Subject *subject, Patience patience)
+{
+	for (int tries = 1; !lock_removers_once(subject, patience == PATIENCE_FULL); tries++)
+	{
+		if (patience == PATIENCE_NONE || tries == BRIEF_TRIES)
+			return false;
+		CHECK_FOR_INTERRUPTS();
+		pg_usleep(TRY_INTERVAL_US);
+	}
+	return true;
+}
+
+void
+admit_removers(const Subject *subject)
+{
+	if (subject->native == NULL)
+		UnlockDatabaseObject(RelationRelationId, subject->relid, REMOVERS_PART, ExclusiveLock);
+	else
+		UnlockRelationOid(subject->relid, WRITER_LOCK);
+}
+
+/*
+ * Writers of a foreign table share the lock, and so stay optimistic among themselves. They take it
+ * before the executor opens the table's version.
+ */
+static void
+executor_start(QueryDesc *query, int flags)
+{
+	const PlannedStmt *plan = query->plannedstmt;
+	ListCell *cell;
+
+	if (!(flags & EXEC_FLAG_EXPLAIN_ONLY) &&
+	    (plan->commandType != CMD_INSERT || plan->hasModifyingCTE))
+	{
+		foreach (cell, plan->resultRelations)
+		{
+			const RangeTblEntry *entry = rt_fetch(lfirst_int(cell), plan->rtable);
+
+			if (entry->relkind == RELKIND_FOREIGN_TABLE)
+				LockDatabaseObject(RelationRelationId, entry->relid, REMOVERS_PART, ShareLock);
+		}
+	}
+	next_executor_start(query, flags);
+}
+
+void
+locks_init(void)
+{
+	next_executor_start = ExecutorStart_hook ? ExecutorStart_hook : standard_ExecutorStart;
+	ExecutorStart_hook = executor_start;
+}
