@@ -128,6 +128,8 @@ def test_every_lake_table_joins_its_own_rows(parents, name):
         "SELECT region, count(id) FROM @ RIGHT JOIN cities USING (city) GROUP BY 1",
         "SELECT count(*), count(id), count(region) FROM @ FULL JOIN cities USING (city)",
         "SELECT city FROM cities WHERE city IN (SELECT city FROM @)",
+        """WITH RECURSIVE r (n) AS (SELECT 1 UNION ALL
+             SELECT n + 1 FROM r JOIN @ t ON t.id = r.n WHERE n < 5) TABLE r""",
         "SELECT count(*) FROM @ a JOIN @ b USING (id) WHERE a.qty = 1",
         "SELECT count(*) FROM @ JOIN (SELECT city FROM cities LIMIT 99) c USING (city)",
         "SELECT count(t), count(*) FROM @ t JOIN cities USING (city) WHERE md5(region || id) < '8'",

@@ -237,7 +237,7 @@ pipeline_may_fail_on(const Pipeline *pipeline, Node *tree)
 	return false;
 }
 
-/* A subquery's path can become a plan only once. */
+/* A subquery's path can become a plan only once, and a recursive query's rows can be read once. */
 bool
 rels_can_run_again(PlannerInfo *root, Relids relids)
 {
@@ -246,9 +246,10 @@ rels_can_run_again(PlannerInfo *root, Relids relids)
 		const RelOptInfo *rel = root->simple_rel_array[i];
 		const RangeTblEntry *entry = planner_rt_fetch(i, root);
 
-		if (rel != NULL && (rel->rtekind == RTE_SUBQUERY || entry->tablesample != NULL ||
-		                    contain_volatile_functions((Node *) list_make3(
-		                        rel->baserestrictinfo, entry->functions, entry->values_lists))))
+		if (rel != NULL &&
+		    (rel->rtekind == RTE_SUBQUERY || entry->self_reference || entry->tablesample != NULL ||
+		     contain_volatile_functions((Node *) list_make3(rel->baserestrictinfo, entry->functions,
+		                                                    entry->values_lists))))
 			return false;
 	}
 	return true;
