@@ -11,6 +11,7 @@
 
 #include "pg/lake.h"
 #include "pg/load/rejects.h"
+#include "pg/maintenance/maintain.h"
 #include "pg/maintenance/worker.h"
 #include "pg/ownership/sweep.h"
 #include "pg/preaggregate/preaggregate.h"
@@ -93,7 +94,9 @@ _PG_init(void)
 	threads_init();
 	server_init();
 	wal_init();
+	maintain_init_early();
 	native_init();
+	maintain_init_late();
 	publication_init();
 	sweep_init();
 	foreign_init();
