@@ -87,6 +87,7 @@ def test_odd_replies(db, proxy, bucket):
     for reply, message in [
         (error_reply(403, "AccessDenied"), "access is denied"),
         (error_reply(503, "SlowDown"), "not available"),
+        (Fault.STALL, "silent for 1 s"),
         (Reply(200, b"<html>Welcome</html>"), "not a listing"),
     ]:
         proxy.decide = lambda request, reply=reply: reply if "list-type" in request.path else None

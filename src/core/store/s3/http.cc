@@ -9,6 +9,7 @@
 #include <cstdlib>
 #include <mutex>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "core/base/error.h"
@@ -60,6 +61,8 @@ class Transfer {
     Curl().easy_getinfo(easy(), CURLINFO_RESPONSE_CODE, &status);
     if (code == CURLE_OK) {
       response_.status = static_cast<int>(status);
+    } else if (code == CURLE_ABORTED_BY_CALLBACK) {
+      response_.failure = Cat("the store was silent for ", request_.stall_timeout.count(), " s");
     } else if (response_.failure.empty()) {
       response_.failure = message_[0] != '\0' ? message_.data() : Curl().easy_strerror(code);
     }
@@ -82,7 +85,6 @@ class Transfer {
   }
 
   void Configure() {
-    const long stall_seconds = request_.stall_timeout.count();
     Set(CURLOPT_URL, request_.url.c_str());
     Set(CURLOPT_PATH_AS_IS, 1L);
     Set(CURLOPT_HTTP_VERSION, long{CURL_HTTP_VERSION_1_1});
@@ -90,9 +92,10 @@ class Transfer {
     Set(CURLOPT_NOSIGNAL, 1L);
     Set(CURLOPT_TCP_KEEPALIVE, 1L);
     Set(CURLOPT_BUFFERSIZE, kBufferBytes);
-    Set(CURLOPT_CONNECTTIMEOUT, stall_seconds);
-    Set(CURLOPT_LOW_SPEED_LIMIT, 1L);
-    Set(CURLOPT_LOW_SPEED_TIME, stall_seconds);
+    Set(CURLOPT_CONNECTTIMEOUT, static_cast<long>(request_.stall_timeout.count()));
+    Set(CURLOPT_NOPROGRESS, 0L);
+    Set(CURLOPT_XFERINFOFUNCTION, &Transfer::CheckProgress);
+    Set(CURLOPT_XFERINFODATA, this);
     Set(CURLOPT_ERRORBUFFER, message_.data());
     Set(CURLOPT_WRITEFUNCTION, &Transfer::TakeBody);
     Set(CURLOPT_WRITEDATA, this);
@@ -107,6 +110,17 @@ class Transfer {
       Set(CURLOPT_POSTFIELDS, request_.body->data());
     }
     Set(CURLOPT_CUSTOMREQUEST, request_.method.c_str());
+  }
+
+  // libcurl's own limit is on an average, which notices a stall several seconds late.
+  static int CheckProgress(void* self, curl_off_t /*to_receive*/, curl_off_t received_bytes,
+                           curl_off_t /*to_send*/, curl_off_t sent_bytes) {
+    Transfer& transfer = *static_cast<Transfer*>(self);
+    const curl_off_t moved_bytes = received_bytes + sent_bytes;
+    if (std::exchange(transfer.moved_bytes_, moved_bytes) != moved_bytes) {
+      transfer.moved_at_ = Clock::now();
+    }
+    return Clock::now() - transfer.moved_at_ > transfer.request_.stall_timeout ? 1 : 0;
   }
 
   // Returning less than was given ends the transfer.
@@ -156,6 +170,8 @@ class Transfer {
   const std::shared_ptr<Exchange> exchange_;
   const HttpRequest request_;
   HttpResponse response_;
+  curl_off_t moved_bytes_ = 0;
+  Clock::time_point moved_at_ = Clock::now();
   std::array<char, CURL_ERROR_SIZE> message_{};
   const std::unique_ptr<CURL, void (*)(CURL*)> easy_;
   std::unique_ptr<curl_slist, void (*)(curl_slist*)> lines_;
