@@ -237,6 +237,21 @@ def test_an_adopted_table_keeps_its_metadata(db, folder):
         db.execute("ALTER TABLE t ADD e int; SELECT carbonlake.release('t')")
 
 
+def test_loads_and_overwrites_between_changes(db, folder):
+    create_twins(db, "t", ROWS, "partition_by = 'kind'")
+    (folder / "rows.csv").write_text("k,total,id\nk1,5,6\nk9,7,8\n")
+    with db.transaction():
+        both(db, "ALTER TABLE @ DROP id, ADD id int", "ALTER TABLE @ RENAME kind TO k")
+        both(db, "ALTER TABLE @ RENAME amount TO total")
+        db.execute("SELECT carbonlake.overwrite('t', $$VALUES ('k2', 1, 2)$$, dynamic => true)")
+        db.execute("DELETE FROM t_heap WHERE k = 'k2'; INSERT INTO t_heap VALUES ('k2', 1, 2)")
+        db.execute(f"SELECT carbonlake.load('t', '{folder}/rows.csv')")
+        db.execute(f"COPY t_heap FROM '{folder}/rows.csv' (FORMAT csv, HEADER)")
+        both(db, "ALTER TABLE @ ADD c int")
+        same(db)
+    check(db)
+
+
 def test_cursors_and_parallel_workers(db):
     create_twins(db, "t", ROWS)
     db.execute("CREATE DOMAIN doomed AS int; ALTER TABLE t ADD d doomed")
