@@ -12,6 +12,7 @@
 #include "utils/snapmgr.h"
 
 #include "pg/compat.h"
+#include "pg/maintenance/maintain.h"
 #include "pg/native/changes.h"
 #include "pg/native/commit.h"
 #include "pg/native/guard.h"
@@ -80,10 +81,11 @@ copy_for_cluster(Relation old_table, Relation new_table, Relation index, bool us
 	*num_rows = (double) rewrite_copy_rows(old_table, new_table);
 }
 
-/* There is nothing to remove, but without a report autovacuum would keep coming back. */
+/* Without a report autovacuum would keep coming back. */
 static void
 vacuum_table(Relation relation, struct VacuumParams *parameters, BufferAccessStrategy strategy)
 {
+	maintain_after_vacuum(relation);
 	pgstat_report_vacuum(RelationGetRelid(relation), false,
 	                     (PgStat_Counter) native_size(relation).rows, 0);
 }

@@ -31,7 +31,8 @@ typedef struct TableCommit
 {
 	const NativeTable *table;
 	TableWrites *writes; /* May be NULL. */
-	bool is_second;      /* The transaction has made the version before it too. */
+	bool is_follow_up;
+	bool is_second; /* The transaction has made the version before it too. */
 	cl_change *change;
 	cl_change_result result;
 } TableCommit;
@@ -151,10 +152,10 @@ insert_version_after(TableCommit *commit, const cl_snapshot *newest)
 	const cl_change_result *result = &commit->result;
 
 	lake_check(cl_change_format(commit->change, newest, &commit->result));
-	catalog_insert_commit(
-	    table,
-	    &(NativeVersion){result->version, result->num_rows, result->num_files, result->size_bytes},
-	    result->actions);
+	catalog_insert_commit(table,
+	                      &(NativeVersion){result->version, result->num_rows, result->num_files,
+	                                       result->size_bytes, commit->is_follow_up},
+	                      result->actions);
 	if (result->checkpoint_due)
 		catalog_release_commits(table, result->version - CATALOG_VERSIONS);
 
@@ -315,6 +316,7 @@ commit_follow_up(const NativeTable *table, ChangeMaker make, void *argument)
 	PushActiveSnapshot(GetTransactionSnapshot());
 	newest = open_own_version(table);
 	commit->table = table;
+	commit->is_follow_up = true;
 	commit->is_second = newest != NULL;
 	if (newest == NULL)
 		newest = lock_newest(table);
