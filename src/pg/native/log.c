@@ -273,25 +273,18 @@ log_publish_through(const NativeTable *table, int64 newest)
 	return status == CL_OK ? publish(table, newest) : status;
 }
 
-static bool
-has_version(const NativeTable *table, int64 version)
-{
-	bool present;
-
-	lake_check(cl_log_has_version(table->path, version, &present));
-	return present;
-}
-
 /* The other writer may have vacuumed the next version away. */
-bool
-log_has_later_version(const NativeTable *table, int64 newest)
+cl_status
+log_has_later_version(const NativeTable *table, int64 newest, bool *found)
 {
+	cl_status status = cl_log_has_version(table->path, newest + 1, found);
 	int64 checkpoint;
 
-	if (has_version(table, newest + 1))
-		return true;
-	lake_check(cl_log_find_checkpoint(table->path, newest + 1, PG_INT64_MAX, &checkpoint));
-	return checkpoint >= 0;
+	if (status != CL_OK || *found)
+		return status;
+	status = cl_log_find_checkpoint(table->path, newest + 1, PG_INT64_MAX, &checkpoint);
+	*found = status == CL_OK && checkpoint >= 0;
+	return status;
 }
 
 /*
@@ -312,11 +305,13 @@ void
 log_check_ends_with(const NativeTable *table, int64 newest)
 {
 	cl_status status = newest != NO_VERSION ? log_publish_through(table, newest) : CL_OK;
+	bool taken;
 
 	if (status == CL_CONFLICT)
 		report_outside_writer(table, newest);
 	lake_check(status);
-	if (has_version(table, newest + 1))
+	lake_check(cl_log_has_version(table->path, newest + 1, &taken));
+	if (taken)
 		report_outside_writer(table, newest + 1);
 	secure_copies(table, newest);
 }

@@ -32,7 +32,8 @@ extern void log_withhold(const NativeTable *table, int64 version);
  */
 extern cl_status log_publish_through(const NativeTable *table, int64 newest);
 
-extern bool log_has_later_version(const NativeTable *table, int64 newest);
+/* Finds whether another writer has taken the log beyond our version `newest`. */
+extern cl_status log_has_later_version(const NativeTable *table, int64 newest, bool *found);
 
 /*
  * Raises an error unless the log ends, or can be made to end, with our version `newest`. Every

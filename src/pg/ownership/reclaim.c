@@ -64,7 +64,10 @@ join_histories(Relation relation, const NativeTable *table, int64 ours)
 static bool
 is_ours(const NativeTable *table, int64 version)
 {
-	return location_is_owned(table) && !log_has_later_version(table, version);
+	bool taken;
+
+	lake_check(log_has_later_version(table, version, &taken));
+	return location_is_owned(table) && !taken;
 }
 
 /* A version does not say which rows of the tail it has taken over, so all of ours are kept. */
