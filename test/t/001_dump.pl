@@ -18,7 +18,8 @@ sql(
 	  id int GENERATED ALWAYS AS IDENTITY, a int, store int REFERENCES stores,
 	  "A b" text DEFAULT 'x' CHECK ("A b" <> '')
 	) USING carbonlake WITH (sort_columns = '"A b", a', index_columns = 'id', file_size = '1MB');
-	INSERT INTO sorted (a, store, "A b") SELECT g, 1, E'\t' || g % 7 FROM generate_series(1, 1000) g;
+	INSERT INTO sorted (a, store, "A b")
+	  SELECT g, 1, E'\t' || g % 7 FROM generate_series(1, 1000) g;
 	DELETE FROM sorted WHERE a % 10 = 0;
 	ALTER TABLE sorted ENABLE ROW LEVEL SECURITY;
 	SELECT carbonlake.preaggregate('sorted', 'total', measures => '{sum(a)}');

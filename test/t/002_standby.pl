@@ -22,7 +22,8 @@ sql(
 	CREATE TABLE parts USING carbonlake WITH ($manual, partition_by = 'p')
 	  AS SELECT g AS a, repeat('p', g * g) AS p FROM generate_series(1, 9) g;
 	CREATE TABLE dropped USING carbonlake WITH ($manual) AS SELECT 1 AS a;
-	SELECT 'INSERT INTO t SELECT generate_series(1, 10) + ' || g FROM generate_series(1, 21) g \\gexec
+	SELECT 'INSERT INTO t SELECT generate_series(1, 10) + ' || g
+	  FROM generate_series(1, 21) g \\gexec
 	UPDATE t SET a = -a WHERE a % 5 = 0;
 	DELETE FROM large WHERE a % 100 = 0;
 	BEGIN;
@@ -44,11 +45,13 @@ for my $node ($primary, $standby)
 	$node->stop('immediate');
 	$node->start;
 }
-is_deeply(files_under($primary->data_dir . '/carbonlake'), $before, 'crash recovery changes nothing');
+is_deeply(files_under($primary->data_dir . '/carbonlake'), $before,
+	'crash recovery changes nothing');
 same_files($primary, $standby, 'nor does a second replay on the standby');
 
 # A crash of the primary just after it has published a version leaves the standby like this.
-my $version = sql($primary, "SELECT version FROM carbonlake.tables WHERE table_name = 't'::regclass");
+my $version =
+  sql($primary, "SELECT version FROM carbonlake.tables WHERE table_name = 't'::regclass");
 unlink(log_file(location($standby, 't'), $version)) or die $!;
 sql($primary, 'INSERT INTO t VALUES (1000)');
 same_files($primary, $standby, 'the next commit repairs a gap in the log');
@@ -82,7 +85,8 @@ sql($primary, 'INSERT INTO empty VALUES (4); DROP TABLE large');
 $primary->stop;
 my $settings = slurp_file($primary->data_dir . '/postgresql.conf');
 command_ok(
-	[ qw(pg_rewind --no-sync -D), $primary->data_dir, '--source-server', $standby->connstr('postgres') ],
+	[ qw(pg_rewind --no-sync -D), $primary->data_dir, '--source-server',
+		$standby->connstr('postgres') ],
 	'pg_rewind');
 unlink($primary->data_dir . '/postgresql.conf') or die $!;
 $primary->append_conf('postgresql.conf', $settings);

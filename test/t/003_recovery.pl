@@ -14,16 +14,16 @@ sql($primary, 'CREATE DATABASE long OID = 4000000000');
 sql(
 	$primary, q{
 	CREATE EXTENSION carbonlake;
-	CREATE TABLE t (a int, p text) USING carbonlake WITH (partition_by = 'p', auto_maintenance = off);
+	CREATE TABLE t (a int, p text) USING carbonlake
+	  WITH (partition_by = 'p', auto_maintenance = off);
 	SELECT carbonlake.preaggregate('t', 'total', measures => '{sum(a)}');
 	SELECT format('INSERT INTO t SELECT generate_series(1, 9), %L', repeat('p', g * g))
 	  FROM generate_series(1, 10) g \gexec
 	DELETE FROM t WHERE a = 1;
 	SELECT sum(a) FROM t;
 }, 'long');
-fails_like(
-	$primary,
-	"CREATE TABLE t (a int) USING carbonlake WITH (location = '" . $primary->data_dir . '/' . 'x' x 43 . "')",
+my $too_long = $primary->data_dir . '/' . 'x' x 43;
+fails_like($primary, "CREATE TABLE t (a int) USING carbonlake WITH (location = '$too_long')",
 	'pg_basebackup', 'a location that a base backup could not hold is refused');
 
 # Each transaction changes a lake table and its heap twin alike.
@@ -78,7 +78,8 @@ my $xid = sql(
 	SELECT pg_current_xact_id();
 	COMMIT});
 my $at_commit = totals($primary, qw(lake late));
-sql($primary, "INSERT INTO late VALUES (1); DROP TABLE lake; SELECT pg_create_restore_point('dropped')");
+sql($primary,
+	"INSERT INTO late VALUES (1); DROP TABLE lake; SELECT pg_create_restore_point('dropped')");
 sql($primary, 'INSERT INTO late VALUES (2)');
 my $segment = sql($primary, 'SELECT pg_walfile_name(pg_switch_wal())');
 wait_until($primary, "last_archived_wal >= '$segment' FROM pg_stat_archiver");

@@ -27,7 +27,7 @@ my $expected = totals($old, @tables);
 my ($old_folder, $new_folder) = map { $_->data_dir . '/carbonlake' } $old, $new;
 $old->stop;
 
-# Files that come too early belong to databases that the new cluster lacks, or drops and makes again.
+# Files that come early belong to databases that the new cluster lacks, or drops and makes again.
 system_or_bail('cp', '-R', $old_folder, $new_folder);
 my $files = files_under($new_folder);
 $new->stop;
@@ -44,7 +44,8 @@ rename("$new_folder.aside", $new_folder) or die $!;
 
 is(totals($new, @tables), $expected, 'the rows are there');
 is(sql($new, 'TABLE t', 'other'), 2, 'in every database');
-is(sql($new, 'SELECT sum(a) FROM carbonlake.as_of(NULL::t, version => 0)'), 55, 'with their history');
+is(sql($new, 'SELECT sum(a) FROM carbonlake.as_of(NULL::t, version => 0)'), 55,
+	'with their history');
 is(sql($new, "SELECT reloptions FROM pg_class WHERE relname = 't'"), '{sort_columns=a}', 'options');
 is(sql($new, 'SELECT name FROM carbonlake.preaggregates'), 'total', 'and pre-aggregates');
 

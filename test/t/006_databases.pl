@@ -40,7 +40,8 @@ sql($node, 'CREATE DATABASE clone TEMPLATE original');
 for my $statement ('TABLE inside', 'INSERT INTO outside VALUES (2)', 'DELETE FROM named',
 	'TRUNCATE inside', "SELECT carbonlake.release('named')", "SELECT carbonlake.reclaim('outside')")
 {
-	fails_like($node, $statement, 'belongs to another database', "a clone refuses $statement", 'clone');
+	fails_like($node, $statement, 'belongs to another database', "a clone refuses $statement",
+		'clone');
 }
 sql($node, 'VACUUM; SELECT carbonlake.reclaim(); DROP TABLE inside, named', 'clone');
 sql($node, "LOAD 'carbonlake'; DROP DATABASE clone; SELECT carbonlake.sweep()");
@@ -80,7 +81,8 @@ my $standby = new_copy('standby', $node, 'backup', has_streaming => 1);
 @folders = create_database('preloaded');
 same_files($node, $standby, 'a standby has the files of a new database');
 sql($node, 'DROP DATABASE preloaded');
-is(remaining(@folders), 'gone gone kept', 'with preloading, DROP DATABASE removes default locations');
+is(remaining(@folders), 'gone gone kept',
+	'with preloading, DROP DATABASE removes default locations');
 same_files($node, $standby, 'on the standby too');
 
 done_testing();

@@ -34,7 +34,8 @@ is( sql(
 		$subscriber, q{
 		SELECT oid::regclass FROM pg_class c
 		WHERE relnamespace = 'carbonlake'::regnamespace AND pg_relation_is_publishable(oid)
-		  AND NOT (EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND tgname = 'skip_replicated')
+		  AND NOT (EXISTS (SELECT FROM pg_trigger
+		                   WHERE tgrelid = c.oid AND tgname = 'skip_replicated')
 		    AND (relreplident = 'f' OR pg_get_replica_identity_index(oid) IS NOT NULL))}),
 	'',
 	'each internal table has an identity, and discards replicated rows');
@@ -43,13 +44,16 @@ sub internal_rows
 {
 	my @tables = qw(native_tables preaggregate_definitions);
 
-	return sql($subscriber, join ';', map { "SELECT t::text FROM carbonlake.$_ t ORDER BY 1" } @tables);
+	return sql($subscriber, join ';',
+		map { "SELECT t::text FROM carbonlake.$_ t ORDER BY 1" } @tables);
 }
 
 my $internal = internal_rows();
 my $source = $publisher->connstr('postgres') =~ s/'/''/gr;
-my (undef, undef, $notice) = $publisher->psql('postgres', 'CREATE PUBLICATION everything FOR ALL TABLES');
-like($notice, qr/will not carry the changes of lake tables/, 'a publication of all tables says what it lacks');
+my (undef, undef, $notice) = $publisher->psql('postgres',
+	'CREATE PUBLICATION everything FOR ALL TABLES');
+like($notice, qr/will not carry the changes of lake tables/,
+	'a publication of all tables says what it lacks');
 sql($subscriber, "CREATE SUBSCRIPTION copy CONNECTION '$source' PUBLICATION everything
 	WITH (disable_on_error = true)");
 $subscriber->wait_for_subscription_sync($publisher, 'copy');
@@ -98,7 +102,8 @@ $publisher->wait_for_catchup('copy');
 agrees($subscriber, ['fed'], '1|1', 'TRUNCATE reaches a target');
 
 fails_like($subscriber, $_, 'cannot add lake table "fed".*attach', "refuses $_")
-  for 'CREATE PUBLICATION p FOR TABLE fed', 'CREATE PUBLICATION p; ALTER PUBLICATION p ADD TABLE fed';
+  for 'CREATE PUBLICATION p FOR TABLE fed',
+  'CREATE PUBLICATION p; ALTER PUBLICATION p ADD TABLE fed';
 
 sql($publisher, "ALTER TABLE fed ADD PRIMARY KEY (a), REPLICA IDENTITY DEFAULT; DELETE FROM fed");
 wait_until($subscriber, 'NOT subenabled FROM pg_subscription');

@@ -16,7 +16,8 @@ my @tables = map { ("${_}_before", "${_}_after") } @kinds;
 sql($node, 'CREATE DATABASE thief');
 sql($node, "CREATE TABLE $_ USING carbonlake WITH (location = '$lake/$_') AS SELECT 1 AS a")
   for @tables;
-sql($node, "SELECT carbonlake.release('adopt_$_'); DROP FOREIGN TABLE adopt_$_") for qw(before after);
+sql($node,
+	"SELECT carbonlake.release('adopt_$_'); DROP FOREIGN TABLE adopt_$_") for qw(before after);
 sql($node, 'CREATE EXTENSION carbonlake', 'thief');
 sql($node, "SELECT carbonlake.adopt('$_', '$lake/reclaim_$_', force => true)", 'thief')
   for qw(before after);
@@ -54,7 +55,8 @@ $node->stop('immediate');
 $_->finish for @sessions;
 $node->start;
 
-is(sql($node, "SELECT to_regclass('adopt_before')"), '', 'an adoption without a commit leaves no table');
+is(sql($node, "SELECT to_regclass('adopt_before')"), '',
+	'an adoption without a commit leaves no table');
 sql($node, call('adopt_before'));
 for my $table (qw(release_before reclaim_before))
 {
@@ -65,7 +67,9 @@ for my $table (qw(release_before reclaim_before))
 sql($node, call('release_before'));
 
 my $names = join ', ', map { "'$_'" } @tables;
-is(sql($node, "SELECT string_agg(relkind::text, '' ORDER BY relname) FROM pg_class WHERE relname IN ($names)"),
+is(sql($node,
+	"SELECT string_agg(relkind::text, '' ORDER BY relname)
+	 FROM pg_class WHERE relname IN ($names)"),
 	'rrrrff', 'adopted and reclaimed tables are native, and released ones foreign');
 sql($node, "INSERT INTO $_ VALUES (2)") for @tables;
 agrees($node, \@tables, join("\n", ('2|3') x @tables), 'each has its rows, and takes more');

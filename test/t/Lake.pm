@@ -81,7 +81,8 @@ sub location
 {
 	my ($node, $table, $database) = @_;
 
-	return sql($node, "SELECT location FROM carbonlake.tables WHERE table_name = '$table'::regclass",
+	return sql($node,
+		"SELECT location FROM carbonlake.tables WHERE table_name = '$table'::regclass",
 		$database);
 }
 
