@@ -252,6 +252,20 @@ def test_loads_and_overwrites_between_changes(db, folder):
     check(db)
 
 
+def test_maintenance_between_changes(db):
+    create_twins(db, "t", ROWS, "sort_columns = 'kind'")
+    for change in ["RENAME kind TO k", "DROP amount, ADD amount int", "ALTER id TYPE bigint"]:
+        both(db, "INSERT INTO @ VALUES (0, 'x', 1)", "DELETE FROM @ WHERE id < 9 AND id > 0")
+        with db.transaction():
+            db.execute("SELECT carbonlake.compact('t', 'major')")
+            both(db, f"ALTER TABLE @ {change}")
+        check(db)
+        both(db, "INSERT INTO @ VALUES (0, 'y', 2)")
+        db.execute("SELECT carbonlake.compact('t', 'major')")
+        assert len(last_actions(db, "add")) == 1
+        check(db)
+
+
 def test_cursors_and_parallel_workers(db):
     create_twins(db, "t", ROWS)
     db.execute("CREATE DOMAIN doomed AS int; ALTER TABLE t ADD d doomed")
