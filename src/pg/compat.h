@@ -22,6 +22,7 @@ typedef RelFileNode RelFileLocator;
 
 typedef bool TU_UpdateIndexes;
 #define TU_None false
+#define mod_since_analyze changes_since_analyze
 #define pgstat_get_local_beentry_by_index pgstat_fetch_stat_local_beentry
 #define compat_count_heap_update(relation) pgstat_count_heap_update(relation, false)
 

@@ -2,6 +2,7 @@
 
 #include <limits.h>
 
+#include "access/xact.h"
 #include "miscadmin.h"
 #include "storage/ipc.h"
 #include "storage/shmem.h"
@@ -10,10 +11,15 @@
 #include "utils/timestamp.h"
 
 #include "pg/maintenance/journal.h"
+#include "pg/maintenance/launcher.h"
 #include "pg/maintenance/schedule.h"
 #include "pg/maintenance/worker.h"
+#include "pg/write/transaction.h"
 
 #define MAX_REQUESTS 64
+
+/* How long after a write the upkeep worker looks, so that one visit serves a burst. */
+#define UPKEEP_DELAY_MS 5000
 
 typedef struct Request
 {
@@ -31,7 +37,7 @@ typedef struct Schedule
 {
 	slock_t mutex; /* Guards `requests`. */
 	Requests requests[NUM_LANES];
-	LaneState lanes[NUM_LANES];
+	volatile LOCKMODE yielding;
 	Latch *volatile launcher;
 	volatile bool starved;
 } Schedule;
@@ -47,10 +53,16 @@ static Schedule *schedule;
 static shmem_request_hook_type next_shmem_request;
 static shmem_startup_hook_type next_shmem_startup;
 
-LaneState *
-schedule_lane(Lane lane)
+void
+schedule_set_yielding(LOCKMODE mode)
 {
-	return &schedule->lanes[lane];
+	schedule->yielding = mode;
+}
+
+LOCKMODE
+schedule_yielding(void)
+{
+	return schedule->yielding;
 }
 
 static Request *
@@ -86,6 +98,14 @@ schedule_request(Lane lane, TimestampTz at)
 	launcher = schedule->launcher;
 	if (earlier && launcher != NULL)
 		SetLatch(launcher);
+}
+
+void
+schedule_request_upkeep(void)
+{
+	schedule_request(LANE_UPKEEP,
+	                 TimestampTzPlusMilliseconds(GetCurrentTimestamp(),
+	                                             Min(UPKEEP_DELAY_MS, maintenance_naptime_ms)));
 }
 
 Oid
@@ -143,6 +163,18 @@ worker_request_flush(TimestampTz at)
 	schedule_request(LANE_FLUSH, at);
 }
 
+/* Registered after the callback that commits lake tables, and so called before it. */
+static void
+on_transaction_event(XactEvent event, void *argument)
+{
+	static bool wrote;
+
+	if (event == XACT_EVENT_PRE_COMMIT)
+		wrote = transaction_hides_rows();
+	else if (event == XACT_EVENT_COMMIT && wrote)
+		schedule_request_upkeep();
+}
+
 static void
 request_memory(void)
 {
@@ -197,4 +229,6 @@ worker_init(void)
 	shmem_request_hook = request_memory;
 	next_shmem_startup = shmem_startup_hook;
 	shmem_startup_hook = attach_memory;
+	RegisterXactCallback(on_transaction_event, NULL);
+	launcher_register();
 }

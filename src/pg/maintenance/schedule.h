@@ -6,6 +6,7 @@
 
 #include "datatype/timestamp.h"
 #include "storage/latch.h"
+#include "storage/lockdefs.h"
 
 typedef enum Lane
 {
@@ -14,24 +15,24 @@ typedef enum Lane
 	NUM_LANES
 } Lane;
 
-/* Each member has one writer. */
-typedef struct LaneState
-{
-	volatile Oid database; /* By the launcher. InvalidOid if the lane is idle. */
-	volatile pid_t pid;    /* By the worker. Zero until it starts, and once it exits. */
-	volatile bool yields;  /* By the worker: cancel its task rather than let a lock wait for it. */
-} LaneState;
-
 /* Settings. */
 extern bool maintenance_enabled;
 extern int maintenance_naptime_ms;
 extern int maintenance_share_percent;
 extern int maintenance_threads;
 
-extern LaneState *schedule_lane(Lane lane);
+/*
+ * The launcher cancels the upkeep worker's task when a lock of this mode or a stronger one waits
+ * for it. NoLock between tasks.
+ */
+extern void schedule_set_yielding(LOCKMODE mode);
+extern LOCKMODE schedule_yielding(void);
 
 /* Asks for a visit to this database. If too many wait already, the regular round serves it. */
 extern void schedule_request(Lane lane, TimestampTz at);
+
+/* Asks for upkeep soon, after a write. */
+extern void schedule_request_upkeep(void);
 
 /* For the launcher. The database of the earliest request, and its time; InvalidOid if none. */
 extern Oid schedule_first_request(Lane lane, TimestampTz *at);

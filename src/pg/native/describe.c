@@ -13,6 +13,7 @@
 #include "pg/foreign/foreign.h"
 #include "pg/lake.h"
 #include "pg/native/catalog.h"
+#include "pg/stream/stream.h"
 
 enum
 {
@@ -21,6 +22,7 @@ enum
 	NUM_ROWS,
 	NUM_FILES,
 	SIZE_BYTES,
+	TAIL_ROWS,
 	NUM_COLUMNS
 };
 
@@ -64,6 +66,7 @@ describe_native(Oid relid, Description *row)
 {
 	const NativeTable *table = catalog_find_table(relid);
 	NativeVersion visible;
+	int64 tail_rows;
 
 	if (table == NULL)
 		return false;
@@ -73,8 +76,10 @@ describe_native(Oid relid, Description *row)
 		return true;
 	visible = catalog_find_version(table, GetActiveSnapshot(), NULL);
 	set_column(row, LOCATION, CStringGetTextDatum(lake_from_utf8(table->address)));
+	tail_rows = stream_backlog(relid, GetActiveSnapshot()).num_rows;
+	set_column(row, TAIL_ROWS, Int64GetDatum(tail_rows));
 	set_totals(row, &(cl_snapshot_info){.version = visible.version,
-	                                    .num_rows = visible.num_rows,
+	                                    .num_rows = visible.num_rows + tail_rows,
 	                                    .num_rows_exact = true,
 	                                    .num_files = visible.num_files,
 	                                    .size_bytes = visible.size_bytes});
