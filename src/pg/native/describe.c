@@ -11,6 +11,8 @@
 #include "utils/snapmgr.h"
 
 #include "pg/foreign/foreign.h"
+#include "pg/compat.h"
+#include "pg/history/access.h"
 #include "pg/lake.h"
 #include "pg/native/catalog.h"
 #include "pg/stream/stream.h"
@@ -110,11 +112,21 @@ describe_foreign(Oid relid, Description *row)
 static bool
 describe(Oid relid, Description *row)
 {
+	bool may_count;
+
 	if (!has_any_privilege(relid))
 		return false;
-	if (get_rel_relkind(relid) == RELKIND_FOREIGN_TABLE)
-		return describe_foreign(relid, row);
-	return catalog_is_native(relid) && describe_native(relid, row);
+	may_count =
+	    object_ownercheck(RelationRelationId, relid, GetUserId()) || access_reads_all(relid);
+	if (get_rel_relkind(relid) == RELKIND_FOREIGN_TABLE
+	        ? !describe_foreign(relid, row)
+	        : !catalog_is_native(relid) || !describe_native(relid, row))
+		return false;
+
+	/* Totals tell of rows that the user may not read. */
+	for (int column = NUM_ROWS; column < NUM_COLUMNS && !may_count; column++)
+		row->nulls[column] = true;
+	return true;
 }
 
 PG_FUNCTION_INFO_V1(carbonlake_describe);
