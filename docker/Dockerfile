@@ -1,0 +1,13 @@
+# Build from the repository's root: docker build -f docker/Dockerfile -t carbonlake .
+ARG POSTGRES=17
+
+FROM postgres:${POSTGRES}-bookworm AS build
+RUN apt-get update && apt-get install -y --no-install-recommends "postgresql-server-dev-$PG_MAJOR"
+COPY . /src
+RUN PG_CONFIG="/usr/lib/postgresql/$PG_MAJOR/bin/pg_config" /src/dev package deb
+
+FROM postgres:${POSTGRES}-bookworm
+RUN --mount=from=build,source=/src/build/dist,target=/dist \
+    apt-get update && apt-get install -y --no-install-recommends /dist/*.deb && \
+    rm -rf /var/lib/apt/lists/*
+COPY docker/10-carbonlake.sql /docker-entrypoint-initdb.d/
