@@ -48,10 +48,17 @@ class Cluster:
 
     `root` holds the data directory, the socket and the log. Without one, a temporary folder is
     made and `close` removes it; a given one is kept, and its data directory is reused. As a
-    context manager, the cluster starts on entry and closes on exit.
+    context manager, the cluster starts on entry and closes on exit. `variables` join the server's
+    environment.
     """
 
-    def __init__(self, settings: Settings | None = None, root: Path | None = None) -> None:
+    def __init__(
+        self,
+        settings: Settings | None = None,
+        root: Path | None = None,
+        variables: Mapping[str, str] | None = None,
+    ) -> None:
+        self._variables = dict(variables or {})
         self.bindir = server_bindir()
         self.settings = dict(settings or {})
         self._temporary = root is None
@@ -89,7 +96,7 @@ class Cluster:
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
-                env=self.environment(),
+                env=self.environment() | self._variables,
                 **as_server_user(),
             )
         self.wait_until_ready()

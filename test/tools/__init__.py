@@ -5,6 +5,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 CONFORMANCE = ROOT.parent / "shared" / "conformance"
+# Whether the tests marked `stress` run whole, and not just a slice.
+LONG = bool(os.environ.get("CARBONLAKE_LONG"))
 
 
 def pg_config() -> str:
