@@ -21,6 +21,7 @@
 
 #include "pg/maintenance/launcher.h"
 #include "pg/maintenance/schedule.h"
+#include "pg/ownership/sweep.h"
 
 #define RESTART_SECONDS 5
 
@@ -234,6 +235,7 @@ take_turn(LaneRun *runs, TimestampTz *round_began)
 			begin_round(&runs[LANE_FLUSH]);
 		begin_round(&runs[LANE_UPKEEP]);
 		*round_began = now;
+		(void) sweep_dropped_databases();
 	}
 	wake_at = TimestampTzPlusMilliseconds(*round_began, maintenance_naptime_ms);
 	for (Lane lane = 0; lane < NUM_LANES; lane++)
