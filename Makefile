@@ -12,6 +12,7 @@ MODULE_big = carbonlake
 OBJS := $(patsubst %.c,%.o,$(sort $(shell find src/pg -name '*.c')))
 MODULEDIR = extension
 DATA_built = carbonlake.control carbonlake--$(EXTVERSION).sql
+DATA = $(wildcard upgrades/carbonlake--*--*.sql)
 EXTRA_CLEAN = $(BUILD)
 
 # "make installcheck REGRESS=name" or "ISOLATION=name" runs that test alone.

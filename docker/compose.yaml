@@ -14,6 +14,7 @@ services:
     environment:
       POSTGRES_PASSWORD: carbonlake
       SAMPLE_ENDPOINT: http://minio:9000
+      SAMPLE_REGION: us-east-1
       SAMPLE_ACCESS_KEY_ID: &user carbonlake
       SAMPLE_SECRET_ACCESS_KEY: &password carbonlake
       SAMPLE_LOCATION: s3://lake/sales

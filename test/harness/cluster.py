@@ -49,7 +49,7 @@ class Cluster:
     `root` holds the data directory, the socket and the log. Without one, a temporary folder is
     made and `close` removes it; a given one is kept, and its data directory is reused. As a
     context manager, the cluster starts on entry and closes on exit. `variables` join the server's
-    environment.
+    environment. With `tcp_port` it listens on loopback too, and there asks for a password.
     """
 
     def __init__(
@@ -57,9 +57,13 @@ class Cluster:
         settings: Settings | None = None,
         root: Path | None = None,
         variables: Mapping[str, str] | None = None,
+        tcp_port: int | None = None,
+        bindir: Path | None = None,
     ) -> None:
         self._variables = dict(variables or {})
-        self.bindir = server_bindir()
+        self._address = "127.0.0.1" if tcp_port else ""
+        self.port = tcp_port or PORT
+        self.bindir = bindir or server_bindir()
         self.settings = dict(settings or {})
         self._temporary = root is None
         self.root = root or make_shared_folder()
@@ -85,9 +89,14 @@ class Cluster:
         """Start the server, after initdb if needed. `settings` are added to the earlier ones."""
         self.settings.update(settings or {})
         if not self.data_dir.exists():
-            options = ["--auth=trust", "--encoding=UTF8", "--no-locale", "--no-sync"]
+            options = ["--auth-local=trust", "--auth-host=scram-sha-256"]
+            options += ["--encoding=UTF8", "--no-locale", "--no-sync"]
             self.run("initdb", "-D", str(self.data_dir), "-U", SUPERUSER, *options)
-        fixed = {"listen_addresses": "", "unix_socket_directories": self.root, "port": PORT}
+        fixed = {
+            "listen_addresses": self._address,
+            "unix_socket_directories": self.root,
+            "port": self.port,
+        }
         command = [str(self.bindir / "postgres"), "-D", str(self.data_dir)]
         command += [f"--{name}={value}" for name, value in {**self.settings, **fixed}.items()]
         with self.log_path.open("ab") as log:
@@ -167,14 +176,14 @@ class Cluster:
 
     def conninfo(self, database: str = "postgres") -> str:
         """A libpq connection string for the superuser."""
-        return f"host='{self.root}' port={PORT} user={SUPERUSER} dbname='{database}'"
+        return f"host='{self.root}' port={self.port} user={SUPERUSER} dbname='{database}'"
 
     def environment(self, database: str = "postgres") -> dict[str, str]:
         """Our environment, changed so that client programs can reach only this cluster."""
         inherited = {key: value for key, value in os.environ.items() if not key.startswith("PG")}
         return inherited | {
             "PGHOST": str(self.root),
-            "PGPORT": str(PORT),
+            "PGPORT": str(self.port),
             "PGUSER": SUPERUSER,
             "PGDATABASE": database,
             "PATH": f"{self.bindir}{os.pathsep}{os.environ.get('PATH', os.defpath)}",
