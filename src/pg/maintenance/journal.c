@@ -9,6 +9,7 @@
 #include "catalog/objectaccess.h"
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
+#include "postmaster/bgworker.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
@@ -147,7 +148,7 @@ journal_record(const JournalEntry *entry)
 	    [ENTRY_FINISHED_AT] = TimestampTzGetDatum(unique_time()),
 	    [ENTRY_PID] = Int32GetDatum(MyProcPid),
 	    [ENTRY_STARTED_AT] = TimestampTzGetDatum(entry->started_at),
-	    [ENTRY_AUTOMATIC] = BoolGetDatum(entry->automatic || IsBackgroundWorker),
+	    [ENTRY_AUTOMATIC] = BoolGetDatum(entry->automatic || MyBgworkerEntry != NULL),
 	    [ENTRY_FILES_REMOVED] = Int64GetDatum(entry->files_removed),
 	    [ENTRY_FILES_ADDED] = Int64GetDatum(entry->files_added),
 	    [ENTRY_NUM_ROWS] = Int64GetDatum(entry->num_rows),
