@@ -78,7 +78,7 @@ def test_tables_of_every_database_are_compacted_and_analyzed(db, preloaded, new_
         each.execute("CREATE TABLE t (a int) USING carbonlake WITH (sort_columns = 'a')")
         fragment(each, "t")
         settle(each, "t")
-        assert state(each, "t", "num_files") < 10
+        assert state(each, "t", "num_files") < SMALL_LOADS / 2
         assert {"minor compaction", "analyze"} <= logged(each, "t")
         assert state(each, "t", "maintained_at") is not None
         assert each.value("SELECT n_distinct FROM pg_stats WHERE tablename = 't'") == -1
@@ -115,7 +115,7 @@ def test_opting_out_and_in(db, folder):
     for table in ("manual", "left_alone", "opted_in"):
         fragment(db, table)
     settle(db, "opted_in")
-    assert state(db, "opted_in", "num_files") < 10
+    assert state(db, "opted_in", "num_files") < SMALL_LOADS / 2
     assert db.value("SELECT count(*) FROM opted_in") == SMALL_LOADS * 10
     for table in ("manual", "left_alone"):
         assert state(db, table, "num_files") == SMALL_LOADS
