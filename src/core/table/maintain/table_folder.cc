@@ -71,24 +71,38 @@ class FolderWalk {
     }
   }
 
+  // The store's own listing follows links, or refuses a folder that has one.
+  std::vector<fs::directory_entry> ReadFolder(const std::string& folder) const {
+    std::vector<fs::directory_entry> entries;
+    std::error_code error;
+    for (fs::directory_iterator entry(prefix_ + folder, error), end; entry != end;
+         entry.increment(error)) {
+      entries.push_back(*entry);
+    }
+    if (error && error != std::errc::no_such_file_or_directory) {
+      throw Error(ErrorCode::kIo,
+                  Cat("could not read directory \"", prefix_, folder, "\": ", error.message()));
+    }
+    std::sort(entries.begin(), entries.end());
+    return entries;
+  }
+
   // `folder` is empty, or ends with a slash.
   void Descend(const std::string& folder) {
-    const auto entries =
-        root_.store->Children(prefix_ + folder).value_or(std::vector<FolderEntry>());
+    std::error_code gone;
     if (!folder.empty()) {
-      if (std::ranges::count(entries, delta::kLogFolderName, &FolderEntry::name) > 0) return;
+      if (fs::exists(fs::symlink_status(Cat(prefix_, folder, delta::kLogFolderName), gone))) return;
       found_.folders.push_back(folder.substr(0, folder.size() - 1));
     }
-    for (const FolderEntry& entry : entries) {
+    for (const fs::directory_entry& entry : ReadFolder(folder)) {
       CheckCancel();
-      const std::string path = folder + entry.name;
-      std::error_code gone;
-      const fs::file_status status = fs::symlink_status(prefix_ + path, gone);
-      if (fs::is_symlink(status)) {
+      const std::string name = entry.path().filename().string();
+      const std::string path = folder + name;
+      if (entry.is_symlink(gone)) {
         SpareTarget(path);
-      } else if (entry.is_folder) {
-        if (!IsHiddenFolder(entry.name)) Descend(path + '/');
-      } else if (fs::is_regular_file(status)) {
+      } else if (entry.is_directory(gone)) {
+        if (!IsHiddenFolder(name)) Descend(path + '/');
+      } else if (entry.is_regular_file(gone)) {
         if (const auto object = root_.store->Stat(prefix_ + path)) Add(*object);
       }
     }
