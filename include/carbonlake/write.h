@@ -62,6 +62,13 @@ typedef struct cl_pending cl_pending;
 cl_status cl_pending_create(const cl_schema* schema, const cl_write_options* options,
                             cl_pending** out);
 
+/*
+ * The same, but far cheaper, for the schema and the options that `model` was made with. Only the
+ * location and the prefix may differ.
+ */
+cl_status cl_pending_create_like(const cl_pending* model, const cl_write_options* options,
+                                 cl_pending** out);
+
 /* Deletes every file that it wrote, unless cl_pending_keep_files() was called. */
 void cl_pending_free(cl_pending* pending);
 

@@ -18,6 +18,8 @@ struct cl_pending {
   };
 
   cl_pending(const Schema& schema, WriteOptions options) : rows(schema, std::move(options)) {}
+  cl_pending(const cl_pending& model, WriteOptions options)
+      : rows(model.rows, std::move(options)) {}
 
   PendingRows rows;
   std::list<FileList> lists;
@@ -93,6 +95,11 @@ cl_status cl_pending_create(const cl_schema* schema, const cl_write_options* opt
   return Guard([&] {
     *out = new cl_pending(capi::ImportSchema(*schema), capi::ImportWriteOptions(*options));
   });
+}
+
+cl_status cl_pending_create_like(const cl_pending* model, const cl_write_options* options,
+                                 cl_pending** out) {
+  return Guard([&] { *out = new cl_pending(*model, capi::ImportWriteOptions(*options)); });
 }
 
 void cl_pending_free(cl_pending* pending) { delete pending; }

@@ -130,6 +130,12 @@ codec_decode(RowCodec *codec, const cl_value *row, TupleTableSlot *slot)
 	MemoryContextSwitchTo(previous);
 }
 
+void
+codec_forget_row(RowCodec *codec)
+{
+	MemoryContextReset(codec->row_context);
+}
+
 cl_tail_format
 codec_describe_tail(TupleDesc descriptor, const cl_schema *schema, const int *fields)
 {

@@ -26,6 +26,9 @@ extern cl_value *codec_encode(RowCodec *codec, TupleTableSlot *slot);
  */
 extern void codec_decode(RowCodec *codec, const cl_value *row, TupleTableSlot *slot);
 
+/* Frees what the last row took. Cannot fail. */
+extern void codec_forget_row(RowCodec *codec);
+
 /* How a streaming table's tail stores such rows. Points to `fields`, and into the current context.
  */
 extern cl_tail_format codec_describe_tail(TupleDesc descriptor, const cl_schema *schema,

@@ -35,9 +35,10 @@ struct TableWrites
 {
 	const cl_schema *schema;
 	cl_write_options options;
-	Epoch *epoch;     /* The newest, or NULL. */
-	bool needs_files; /* Not undone with a subtransaction, as files are never wrong. */
-	int64 num_files;  /* These two are set by writes_finish(). */
+	const cl_pending *model; /* Or NULL. */
+	Epoch *epoch;            /* The newest, or NULL. */
+	bool needs_files;        /* Not undone with a subtransaction, as files are never wrong. */
+	int64 num_files;         /* These two are set by writes_finish(). */
 	int64 size_bytes;
 };
 

@@ -36,7 +36,8 @@ struct PendingRows
 };
 
 PendingRows *
-pending_create(const cl_schema *schema, const cl_write_options *table_options, MemoryContext parent)
+pending_create(const cl_schema *schema, const cl_write_options *table_options,
+               const cl_pending *model, MemoryContext parent)
 {
 	MemoryContext context =
 	    AllocSetContextCreate(CurrentMemoryContext, "carbonlake pending", ALLOCSET_SMALL_SIZES);
@@ -53,7 +54,8 @@ pending_create(const cl_schema *schema, const cl_write_options *table_options, M
 
 	options.file_prefix =
 	    psprintf("part-" UINT64_FORMAT "-", U64FromFullTransactionId(GetTopFullTransactionId()));
-	lake_check(cl_pending_create(schema, &options, core));
+	lake_check(model != NULL ? cl_pending_create_like(model, &options, core)
+	                         : cl_pending_create(schema, &options, core));
 	rows->core = *core;
 
 	MemoryContextSwitchTo(previous);

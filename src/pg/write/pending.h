@@ -7,7 +7,7 @@ typedef struct PendingRows PendingRows;
 
 /* Lives in a child of `parent`. Deleting that removes its files, unless they were kept. */
 extern PendingRows *pending_create(const cl_schema *schema, const cl_write_options *table_options,
-                                   MemoryContext parent);
+                                   const cl_pending *model, MemoryContext parent);
 extern void pending_free(PendingRows *rows);
 
 /* Copies a row, and returns its arrival number. */

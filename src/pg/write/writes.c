@@ -72,13 +72,20 @@ begin_change(TableWrites *writes, CommandId command)
 	return epoch;
 }
 
+void
+writes_use_model(TableWrites *writes, const cl_pending *model)
+{
+	writes->model = model;
+}
+
 static PendingRows *
 open_rows(const TableWrites *writes)
 {
 	Epoch *epoch = writes->epoch;
 
 	if (unlikely(epoch->rows == NULL))
-		epoch->rows = pending_create(writes->schema, &writes->options, epoch->context);
+		epoch->rows =
+		    pending_create(writes->schema, &writes->options, writes->model, epoch->context);
 	return epoch->rows;
 }
 

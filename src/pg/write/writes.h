@@ -26,6 +26,9 @@ extern MemoryContext writes_context(void);
  */
 extern TableWrites *writes_create(const cl_schema *schema, const cl_write_options *options);
 
+/* Saves time, as cl_pending_create_like() does. `model` may be NULL, and outlasts the writes. */
+extern void writes_use_model(TableWrites *writes, const cl_pending *model);
+
 /* Copies a row, which has a value for each field, and sets its TID. */
 extern void writes_insert(TableWrites *writes, const cl_value *row, CommandId command,
                           ItemPointer tid);

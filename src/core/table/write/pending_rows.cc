@@ -27,6 +27,22 @@ PendingRows::PendingRows(const Schema& schema, WriteOptions options)
     : plan_(std::make_shared<WritePlan>(schema, std::move(options))),
       registration_(Instances().insert(Instances().end(), this)) {}
 
+PendingRows::PendingRows(const PendingRows& model, WriteOptions destination)
+    : plan_(model.plan_),
+      destination_(std::move(destination)),
+      registration_(Instances().insert(Instances().end(), this)) {}
+
+// Copying a plan is slow too, so it waits until a file is written.
+void PendingRows::ApplyDestination() {
+  if (!destination_) return;
+  const auto own = std::make_shared<WritePlan>(*plan_);
+  own->options.store = destination_->store;
+  own->options.location = destination_->location;
+  own->options.file_prefix = destination_->file_prefix;
+  plan_ = own;
+  destination_.reset();
+}
+
 PendingRows::~PendingRows() {
   AbandonSpill();
   Instances().erase(registration_);
@@ -233,6 +249,7 @@ void PendingRows::WriteUnfiled(bool log_arrivals) {
   filed->arrivals = Unfiled();
   filed->num_rows = filed->arrivals.size() - discarded_.Count(filed->arrivals);
   if (filed->num_rows == 0) return;
+  ApplyDestination();
   CollectSpill(/*wait=*/true);
   RelieveMemoryPressure();
   if (log_arrivals) {

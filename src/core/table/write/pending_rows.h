@@ -5,6 +5,7 @@
 #include <future>
 #include <list>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "core/table/write/pending_source.h"
@@ -17,6 +18,10 @@ namespace carbonlake {
 class PendingRows {
  public:
   PendingRows(const Schema& schema, WriteOptions options);
+
+  // Shares the plan of `model`. Of `destination` only the store, location and prefix count.
+  PendingRows(const PendingRows& model, WriteOptions destination);
+
   PendingRows(const PendingRows&) = delete;
   PendingRows& operator=(const PendingRows&) = delete;
 
@@ -71,7 +76,10 @@ class PendingRows {
   ArrivalRange Unfiled() const;
   void WriteUnfiled(bool log_arrivals);
 
-  const std::shared_ptr<const WritePlan> plan_;
+  void ApplyDestination();
+
+  std::shared_ptr<const WritePlan> plan_;
+  std::optional<WriteOptions> destination_;  // Set while `plan_` is a model's.
   std::list<PendingRows*>::iterator registration_;
   uint64_t next_arrival_ = 0;
   ArrivalSet discarded_;
