@@ -4,5 +4,10 @@
  */
 #pragma once
 
+#include "executor/execdesc.h"
+
 /* Installs the planner's hook. */
 extern void fetch_order_init(void);
+
+/* For a query that has just been started: has such a sort tell fetch_expect() what is coming. */
+extern void fetch_order_install(QueryDesc *query);

@@ -8,6 +8,7 @@
 
 #include "pg/write/bulk_delete.h"
 #include "pg/write/fetch.h"
+#include "pg/write/fetch_order.h"
 #include "pg/write/statement.h"
 #include "pg/write/transaction.h"
 
@@ -137,6 +138,7 @@ executor_start(QueryDesc *query, int flags)
 		return;
 	remember_statement(query);
 	bulk_delete_install(query);
+	fetch_order_install(query);
 }
 
 static void
