@@ -1,0 +1,107 @@
+"""Streaming tables through crashes and on standbys."""
+
+import contextlib
+import itertools
+from concurrent.futures import ThreadPoolExecutor
+
+import psycopg
+
+from harness.cluster import wait_until
+from harness.peers import read_delta
+from harness.session import Session
+
+NUM_WRITERS = 3
+
+
+def insert_until_crash(session, numbers, acknowledged):
+    with contextlib.suppress(psycopg.OperationalError):
+        while True:
+            number = next(numbers)
+            session.execute("INSERT INTO t VALUES (%s)", [number])
+            acknowledged.append(number)
+
+
+def crash_under_load(db, numbers, acknowledged):
+    """Kills the server during some writer's handover, or as soon after its start as we can."""
+    watcher = db.another()
+    goal = len(acknowledged) + 300
+    handing_over = "SELECT count(*) FROM pg_locks WHERE mode = 'ShareUpdateExclusiveLock'"
+    with ThreadPoolExecutor(NUM_WRITERS) as pool:
+        writers = [
+            pool.submit(insert_until_crash, db.another(), numbers, acknowledged)
+            for _ in range(NUM_WRITERS)
+        ]
+        try:
+            wait_until(
+                lambda: len(acknowledged) >= goal and watcher.value(handing_over), "a handover"
+            )
+        finally:
+            db.cluster.kill()
+    for writer in writers:
+        writer.result()
+    db.cluster.start()
+
+
+def assert_once(rows, acknowledged, num_crashes):
+    assert len(rows) == len(set(rows))
+    assert set(acknowledged) <= set(rows)
+    assert len(rows) <= len(acknowledged) + num_crashes * NUM_WRITERS
+
+
+def test_every_row_survives_exactly_once(new_cluster, new_database):
+    cluster = new_cluster()
+    db = new_database(cluster)
+    db.execute("CREATE TABLE t (a int) USING carbonlake WITH (flush_interval = '20 ms')")
+    location = db.location("t")
+    numbers, acknowledged = itertools.count(), []
+    for num_crashes in range(1, 4):
+        crash_under_load(db, numbers, acknowledged)
+        rows = db.another().column("SELECT a FROM t")
+        assert_once(rows, acknowledged, num_crashes)
+        published = read_delta(location)["a"].to_pylist()
+        assert len(published) == len(set(published) & set(rows)) > 0
+
+    # This handover has written its file, and waits for the commit lock when the server dies.
+    session = db.another()
+    session.execute("ALTER TABLE t SET (flush_interval = '1 hour')")
+    session.execute("INSERT INTO t VALUES (-1)")
+    session.execute("BEGIN; LOCK carbonlake.native_commits IN SHARE MODE")
+    blocked = "SELECT count(*) FROM pg_locks WHERE NOT granted"
+    with ThreadPoolExecutor(1) as pool:
+        flush = pool.submit(db.another().execute, "SELECT carbonlake.flush('t')")
+        try:
+            wait_until(lambda: session.value(blocked), "the flush to reach its commit")
+        finally:
+            cluster.kill()
+    assert isinstance(flush.exception(), psycopg.OperationalError)
+    cluster.start()
+
+    # And this one commits, but its version does not reach the log.
+    assert db.another().value("SELECT carbonlake.flush('t')") > 0
+    cluster.kill()
+    max(location.glob("_delta_log/*.json")).unlink()
+    cluster.start()
+    assert sorted(db.another().column("SELECT a FROM t")) == sorted([-1, *rows])
+    assert sorted(read_delta(location)["a"].to_pylist()) == sorted([-1, *rows])
+
+
+def test_a_standby_reads_the_tail(new_cluster, new_database):
+    primary = new_cluster({"shared_preload_libraries": "carbonlake"})
+    db = new_database(primary)
+    db.execute("CREATE TABLE t (a int) USING carbonlake WITH (flush_interval = '1 hour')")
+    db.execute("INSERT INTO t SELECT generate_series(1, 2000)")
+    standby = new_cluster(standby_of=primary)
+    totals = "SELECT count(*), sum(a) FROM t"
+    with Session.open(standby, db.database) as reader:
+        for step in [
+            "INSERT INTO t VALUES (5000)",
+            "DELETE FROM t WHERE a = 7",
+            "SELECT carbonlake.flush('t')",
+            "INSERT INTO t VALUES (6000)",
+        ]:
+            db.execute(step)
+            standby.wait_for_replay(primary)
+            assert reader.rows(totals) == db.rows(totals)
+        standby.promote()
+        assert reader.value("SELECT carbonlake.flush('t')") == 1
+        assert read_delta(reader.location("t")).num_rows == 2001
