@@ -1,6 +1,7 @@
 """Whoever writes a table's files cannot make it show an ordinary role any others."""
 
 import json
+import os
 import shutil
 import uuid
 
@@ -173,6 +174,26 @@ def test_links_among_plain_files_and_partitions(db, role, folder):
         with fails(errors.InsufficientPrivilege, "is a link"):
             db.execute(statement)
     assert len(list((folder / "elsewhere").iterdir())) == 1
+
+
+def test_maintenance_stays_inside(db, role, folder):
+    outside = folder / "outside/old.parquet"
+    outside.parent.mkdir()
+    outside.write_bytes(SECRET)
+    os.utime(outside, (0, 0))
+    table = write_table(folder / "t", [*definition(), add("own.parquet"), add(str(outside))])
+    attach(db, "t", table)
+    db.execute(f"GRANT pg_write_server_files TO {role}; ALTER FOREIGN TABLE t OWNER TO {role}")
+    with fails(errors.InsufficientPrivilege, "permission denied for file"):
+        run_as(db, role, "SELECT carbonlake.compact('t', 'major')")
+
+    db.execute("TRUNCATE t")
+    (table / "link").symlink_to(outside.parent)
+    vacuum = "SELECT carbonlake.vacuum('t', '0s', force => true)"
+    with fails(errors.InsufficientPrivilege, "is a link"):
+        run_as(db, role, vacuum)
+    assert db.column(vacuum) == [str(table / "own.parquet")]
+    assert outside.exists() and not (table / "own.parquet").exists()
 
 
 def test_object_stores(db, role, folder, minio, bucket):

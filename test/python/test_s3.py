@@ -110,6 +110,35 @@ def test_loading_altering_and_streaming(db, minio, bucket):
     assert db.value("SELECT sum(id) FROM t") == 21
 
 
+@pytest.mark.parametrize("kind", ["native", "foreign"])
+def test_maintenance(db, minio, bucket, kind):
+    url = f"{bucket.url}/t"
+    if kind == "native":
+        create_native(db, "t", url, "SELECT 1 AS id WHERE false")
+    else:
+        create_foreign(db, "t", "id int", url)
+    bucket.put("t2/neighbour.parquet", b"")
+
+    def data_files():
+        return [f"{bucket.url}/{key}" for key in bucket.keys("t") if "/_" not in key]
+
+    for number in range(4):
+        db.execute("INSERT INTO t VALUES (%s), (-1)", [number])
+    db.execute("DELETE FROM t WHERE id < 0")
+    db.execute("SELECT carbonlake.compact('t', 'major')")
+    before = data_files()
+    deleted = db.column("SELECT carbonlake.vacuum('t', '0s', force => true)")
+    assert sorted(path for path in deleted if "/_" not in path) == sorted(
+        {*before} - {*data_files()}
+    )
+    assert data_files() == db.column("SELECT path FROM carbonlake.files('t')")
+    db.execute("DELETE FROM t WHERE id = 0")
+    db.execute("SELECT carbonlake.purge('t')")
+    assert data_files() == db.column("SELECT path FROM carbonlake.files('t')")
+    assert db.another().column("TABLE t ORDER BY 1") == their_ids(minio, url) == [1, 2, 3]
+    assert bucket.keys("t2") == ["t2/neighbour.parquet"]
+
+
 def test_dumps_and_parallel_workers(db, new_database, minio, bucket):
     create_native(db, "t", f"{bucket.url}/t", NOISE.format(30000))
     attach(db, "f", f"{bucket.url}/t")
