@@ -17,6 +17,7 @@
 #include "pg/foreign/foreign.h"
 #include "pg/lake.h"
 #include "pg/native/location.h"
+#include "pg/native/log.h"
 #include "pg/native/options.h"
 #include "pg/ownership/sweep.h"
 #include "pg/store/server.h"
@@ -266,7 +267,7 @@ bool
 location_is_taken(const NativeTable *table, int64 newest)
 {
 	bool taken;
-	cl_status status = cl_log_has_version(table->path, newest + 1, &taken);
+	cl_status status = log_has_later_version(table, newest, &taken);
 
 	if (status == CL_OK)
 		return taken;
