@@ -64,6 +64,8 @@ def log_tails(folder: Path) -> str:
 def run_script(name: str) -> Script:
     """Runs a script in a copy of what it needs, as the server's user may not read the checkout."""
     folder = make_shared_folder()
+    as_server = as_server_user()
+    as_server["cwd"] = folder
     try:
         for part in ("t", "harness"):
             shutil.copytree(ROOT / "test" / part, folder / part)
@@ -77,7 +79,7 @@ def run_script(name: str) -> Script:
             errors="replace",
             env=environment(folder),
             check=False,
-            **as_server_user() | {"cwd": folder},
+            **as_server,
         )
         return Script(name, result.returncode, result.stdout, log_tails(folder))
     finally:
