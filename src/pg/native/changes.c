@@ -13,8 +13,8 @@
 #include "pg/native/changes.h"
 #include "pg/native/location.h"
 #include "pg/native/log.h"
-#include "pg/native/options.h"
 #include "pg/native/source.h"
+#include "pg/native/write_setup.h"
 #include "pg/write/transaction.h"
 
 typedef struct ChangesEntry
@@ -236,40 +236,23 @@ changes_writes(Relation relation)
 	return changes != NULL ? changes->writes : NULL;
 }
 
-/* An adopted table's own metadata comes before the options. */
-static void
-follow_rules(TableChanges *changes, const cl_snapshot *newest, cl_write_options *options)
-{
-	cl_write_rules rules;
-	int *fields;
-
-	lake_check(cl_snapshot_write_rules(newest, false, &rules));
-	fields = palloc(rules.num_partition_fields * sizeof(int));
-	for (int i = 0; i < rules.num_partition_fields; i++)
-		fields[i] = rules.partition_fields[i];
-	options->partition_columns = (cl_field_list){rules.num_partition_fields, fields};
-	options->deletion_vectors = options->deletion_vectors && !rules.vectors_declined;
-	changes->rules = rules.num_rules > 0 ? rules_create(cl_snapshot_schema(newest), &rules) : NULL;
-}
-
 static void
 create_writes(Relation relation, TableChanges *changes)
 {
-	MemoryContext previous = MemoryContextSwitchTo(writes_context());
-	const cl_snapshot *newest = changes_newest(changes);
-	const cl_schema *schema = changes_schema(changes);
-	cl_write_options options = options_read(relation, schema).write;
+	const WriteSetup *setup = write_setup_open(relation, changes);
+	cl_write_options options = setup->options.write;
 
 	options.location = changes->table->path;
-	if (newest != NULL)
-		follow_rules(changes, newest, &options);
 	changes->use_vectors = options.deletion_vectors;
-	changes->writes = writes_create(schema, &options);
+	changes->flush_interval_us = setup->options.flush_interval_us;
+	changes->rules = setup->rules;
+	changes->codec = setup->codec;
+	changes->writes = writes_create(setup->schema, &options);
+	writes_use_model(changes->writes, setup->model);
 
 	/* Other engines must get the rows in the same version as the columns. */
 	if (changes->shape != NULL)
 		writes_require_files(changes->writes);
-	MemoryContextSwitchTo(previous);
 }
 
 /* The commit checks again. Checking now spares the user a load that cannot be committed. */
@@ -431,6 +414,7 @@ changes_end(bool committed)
 	else
 		changes_roll_back(TopSubTransactionId);
 
+	write_setup_end_transaction();
 	by_relid = NULL;
 	tracked = NIL;
 	latest = NULL;

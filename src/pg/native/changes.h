@@ -21,11 +21,12 @@ typedef struct TableChanges
 {
 	Oid relid; /* The table's, or that of the transient relation of its rewrite. */
 	const NativeTable *table;
-	TableWrites *writes; /* NULL until the first write. A change of shape may replace it. */
-	bool use_vectors;    /* Set with `writes`. */
-	bool may_remove;     /* The table's features have been found to allow deletions. */
-	RowCodec *codec;     /* NULL until changes_codec(). */
-	RowRules *rules;     /* Set with `writes`. NULL unless the log declares some. */
+	TableWrites *writes;     /* NULL until the first write. A change of shape may replace it. */
+	bool use_vectors;        /* Set with `writes`. */
+	bool may_remove;         /* The table's features have been found to allow deletions. */
+	RowCodec *codec;         /* NULL until changes_codec(). */
+	RowRules *rules;         /* Set with `writes`. NULL unless the log declares some. */
+	int64 flush_interval_us; /* Set with `writes`. */
 	WriterState writer;
 
 	cl_snapshot *base;       /* The newest version when one was first needed, or NULL. */

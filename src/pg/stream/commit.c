@@ -16,9 +16,9 @@
 
 #include "pg/compat.h"
 #include "pg/maintenance/journal.h"
+#include "pg/maintenance/maintain.h"
 #include "pg/maintenance/worker.h"
 #include "pg/native/commit.h"
-#include "pg/native/options.h"
 #include "pg/stream/handover.h"
 #include "pg/stream/tail.h"
 #include "pg/stream/tail_rows.h"
@@ -137,13 +137,10 @@ store_if_small(const TableChanges *changes, Relation relation)
 {
 	Encoding rows = {0};
 	Insertion *insertion;
-	int64 interval_us;
 
-	if (changes->created != InvalidSubTransactionId || !writes_only_append(changes->writes) ||
+	if (changes->flush_interval_us == 0 || changes->created != InvalidSubTransactionId ||
+	    !writes_only_append(changes->writes) ||
 	    writes_count(changes->writes).inserted >= LARGE_INSERT_ROWS || !can_stream(relation))
-		return;
-	interval_us = options_without_columns(changes->table->relid).flush_interval_us;
-	if (interval_us == 0)
 		return;
 	rows.format = codec_tail_format(changes_codec(relation));
 	if (!writes_visit_rows(changes->writes, encode_row, &rows))
@@ -154,9 +151,12 @@ store_if_small(const TableChanges *changes, Relation relation)
 	writes_forget(changes->writes);
 
 	insertion = palloc(sizeof(Insertion));
-	*insertion = (Insertion){changes, interval_us, find_watch(changes->table->relid)};
+	*insertion =
+	    (Insertion){changes, changes->flush_interval_us, find_watch(changes->table->relid)};
 	insertions = lappend(insertions, insertion);
 	plan_flush(insertion, &rows);
+	if (insertion->will_flush)
+		maintain_after_write(changes->table->relid);
 }
 
 static void
