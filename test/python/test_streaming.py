@@ -4,6 +4,7 @@ import time
 
 import psycopg
 import pytest
+
 from harness.peers import read_delta
 from twins import assert_same, is_pushed, settings
 
