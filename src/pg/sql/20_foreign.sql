@@ -3,11 +3,12 @@
 
 CREATE FUNCTION carbonlake.fdw_handler() RETURNS fdw_handler
   LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'carbonlake_fdw_handler';
-COMMENT ON FUNCTION carbonlake.fdw_handler IS 'handler of the foreign-data wrapper';
+COMMENT ON FUNCTION carbonlake.fdw_handler IS 'Internal: the handler of the foreign-data wrapper';
 
 CREATE FUNCTION carbonlake.fdw_validator(text[], oid) RETURNS void
   LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'carbonlake_fdw_validator';
-COMMENT ON FUNCTION carbonlake.fdw_validator IS 'checks the options of the foreign-data wrapper';
+COMMENT ON FUNCTION carbonlake.fdw_validator IS
+  'Internal: checks the options of the foreign-data wrapper';
 
 CREATE FOREIGN DATA WRAPPER carbonlake
   HANDLER carbonlake.fdw_handler VALIDATOR carbonlake.fdw_validator;
@@ -20,23 +21,25 @@ GRANT USAGE ON FOREIGN SERVER carbonlake TO PUBLIC;
 
 CREATE FUNCTION carbonlake.check_foreign_table() RETURNS event_trigger
   LANGUAGE c AS 'MODULE_PATHNAME', 'carbonlake_check_foreign_table';
-COMMENT ON FUNCTION carbonlake.check_foreign_table IS 'compares a new foreign table with its data';
+COMMENT ON FUNCTION carbonlake.check_foreign_table IS
+  'Internal: compares a new foreign table with its data';
 
 CREATE EVENT TRIGGER carbonlake_check_foreign_table ON ddl_command_end
   WHEN TAG IN ('CREATE FOREIGN TABLE') EXECUTE FUNCTION carbonlake.check_foreign_table();
 COMMENT ON EVENT TRIGGER carbonlake_check_foreign_table IS
-  'compares a new foreign lake table with its data';
+  'Internal: see carbonlake.check_foreign_table()';
 
 CREATE FUNCTION carbonlake.check_server_use() RETURNS event_trigger
   LANGUAGE c AS 'MODULE_PATHNAME', 'carbonlake_check_server_use';
 COMMENT ON FUNCTION carbonlake.check_server_use IS
-  'checks USAGE when a foreign table''s options change, and keeps the names of servers in use';
+  'Internal: checks USAGE when a foreign table''s options change, and keeps used servers'' names';
 
 CREATE EVENT TRIGGER carbonlake_check_server_use ON ddl_command_end
   WHEN TAG IN ('ALTER FOREIGN TABLE', 'ALTER TABLE', 'ALTER SERVER')
   EXECUTE FUNCTION carbonlake.check_server_use();
 ALTER EVENT TRIGGER carbonlake_check_server_use ENABLE ALWAYS;
-COMMENT ON EVENT TRIGGER carbonlake_check_server_use IS 'see carbonlake.check_server_use()';
+COMMENT ON EVENT TRIGGER carbonlake_check_server_use IS
+  'Internal: see carbonlake.check_server_use()';
 
 CREATE FUNCTION carbonlake.attach(
     name text, location text, version bigint DEFAULT NULL, server text DEFAULT NULL)
