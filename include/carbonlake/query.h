@@ -51,7 +51,7 @@ typedef struct cl_shared_scan {
  */
 void cl_query_share(cl_query* query, cl_shared_scan* shared);
 
-/* Keeps each batch, and each row of a kept batch, with these chances. */
+/* Keeps each block of neighbouring rows, and each row of a kept block, with these chances. */
 void cl_query_sample(cl_query* query, double batch_fraction, double row_fraction, uint64_t seed);
 
 typedef struct cl_sort_key {

@@ -135,6 +135,14 @@ def test_buckets(db):
 
     adds = actions(path, "add", 0) + actions(path, "add", 1)
     assert len({add["path"] for add in adds}) == 16
+    check_buckets(db, adds, files_each=2)
+    db.execute("SELECT carbonlake.compact('t', 'major')")
+    assert len(actions(path, "add")) == 8
+    check_buckets(db, actions(path, "add"), files_each=1)
+
+
+def check_buckets(db, adds, files_each):
+    path = db.location("t")
     for add in adds:
         tags = add["tags"]
         assert tags["carbonlake.bucketColumns"] == '[["k","integer"],["s","string"]]'
@@ -144,16 +152,16 @@ def test_buckets(db):
             int(tags["carbonlake.bucket"])
         }
 
-    for where, most in [
-        ("k = 7 AND s = 's1'", 2),
-        ("k IS NULL AND s = 's1' AND i > 0", 2),
-        ("(k = -5 OR k = 9::bigint) AND s IN ('s2')", 4),
-        ("k = 7", 16),
-        ("k = 7 OR s = 's1'", 16),
-        ("k <> 7 AND s = 's1'", 16),
+    for where, most_buckets in [
+        ("k = 7 AND s = 's1'", 1),
+        ("k IS NULL AND s = 's1' AND i > 0", 1),
+        ("(k = -5 OR k = 9::bigint) AND s IN ('s2')", 2),
+        ("k = 7", 8),
+        ("k = 7 OR s = 's1'", 8),
+        ("k <> 7 AND s = 's1'", 8),
     ]:
         assert len(assert_same(db, "t", f"SELECT * FROM @ WHERE {where}")) > 1
-        assert files_read(db, f"SELECT * FROM t WHERE {where}") <= most
+        assert files_read(db, f"SELECT * FROM t WHERE {where}") <= most_buckets * files_each
 
 
 def test_files_of_another_bucketing_are_always_read(db, folder):
