@@ -119,3 +119,23 @@ def test_crashes_damage_and_the_limit(new_cluster, new_database, bucket):
     assert session.lake_node(SUM)["Store Requests"] > 0
     assert session.lake_node(SUM)["Store Requests"] == 0
     assert cache_files(cluster) == []
+
+
+def test_purge_removes_only_its_own_tables_blocks(db, bucket):
+    db.execute(bucket.endpoint.create_server("lake"))
+    empty_cache(db.cluster)
+    for name in ("t", "t2"):
+        db.execute(f"""CREATE TABLE {name} (a text) USING carbonlake
+                       WITH (location = '{bucket.url}/{name}', server = 'lake',
+                             compression = 'none')""")
+        db.execute(f"INSERT INTO {name} VALUES ('secret of {name}.'), ('other')")
+        assert len(db.rows(f"TABLE {name}")) == 2
+
+    def is_cached(text):
+        return any(text in file.read_bytes() for file in cache_files(db.cluster))
+
+    assert is_cached(b"secret of t.")
+    db.execute("DELETE FROM t WHERE a LIKE 'secret%'")
+    db.execute("SELECT carbonlake.purge('t')")
+    assert not is_cached(b"secret of t.")
+    assert is_cached(b"secret of t2.")
