@@ -446,3 +446,12 @@ def test_a_backend_notices_new_definitions(db):
     db.execute("INSERT INTO t VALUES (4, 'z')")
     assert db.rows("TABLE t ORDER BY a") == [(1, None), (2, "x"), (3, "y"), (4, "z")]
     assert waiting(db) == 2
+
+
+def test_writers_merge_what_they_flush(db):
+    db.execute("CREATE TABLE t (a int) USING carbonlake WITH (flush_interval = '1 microsecond')")
+    for a in range(50):
+        insert(db, a, a)
+    assert operations(db).count("STREAMING UPDATE") == 50
+    assert db.value("SELECT num_files FROM carbonlake.tables") < 30
+    assert ours(db) == theirs(db) == list(range(50))
