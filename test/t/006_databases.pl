@@ -74,8 +74,12 @@ is(remaining($foreign), 'kept', "another cluster's table is not swept unasked");
 sql($node, 'DROP DATABASE former; SELECT carbonlake.sweep()');
 is(remaining(@folders, $foreign), 'kept kept kept gone', 'released and adopted tables never are');
 
+@folders = create_database('unseen');
+sql($node, 'DROP DATABASE unseen');
 $node->append_conf('postgresql.conf', "shared_preload_libraries = 'carbonlake'");
 $node->restart;
+wait_until($node, "pg_stat_file('" . ($folders[0] =~ s{/[^/]+$}{}r) . "', true) IS NULL");
+is(remaining(@folders), 'gone kept kept', 'the background worker sweeps the data directory');
 $node->backup('backup');
 my $standby = new_copy('standby', $node, 'backup', has_streaming => 1);
 @folders = create_database('preloaded');
