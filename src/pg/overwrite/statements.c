@@ -11,6 +11,7 @@
 #include "utils/snapmgr.h"
 #include "utils/typcache.h"
 
+#include "pg/compat.h"
 #include "pg/overwrite/statements.h"
 
 /* A position is in our text, and not in the statement that the client sent. */
@@ -238,7 +239,7 @@ command_run(RawCommand command, Snapshot snapshot, DestReceiver *receiver)
 	query = CreateQueryDesc(plan, command.text, GetActiveSnapshot(), InvalidSnapshot, receiver,
 	                        command.params, NULL, 0);
 	ExecutorStart(query, 0);
-	ExecutorRun(query, ForwardScanDirection, 0, true);
+	compat_executor_run(query);
 	ExecutorFinish(query);
 	count = query->estate->es_processed;
 	ExecutorEnd(query);
