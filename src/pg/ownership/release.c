@@ -27,6 +27,7 @@
 
 #include "pg/foreign/target.h"
 #include "pg/lake.h"
+#include "pg/maintenance/staged.h"
 #include "pg/native/changes.h"
 #include "pg/native/location.h"
 #include "pg/native/log.h"
@@ -76,7 +77,7 @@ check_releasable(Relation relation, int64 newest)
 		        errmsg("cannot release lake table \"%s\"", RelationGetRelationName(relation)),
 		        errdetail("A foreign table cannot %s.", feature));
 	if (newest == NO_VERSION || claim_is_pending(RelationGetRelid(relation)) ||
-	    (changes != NULL && changes_exist(changes)))
+	    staged_has(RelationGetRelid(relation)) || (changes != NULL && changes_exist(changes)))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
 		        errmsg("cannot release lake table \"%s\", which this transaction has changed",
 		               RelationGetRelationName(relation)),
