@@ -5,6 +5,7 @@
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/pg_class.h"
+#include "catalog/pg_inherits.h"
 #include "commands/tablecmds.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
@@ -187,6 +188,29 @@ stream_flush(Relation relation, bool wait)
 	return num_rows;
 }
 
+static void
+report_unseen(Oid relid)
+{
+	ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+	        errmsg("could not serialize access due to concurrent update"),
+	        errdetail("Lake table \"%s\" has changes that this transaction does not see.",
+	                  get_rel_name(relid)));
+}
+
+/*
+ * After a handover of every row, the snapshot sees only those that others have removed since. The
+ * transaction may have just taken over their newer versions, and would then see both.
+ */
+static void
+check_none_left(Oid relid)
+{
+	PushCopiedSnapshot(GetTransactionSnapshot());
+	GetActiveSnapshot()->curcid = GetCurrentCommandId(false) + 1;
+	if (stream_backlog(relid, GetActiveSnapshot()).num_rows > 0)
+		report_unseen(relid);
+	PopActiveSnapshot();
+}
+
 void
 stream_flush_all(Relation relation)
 {
@@ -196,7 +220,8 @@ stream_flush_all(Relation relation)
 	    stream_backlog(relid, NULL).num_rows == 0)
 		return;
 	LockRelationOid(relid, ShareRowExclusiveLock);
-	(void) hand_over(relation, NULL, false, false);
+	if (hand_over(relation, NULL, false, false) > 0 && IsolationUsesXactSnapshot())
+		check_none_left(relid);
 }
 
 void
@@ -221,10 +246,7 @@ check_all_seen(const NativeTable *table)
 
 	if (tail_generation(table, snapshot) != tail_generation(table, NULL) ||
 	    stream_backlog_of(table, snapshot).num_rows != stream_backlog_of(table, NULL).num_rows)
-		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
-		        errmsg("could not serialize access due to concurrent update"),
-		        errdetail("Lake table \"%s\" has changes that this transaction does not see.",
-		                  get_rel_name(table->relid)));
+		report_unseen(table->relid);
 }
 
 void
@@ -272,16 +294,12 @@ check_may_flush(Oid relid)
 		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE, get_rel_name(relid));
 }
 
-Datum
-carbonlake_flush(PG_FUNCTION_ARGS)
+static int64
+flush_by_oid(Oid relid)
 {
-	Relation relation;
+	Relation relation = relation_open(relid, RowExclusiveLock);
 	int64 num_rows;
 
-	PreventCommandIfReadOnly("carbonlake.flush()");
-	PreventCommandIfParallelMode("carbonlake.flush()");
-	check_may_flush(PG_GETARG_OID(0));
-	relation = relation_open(PG_GETARG_OID(0), RowExclusiveLock);
 	if (!native_is_table(relation))
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
 		        errmsg("\"%s\" is not a native lake table", RelationGetRelationName(relation)),
@@ -289,5 +307,27 @@ carbonlake_flush(PG_FUNCTION_ARGS)
 	CheckTableNotInUse(relation, "flush");
 	num_rows = stream_flush(relation, true);
 	relation_close(relation, NoLock);
+	return num_rows;
+}
+
+/* As for an INSERT, the privileges on a partitioned table count for its partitions. */
+Datum
+carbonlake_flush(PG_FUNCTION_ARGS)
+{
+	Oid relid = PG_GETARG_OID(0);
+	int64 num_rows = 0;
+	ListCell *cell;
+
+	PreventCommandIfReadOnly("carbonlake.flush()");
+	PreventCommandIfParallelMode("carbonlake.flush()");
+	check_may_flush(relid);
+	if (get_rel_relkind(relid) != RELKIND_PARTITIONED_TABLE)
+		PG_RETURN_INT64(flush_by_oid(relid));
+	LockRelationOid(relid, RowExclusiveLock);
+	foreach (cell, find_all_inheritors(relid, RowExclusiveLock, NULL))
+	{
+		if (catalog_is_native(lfirst_oid(cell)))
+			num_rows += flush_by_oid(lfirst_oid(cell));
+	}
 	PG_RETURN_INT64(num_rows);
 }

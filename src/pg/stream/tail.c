@@ -140,6 +140,13 @@ is_own(HeapTuple tuple)
 	return TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(tuple->t_data));
 }
 
+static bool
+is_too_new(const TailScan *scan, HeapTuple tuple)
+{
+	return IsMVCCSnapshot(scan->snapshot) && !is_own(tuple) &&
+	       XidInMVCCSnapshot(HeapTupleHeaderGetXmin(tuple->t_data), scan->snapshot);
+}
+
 int64
 tail_horizon(Snapshot snapshot)
 {
@@ -154,7 +161,7 @@ tail_horizon(Snapshot snapshot)
 
 /*
  * The newest generation comes first. Beside its own, a transaction may still see an older one,
- * which somebody else has ended, and then the rows of that.
+ * which somebody else has ended, and then the rows of that. Generation zero has no tuple.
  */
 bool
 tail_begin(TailScan *scan, const NativeTable *table, Snapshot snapshot, Relation reading)
@@ -170,7 +177,11 @@ tail_begin(TailScan *scan, const NativeTable *table, Snapshot snapshot, Relation
 		if (scan->row.position >= 0)
 			break;
 		if (!is_visible(scan, tuple))
+		{
+			if (is_too_new(scan, tuple))
+				scan->first_position = 0;
 			continue;
+		}
 		scan->generation = Max(scan->generation, -scan->row.position);
 		scan->first_position = scan->row.first_position;
 		if (!is_own(tuple))
