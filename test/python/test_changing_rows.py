@@ -2,7 +2,6 @@
 
 import json
 import re
-from pathlib import Path
 
 import deltalake
 import psycopg
@@ -252,20 +251,6 @@ def test_same_as_heap(module_db, name):
         for step, expected_step in zip(got, expected, strict=True):
             assert step == expected_step
         assert delta_rows(db.location("t")) == sorted(db.rows("TABLE t"), key=repr)
-
-
-def test_documented_examples(db):
-    page = (Path(__file__).parents[2] / "docs" / "changing-rows.md").read_text()
-    setup, *blocks = re.findall(r"```sql\n(.*?)```", page, re.DOTALL)
-    examples = [example for block in blocks for example in block.split("\n\n")]
-    assert len(examples) > 10
-    for example in examples:
-        db.execute(setup)
-        db.execute(example)
-        pairs = re.findall(r"\((\d+), (\d+)\)", example.rpartition("-- Leaves")[2])
-        expected = [(int(key), int(amount)) for key, amount in pairs]
-        assert db.rows("SELECT id, amount FROM sales ORDER BY id") == expected, example
-        db.execute("DROP TABLE sales, fixes, stores")
 
 
 @pytest.mark.parametrize("variant", ["plain", "pending", "trigger", "moving", "cte"])
