@@ -58,11 +58,11 @@ def load_in_steps(db, name, row, steps, rows_each=10):
 def held_up(db, sql):
     """Runs `sql` in another session until it waits for a lock, which the body must then free.
 
-    Yields the future of its rows, and checks in the end that it succeeded.
+    Yields the future of its cursor, and checks in the end that it succeeded.
     """
     waiter = db.another()
     with ThreadPoolExecutor() as pool:
-        running = pool.submit(waiter.rows, sql)
+        running = pool.submit(waiter.execute, sql)
         try:
             wait_for_lock(db, waiter)
             yield running

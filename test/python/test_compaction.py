@@ -184,6 +184,13 @@ def test_it_follows_its_transaction(db, folder):
     assert agreed(db, "t") == []
     assert "not fully compacted" in db.notices[-1]
 
+    db.execute(
+        "BEGIN; ALTER TABLE t ADD c int, SET (auto_maintenance = on); TABLE carbonlake.tables"
+    )
+    with pytest.raises(psycopg.errors.ActiveSqlTransaction, match="this transaction has changed"):
+        db.execute("SELECT carbonlake.compact('t')")
+    db.execute("ROLLBACK")
+
     create(db, "f", "a int", folder)
     load_in_steps(db, "f", "i", 2)
     with pytest.raises(psycopg.errors.ActiveSqlTransaction, match="this transaction has changed"):
@@ -241,6 +248,20 @@ def test_plain_vacuum_drops_deleted_rows(db):
     db.execute("DELETE FROM t WHERE a < 8")
     db.execute("VACUUM ANALYZE")
     assert (len(agreed(db, "t")), num_deleted(db, "t")) == (6, 0)
+
+
+def test_vacuum_gives_up_on_a_writer_that_stays(db):
+    make(db)
+    make(db, "last")
+    load_in_steps(db, "t", "i, i", 2)
+    blocker, writer = db.another(), db.another()
+    blocker.execute("BEGIN; LOCK last IN SHARE MODE")
+    with held_up(db, "VACUUM t, last"):
+        writer.execute("BEGIN; DELETE FROM t WHERE a = 1")
+        blocker.execute("COMMIT")
+    writer.execute("COMMIT")
+    assert (len(agreed(db, "t")), num_files(db, "t")) == (19, 2)
+    assert db.rows("SELECT * FROM carbonlake.maintenance_log WHERE error IS NOT NULL") == []
 
 
 def test_only_the_owner_maintains_a_table(db):

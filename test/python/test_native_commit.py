@@ -124,8 +124,9 @@ def test_inserters_never_conflict_or_deadlock(db, level):
 
     with ThreadPoolExecutor() as pool:
         list(pool.map(insert, [db.another() for _ in range(4)], range(4)))
-    assert db.column("SELECT version FROM carbonlake.tables") == [60, 60]
     for table in "tu":
+        writes = f"SELECT count(*) FROM carbonlake.history('{table}') WHERE operation = 'WRITE'"
+        assert db.value(writes) == 60
         assert db.column(f"SELECT a FROM {table} ORDER BY a") == list(range(60))
         assert delta_values(db.location(table)) == list(range(60))
 

@@ -123,7 +123,7 @@ def test_a_running_restore_keeps_its_files(db):
     db.execute("ROLLBACK TO s")
     with held_up(db, "SELECT carbonlake.vacuum('t', '0')") as running:
         db.execute("COMMIT")
-        assert running.result() == []
+        assert running.result().fetchall() == []
     assert agreed(db, "t") == [(1, 1)]
 
 

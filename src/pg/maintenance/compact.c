@@ -58,6 +58,26 @@ create_core(const Subject *subject, const cl_snapshot *newest, cl_compaction_req
 	return *core;
 }
 
+bool
+compaction_is_due(Relation relation)
+{
+	MemoryContext context =
+	    AllocSetContextCreate(CurrentMemoryContext, "carbonlake compaction", ALLOCSET_SMALL_SIZES);
+	MemoryContext previous = MemoryContextSwitchTo(context);
+	const Subject *subject = subject_of(relation);
+	const cl_snapshot *newest = subject_open_newest(subject);
+	cl_file_totals planned = {0};
+
+	if (newest != NULL && snapshot_version(newest) != NO_VERSION &&
+	    changes_shape(subject->relid) == NULL)
+		lake_check(cl_compaction_plan(
+		    create_core(subject, newest, (cl_compaction_request){.mode = CL_COMPACT_DUE}),
+		    &planned));
+	MemoryContextSwitchTo(previous);
+	MemoryContextDelete(context);
+	return planned.num_files > 0;
+}
+
 Compaction *
 compaction_plan(Relation relation, cl_compaction_request request)
 {

@@ -19,10 +19,10 @@ typedef struct Compaction
 	JournalEntry outcome; /* Its counts are set by compaction_settle(). */
 } Compaction;
 
-/*
- * Chooses the files, for which it needs no lock_compaction(). `request` needs no options. NULL if
- * there is nothing to do, which a purge has as soon as the table has a version.
- */
+/* Needs no lock_compaction(), and does not ask whether the table may be written. */
+extern bool compaction_is_due(Relation relation);
+
+/* Chooses the files. `request` needs no options. NULL if there are none, except for a purge. */
 extern Compaction *compaction_plan(Relation relation, cl_compaction_request request);
 
 /* The same, but takes that lock if there is work, and gives NULL if another backend has it. */

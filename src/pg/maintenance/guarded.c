@@ -9,8 +9,7 @@
 #include "pg/maintenance/guarded.h"
 #include "pg/maintenance/journal.h"
 
-/* Returns the error, in the current memory context, or NULL. */
-static ErrorData *
+ErrorData *
 run_in_subtransaction(void (*work)(void *), void *argument)
 {
 	MemoryContext context = CurrentMemoryContext;

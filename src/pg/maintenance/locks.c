@@ -5,7 +5,9 @@
 #include "miscadmin.h"
 #include "parser/parsetree.h"
 #include "storage/lmgr.h"
+#include "storage/proc.h"
 
+#include "pg/maintenance/guarded.h"
 #include "pg/maintenance/locks.h"
 #include "pg/native/queue.h"
 
@@ -13,8 +15,7 @@
 #define COMPACTION_PART 1
 #define REMOVERS_PART 2
 
-#define BRIEF_TRIES 600
-#define TRY_INTERVAL_US 5000
+#define BRIEF_WAIT_MS 3000
 
 static ExecutorStart_hook_type next_executor_start;
 
@@ -50,17 +51,33 @@ lock_removers_once(const Subject *subject, bool wait)
 	return true;
 }
 
+static void
+wait_for_removers(void *subject)
+{
+	(void) lock_removers_once(subject, true);
+}
+
+/* It joins the queue, since a lock that passes from one writer to the next is never found free. */
+static bool
+wait_briefly(const Subject *subject)
+{
+	int timeout_ms = LockTimeout;
+	ErrorData *error;
+
+	LockTimeout = BRIEF_WAIT_MS;
+	error = run_in_subtransaction(wait_for_removers, (void *) subject);
+	LockTimeout = timeout_ms;
+	if (error != NULL && error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE &&
+	    error->sqlerrcode != ERRCODE_T_R_DEADLOCK_DETECTED)
+		ReThrowError(error);
+	return error == NULL;
+}
+
 bool
 lock_out_removers(const Subject *subject, Patience patience)
 {
-	for (int tries = 1; !lock_removers_once(subject, patience == PATIENCE_FULL); tries++)
-	{
-		if (patience == PATIENCE_NONE || tries == BRIEF_TRIES)
-			return false;
-		CHECK_FOR_INTERRUPTS();
-		pg_usleep(TRY_INTERVAL_US);
-	}
-	return true;
+	return lock_removers_once(subject, patience == PATIENCE_FULL) ||
+	       (patience == PATIENCE_BRIEF && wait_briefly(subject));
 }
 
 void

@@ -7,7 +7,7 @@
 typedef enum Patience
 {
 	PATIENCE_NONE,
-	PATIENCE_BRIEF, /* A few seconds, without holding up those who come later. */
+	PATIENCE_BRIEF, /* A few seconds. */
 	PATIENCE_FULL
 } Patience;
 

@@ -18,15 +18,7 @@ maintain_is_automatic(Relation relation)
 bool
 maintain_compaction_is_due(Relation relation)
 {
-	Compaction *compaction;
-
-	if (!subject_is_ours(relation))
-		return false;
-	compaction = compaction_plan(relation, (cl_compaction_request){.mode = CL_COMPACT_DUE});
-	if (compaction == NULL)
-		return false;
-	compaction_free(compaction);
-	return true;
+	return subject_is_ours(relation) && compaction_is_due(relation);
 }
 
 bool

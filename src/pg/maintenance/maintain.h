@@ -10,7 +10,7 @@
 /* The relation's auto_maintenance option, or its default. */
 extern bool maintain_is_automatic(Relation relation);
 
-/* Reads the newest version's list of files, and no data. False for a table that we cannot write. */
+/* Reads the newest version's list of files, and no data. False for a table that is not ours. */
 extern bool maintain_compaction_is_due(Relation relation);
 
 /*

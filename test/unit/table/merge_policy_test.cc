@@ -62,7 +62,7 @@ TEST(MergePolicy, FewFilesRemainAndRowsAreSeldomRewritten) {
         most_files = std::max(most_files, table.files.size());
       }
       EXPECT_LT(most_files, 30U) << mean_bytes;
-      EXPECT_LT(table.rewritten_bytes, table.loaded_bytes * std::log2(kLoads)) << mean_bytes;
+      EXPECT_LT(table.rewritten_bytes, 1.2 * table.loaded_bytes * std::log2(kLoads)) << mean_bytes;
 
       for (int round = 0; table.Compact(kIdlePolicy); ++round) ASSERT_LT(round, 3);
       EXPECT_LE(table.files.size(), 10U) << mean_bytes;

@@ -24,6 +24,9 @@ constexpr double kMaxWeightBytes = 1e15;
 // The most that a writer rewrites as it commits.
 constexpr int64_t kWriterBudgetBytes = int64_t{128} << 20;
 
+// A few loads are no sign that more will come, so the first merge waits for many.
+constexpr size_t kFirstSurplus = 16;
+
 constexpr int64_t kIdleMillis = 10'000;
 
 // The files of one partition, by their bucket. Those that were not cut as the options now say are
@@ -112,6 +115,8 @@ std::vector<FileGroup> ChoosePurged(const DeltaSnapshot& snapshot, std::vector<F
 MergePolicy PolicyFor(CompactionMode mode, const delta::TableState& state) {
   if (mode == CompactionMode::kMinor) return kMinorPolicy;
   MergePolicy policy = kBusyPolicy;
+  const auto was_compacted = [](const auto& file) { return file->tags.Find(kRunTag).has_value(); };
+  if (std::ranges::none_of(*state.files, was_compacted)) policy.min_surplus = kFirstSurplus;
   if (mode == CompactionMode::kWriter) {
     policy.max_bytes = kWriterBudgetBytes;
     return policy;

@@ -32,13 +32,13 @@ struct MergePolicy {
   int64_t max_bytes = INT64_MAX;  // Of one rewrite. A heavier file is left alone.
 };
 
-inline constexpr MergePolicy kBusyPolicy{.min_surplus = 16,
+inline constexpr MergePolicy kBusyPolicy{.min_surplus = 6,
                                          .min_files = 4,
-                                         .max_ratio = 1,
+                                         .max_ratio = 3,
                                          .deleted_percent = 30,
                                          .min_deleted = 100'000};
 inline constexpr MergePolicy kIdlePolicy{
-    .min_files = 3, .max_ratio = 4, .deleted_percent = 10, .min_deleted = 1000};
+    .min_files = 3, .max_ratio = 8, .deleted_percent = 10, .min_deleted = 1000};
 inline constexpr MergePolicy kMinorPolicy{
     .min_files = 2, .max_ratio = 8, .free_bytes = 1 << 20, .deleted_percent = 10, .min_deleted = 1};
 
