@@ -4,8 +4,7 @@
 #include <bit>
 
 #include "core/exec/blocklet.h"
-#include "core/exec/index_search.h"
-#include "core/exec/page_pruning.h"
+#include "core/exec/open_rows.h"
 
 namespace carbonlake::exec {
 namespace {
@@ -14,10 +13,6 @@ constexpr size_t kMaxChosenRows = 128;
 
 // Rows this close are seldom on either side of a whole page.
 constexpr uint32_t kMaxSpanGapRows = 256;
-
-bool IndexSettles(const BlockletRef& ref) {
-  return ref.search != nullptr && ref.search->Settles(ref.row_group);
-}
 
 void AddSpan(parquet::RowSpan span, std::vector<parquet::RowSpan>* spans) {
   if (!spans->empty() && span.begin <= spans->back().end + kMaxSpanGapRows) {
@@ -45,19 +40,11 @@ void AddChosen(const RowRange& range, std::span<const uint64_t> words, FetchPlan
 FetchPlan MakeFetchPlan(const ScanSpec& spec, const ScanConditions& conditions,
                         Blocklet& blocklet) {
   const BlockletRef& ref = blocklet.ref();
-  std::vector<RowRange> ranges{{ref.begin, ref.end}};
-  if (!IndexSettles(ref)) ranges = PrunePages(spec, conditions, blocklet);
   FetchPlan plan;
-  if (ranges.empty()) return plan;
-
-  std::vector<uint64_t> words;
-  const uint32_t group_rows = ref.file->reader->num_rows(ref.row_group);
-  const bool indexed =
-      ref.search != nullptr &&
-      ref.search->Choose(ref.row_group, group_rows, ranges, &words, &blocklet.counters().reads);
-  for (const RowRange& range : ranges) {
-    if (indexed) {
-      AddChosen(range, words, &plan);
+  plan.ranges = FindOpenRows(spec, conditions, blocklet, &plan.words);
+  for (const RowRange& range : plan.ranges) {
+    if (!plan.words.empty()) {
+      AddChosen(range, plan.words, &plan);
     } else {
       AddSpan({range.begin, range.end}, &plan.spans);
     }
@@ -65,7 +52,7 @@ FetchPlan MakeFetchPlan(const ScanSpec& spec, const ScanConditions& conditions,
   if (plan.chosen.size() > kMaxChosenRows) plan.chosen = {};
   plan.num_rows = std::min(CountPagedRows(plan.spans), ref.end - ref.begin);
   int64_t proven_lead = 0;  // Rows that are proven, less those in doubt.
-  for (const RowRange& range : ranges) {
+  for (const RowRange& range : plan.ranges) {
     bool proven = true;
     for (size_t i = 0; i < conditions.num_conjuncts; ++i) {
       if (range.proven.Contains(i)) continue;

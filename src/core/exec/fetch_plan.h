@@ -13,6 +13,10 @@ namespace carbonlake::exec {
 struct BlockletRef;
 
 struct FetchPlan {
+  // As FindOpenRows() gave them.
+  std::vector<RowRange> ranges;
+  std::vector<uint64_t> words;
+
   std::vector<parquet::RowSpan> spans;  // The rows that bounds, keys and indexes leave open.
   uint32_t num_rows = 0;                // In their pages.
   std::vector<uint32_t> chosen;         // The rows that indexes chose, if they are few.

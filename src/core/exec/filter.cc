@@ -4,8 +4,7 @@
 
 #include "core/base/error.h"
 #include "core/base/threads.h"
-#include "core/exec/index_search.h"
-#include "core/exec/page_pruning.h"
+#include "core/exec/open_rows.h"
 #include "core/exec/sampler.h"
 
 namespace carbonlake::exec {
@@ -48,13 +47,8 @@ void Filter::Reorder() {
 // Lists the batches that bounds, keys and indexes leave open.
 void Filter::PlanBatches(Blocklet& blocklet) {
   const BlockletRef& ref = blocklet.ref();
-  const IndexSearch* search = ref.search.get();
-  std::vector<RowRange> ranges = search != nullptr && search->Settles(ref.row_group)
-                                     ? std::vector<RowRange>{{ref.begin, ref.end}}
-                                     : PrunePages(spec_, conditions_, blocklet);
-  indexed_ = search != nullptr && !ranges.empty() &&
-             search->Choose(ref.row_group, ref.file->reader->num_rows(ref.row_group), ranges,
-                            &chosen_, &blocklet.counters().reads);
+  const std::vector<RowRange> ranges = FindOpenRows(spec_, conditions_, blocklet, &chosen_);
+  indexed_ = !chosen_.empty();
   batches_.clear();
   for (const RowRange& range : ranges) {
     for (uint32_t begin = range.begin, end = 0; begin < range.end; begin = end) {
