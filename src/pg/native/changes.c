@@ -236,19 +236,28 @@ changes_writes(Relation relation)
 	return changes != NULL ? changes->writes : NULL;
 }
 
+static TableWrites *
+new_writes(const TableChanges *changes, const WriteSetup *setup)
+{
+	cl_write_options options = setup->options.write;
+	TableWrites *writes;
+
+	options.location = changes->table->path;
+	writes = writes_create(setup->schema, &options);
+	writes_use_model(writes, setup->model);
+	return writes;
+}
+
 static void
 create_writes(Relation relation, TableChanges *changes)
 {
 	const WriteSetup *setup = write_setup_open(relation, changes);
-	cl_write_options options = setup->options.write;
 
-	options.location = changes->table->path;
-	changes->use_vectors = options.deletion_vectors;
+	changes->use_vectors = setup->options.write.deletion_vectors;
 	changes->flush_interval_us = setup->options.flush_interval_us;
 	changes->rules = setup->rules;
 	changes->codec = setup->codec;
-	changes->writes = writes_create(setup->schema, &options);
-	writes_use_model(changes->writes, setup->model);
+	changes->writes = new_writes(changes, setup);
 
 	/* Other engines must get the rows in the same version as the columns. */
 	if (changes->shape != NULL)
@@ -285,6 +294,15 @@ changes_open_for_delete(Relation relation)
 		changes->may_remove = true;
 	}
 	return writes;
+}
+
+TableWrites *
+changes_open_preface(Relation relation)
+{
+	TableChanges *changes = changes_open(relation);
+
+	changes->preface = new_writes(changes, write_setup_open(relation, changes));
+	return changes->preface;
 }
 
 RowCodec *

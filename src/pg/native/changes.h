@@ -28,6 +28,7 @@ typedef struct TableChanges
 	RowRules *rules;         /* Set with `writes`. NULL unless the log declares some. */
 	int64 flush_interval_us; /* Set with `writes`. */
 	WriterState writer;
+	TableWrites *preface; /* NULL until changes_open_preface(). */
 
 	cl_snapshot *base;       /* The newest version when one was first needed, or NULL. */
 	const TableShape *shape; /* NULL while the table is as `base` has it. */
@@ -84,6 +85,12 @@ extern TableWrites *changes_writes(Relation relation);
 /* The first call of each checks that rows may be added to the table, or removed from it. */
 extern TableWrites *changes_open_for_insert(Relation relation);
 extern TableWrites *changes_open_for_delete(Relation relation);
+
+/*
+ * For rows that are to be a version of their own, just before the transaction's. Call it once, as
+ * the commit begins, for a table that has no shape.
+ */
+extern TableWrites *changes_open_preface(Relation relation);
 
 extern RowCodec *changes_codec(Relation relation);
 

@@ -32,7 +32,7 @@ typedef struct TableCommit
 	const NativeTable *table;
 	TableWrites *writes; /* May be NULL. */
 	bool is_follow_up;
-	bool is_second; /* The transaction has made the version before it too. */
+	bool follows_own; /* The transaction has made the version before it too. */
 	cl_change *change;
 	cl_change_result result;
 } TableCommit;
@@ -145,6 +145,37 @@ lock_newest(const NativeTable *table)
 	return log_open_snapshot(table, newest);
 }
 
+/*
+ * The version that the commit is to follow. If that is this transaction's, nothing looks it up in
+ * the cache.
+ */
+static const cl_snapshot *
+open_predecessor(TableCommit *commit)
+{
+	const NativeTable *table = commit->table;
+	const cl_snapshot *newest = NULL;
+	ListCell *cell;
+
+	foreach (cell, commits)
+	{
+		const TableCommit *own = lfirst(cell);
+		cl_snapshot **next;
+
+		if (own == commit)
+			break;
+		if (own->table->relid != table->relid)
+			continue;
+		if (!commit->follows_own)
+			newest = log_open_snapshot(table, own->result.version - 1);
+		next = LAKE_OWNER(cl_snapshot, CurrentMemoryContext);
+		lake_check(
+		    cl_snapshot_advance("uncommitted", table->path, newest, &own->result.actions, 1, next));
+		newest = *next;
+		commit->follows_own = true;
+	}
+	return commit->follows_own ? newest : lock_newest(table);
+}
+
 static void
 insert_version_after(TableCommit *commit, const cl_snapshot *newest)
 {
@@ -174,12 +205,12 @@ insert_version_after(TableCommit *commit, const cl_snapshot *newest)
 static void
 insert_version(TableCommit *commit)
 {
-	insert_version_after(commit, lock_newest(commit->table));
+	insert_version_after(commit, open_predecessor(commit));
 	check_serializable(commit->table->relid);
 }
 
 static TableCommit *
-write_files(const TableChanges *changes)
+write_files(const TableChanges *changes, TableWrites *writes)
 {
 	TableCommit *commit = palloc0(sizeof(TableCommit));
 	const TableShape *shape = changes->shape;
@@ -187,11 +218,11 @@ write_files(const TableChanges *changes)
 	cl_change_request request = {.base = shape != NULL ? shape->snapshot : newest};
 
 	commit->table = changes->table;
-	commit->writes = changes->writes;
+	commit->writes = writes;
 
 	/* This may copy rows of the base, which must have the new columns then. */
-	if (changes->writes != NULL)
-		writes_finish(changes->writes, changes->use_vectors, &request);
+	if (writes != NULL)
+		writes_finish(writes, changes->use_vectors, &request);
 	if (shape != NULL)
 	{
 		request.base = newest;
@@ -244,8 +275,10 @@ prepare_commits(void)
 		/* ON COMMIT DELETE ROWS comes too late for us, so such a table never commits a row. */
 		if (temporary_loses_rows(changes->relid))
 			changes->writes = NULL;
+		if (changes->preface != NULL)
+			commits = lappend(commits, write_files(changes, changes->preface));
 		if (changes_exist(changes))
-			commits = lappend(commits, write_files(changes));
+			commits = lappend(commits, write_files(changes, changes->writes));
 	}
 	wal_log_changes();
 	foreach (cell, commits)
@@ -275,35 +308,13 @@ commit_try_table(const TableChanges *changes)
 		return false;
 	previous = MemoryContextSwitchTo(writes_context());
 	PushActiveSnapshot(GetTransactionSnapshot());
-	commit = write_files(changes);
+	commit = write_files(changes, changes->writes);
 	insert_version(commit);
 	ForceSyncCommit();
 	PopActiveSnapshot();
 	commits = lappend(commits, commit);
 	MemoryContextSwitchTo(previous);
 	return true;
-}
-
-/* The version that this transaction has inserted, or NULL. Nothing looks it up in the cache. */
-static const cl_snapshot *
-open_own_version(const NativeTable *table)
-{
-	ListCell *cell;
-
-	foreach (cell, commits)
-	{
-		const TableCommit *own = lfirst(cell);
-		cl_snapshot **snapshot;
-
-		if (own->table->relid != table->relid)
-			continue;
-		snapshot = LAKE_OWNER(cl_snapshot, CurrentMemoryContext);
-		lake_check(cl_snapshot_advance("uncommitted", table->path,
-		                               log_open_snapshot(table, own->result.version - 1),
-		                               &own->result.actions, 1, snapshot));
-		return *snapshot;
-	}
-	return NULL;
 }
 
 int64
@@ -314,12 +325,9 @@ commit_follow_up(const NativeTable *table, ChangeMaker make, void *argument)
 	const cl_snapshot *newest;
 
 	PushActiveSnapshot(GetTransactionSnapshot());
-	newest = open_own_version(table);
 	commit->table = table;
 	commit->is_follow_up = true;
-	commit->is_second = newest != NULL;
-	if (newest == NULL)
-		newest = lock_newest(table);
+	newest = open_predecessor(commit);
 	commit->change = make(newest, argument);
 	if (commit->change != NULL)
 	{
@@ -332,13 +340,13 @@ commit_follow_up(const NativeTable *table, ChangeMaker make, void *argument)
 	return commit->change != NULL ? commit->result.version : NO_VERSION;
 }
 
-/* Nothing would fill a gap in the log, so a second version waits if the first failed. */
+/* Nothing would fill a gap in the log, so a version waits if the one before it failed. */
 static bool
 is_next_in_log(const TableCommit *commit)
 {
 	bool follows = true;
 
-	if (commit->is_second &&
+	if (commit->follows_own &&
 	    cl_log_has_version(commit->table->path, commit->result.version - 1, &follows) != CL_OK)
 		return false;
 	return follows;

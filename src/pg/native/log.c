@@ -20,8 +20,8 @@
 /* The catalog reaches back about as far. */
 #define MAX_CHECKPOINT_DISTANCE 200
 
-/* A transaction may commit its own version, and then a compaction. */
-#define MAX_UNPUBLISHED 2
+/* A transaction may commit a handover, then its own version, and then a compaction. */
+#define MAX_UNPUBLISHED 3
 
 /* The newest version of a table that this backend knows to be published. */
 typedef struct Published

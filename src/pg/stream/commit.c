@@ -167,7 +167,7 @@ settle_tail(const TableChanges *changes)
 	if (changes->dropped != InvalidSubTransactionId)
 		tail_forget(changes->table);
 	else if (writes_count(changes->writes).replaced)
-		handover_discard(changes);
+		handover_replaced(changes);
 	else if (!writes_are_empty(changes->writes))
 	{
 		relation = table_open(changes->table->relid, NoLock);

@@ -250,12 +250,24 @@ check_all_seen(const NativeTable *table)
 }
 
 void
-handover_discard(const TableChanges *changes)
+handover_replaced(const TableChanges *changes)
 {
+	Removal removal = {.table = changes->table};
+
 	CommandCounterIncrement();
 	if (IsolationUsesXactSnapshot() && writes_count(changes->writes).restored != NULL)
 		check_all_seen(changes->table);
-	(void) remove_rows(&(Removal){.table = changes->table});
+
+	/* The rows cannot be read once the transaction has given the table other columns. */
+	if (changes->shape == NULL && stream_backlog_of(changes->table, NULL).num_rows > 0)
+	{
+		Relation relation = table_open(changes->table->relid, NoLock);
+
+		removal.writes = changes_open_preface(relation);
+		removal.format = codec_tail_format(changes_codec(relation));
+		table_close(relation, NoLock);
+	}
+	(void) remove_rows(&removal);
 }
 
 void

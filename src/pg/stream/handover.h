@@ -20,8 +20,11 @@ extern bool handover_is_large(StreamBacklog backlog, int factor);
 /* As stream_flush() without waiting, for an inserter's pre-commit. It takes the newest rows. */
 extern int64 handover_try(Relation relation);
 
-/* Deletes every row. Inserters are locked out. */
-extern void handover_discard(const TableChanges *changes);
+/*
+ * Empties the tail of a table whose rows the committing transaction has replaced. They become a
+ * version before its own, from which restore() can bring them back. Inserters are locked out.
+ */
+extern void handover_replaced(const TableChanges *changes);
 
 /* Records in the journal the transaction's handovers, whose files have been written. */
 extern void handover_report(void);
