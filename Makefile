@@ -4,7 +4,7 @@ BUILD ?= build/core
 JOBS ?= $(shell nproc)
 WERROR ?= OFF
 # The supported major versions of PostgreSQL. ./dev reads this line, and prefers the first.
-PG_MAJORS = 17 16 15
+PG_MAJORS = 18 17 16 15
 EXTVERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" extension.control)
 
 CORE = $(BUILD)/libcarbonlake_core.a
@@ -23,7 +23,7 @@ endif
 REGRESS_OPTS = --load-extension=carbonlake --encoding=UTF8 --no-locale
 ISOLATION_OPTS := $(REGRESS_OPTS) --inputdir=test/isolation
 
-PG_CPPFLAGS = -Iinclude -Isrc
+PG_CPPFLAGS = -Iinclude -Isrc -idirafter src/pg/fallback
 PG_CFLAGS = -fno-semantic-interposition $(if $(filter ON,$(WERROR)),-Werror)
 SHLIB_LINK = $(CORE) $(addprefix -l,$(shell cat src/libraries.txt)) -lstdc++ -lm \
 	-Wl,--version-script=src/pg/exports.map
@@ -60,7 +60,7 @@ $(CORE): FORCE
 
 unit_tests:
 	cmake -S . -B $(BUILD) -DCARBONLAKE_WERROR=$(WERROR) -DCARBONLAKE_TESTS=ON >/dev/null
-	$(CMAKE_BUILD) unit_tests
+	$(CMAKE_BUILD) unit_tests fuzz_replay
 
 carbonlake.control: extension.control
 	cp $< $@

@@ -26,6 +26,8 @@ from bench import (
     queries,
     remote,
     scaling,
+    settling,
+    streaming,
     tpch,
     wide,
 )
@@ -116,6 +118,8 @@ def run_sections(options: Options, cluster: Cluster, work_dir: Path) -> dict[str
         "scaling": lambda: scaling.run(databases, inputs, options.seed),
         "connections": lambda: connections.run(databases),
         "wide": lambda: wide.run(databases, inputs, options.seed),
+        "streaming": lambda: streaming.run(databases, inputs),
+        "settling": lambda: settling.run(cluster.settings, inputs, options.seed),
         "remote": lambda: remote.run(databases, inputs, options.seed),
         "tpch": lambda: tpch.run(databases, inputs, work_dir, options.scale),
     }

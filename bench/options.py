@@ -21,6 +21,8 @@ SECTIONS = (
     "tpch",
     "many-files",
     "remote",
+    "streaming",
+    "settling",
 )
 MIN_ROWS = 2000
 

@@ -1,10 +1,10 @@
 # Build from the repository's root: docker build -f docker/Dockerfile -t carbonlake .
-ARG POSTGRES=17
+ARG POSTGRES=18
 
 FROM postgres:${POSTGRES}-bookworm AS build
 RUN apt-get update && apt-get install -y --no-install-recommends "postgresql-server-dev-$PG_MAJOR"
 COPY . /src
-RUN PG_CONFIG="/usr/lib/postgresql/$PG_MAJOR/bin/pg_config" /src/dev package deb
+RUN /src/dev package deb
 
 FROM postgres:${POSTGRES}-bookworm
 RUN --mount=from=build,source=/src/build/dist,target=/dist \

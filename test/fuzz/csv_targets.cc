@@ -17,7 +17,7 @@ CsvOptions ChooseOptions(size_t bits) {
   options.zone_offset_seconds = 3600;
   if ((bits & 1) != 0) options.numbers = {true, " "};
   if ((bits & 2) != 0) options.escape = '\\';
-  if ((bits & 4) != 0) options.date_format.emplace("DD.MM.YYYY");
+  if ((bits & 4) != 0) options.date_format = DateFormat::Parse("DD.MM.YYYY");
   return options;
 }
 

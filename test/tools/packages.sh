@@ -9,7 +9,10 @@ BUILD_PACKAGES=(
   # PostgreSQL's headers include these, and we sign requests with the second.
   libicu-dev libssl-dev
 )
-TEST_PACKAGES=(clang-tidy libgmock-dev libgtest-dev libipc-run-perl openssl)
+TEST_PACKAGES=(
+  clang-tidy libgmock-dev libgtest-dev libipc-run-perl openssl unzip
+  default-jdk-headless libpostgresql-jdbc-java odbc-postgresql python3-pyodbc
+)
 LINT_PACKAGES=(clang-format git shellcheck)
 
 # The server runs as another user when we are root, and could not read root's home.

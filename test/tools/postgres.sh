@@ -3,6 +3,11 @@
 
 read -ra PG_MAJORS < <(sed -n 's/^PG_MAJORS = //p' "$root/Makefile")
 SUPPORTED="PostgreSQL $(IFS=/ && echo "${PG_MAJORS[*]}")"
+if [[ -n ${PG_MAJOR:-} ]]; then
+  [[ " ${PG_MAJORS[*]} " == *" $PG_MAJOR "* ]] || fail "PG_MAJOR must name $SUPPORTED"
+  PG_MAJORS=("$PG_MAJOR")
+  SUPPORTED="PostgreSQL $PG_MAJOR"
+fi
 CONDA_POSTGRES=$CACHE/postgresql-${PG_MAJORS[0]}-conda
 
 # Whether a pg_config belongs to a supported major, with both the server and its headers.

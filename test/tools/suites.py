@@ -10,12 +10,13 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from xml.etree import ElementTree
 
 from harness.cluster import Cluster
-from tools import CONFORMANCE, ROOT, perl_tests, pg_config
+from tools import CONFORMANCE, ROOT, perl_tests, pg_config, sanitized
 
 SERVER_SETTINGS = {"fsync": "off"}
 # pg_regress writes "test name ... ok" in PostgreSQL 15, and "ok 1 - name" since.
@@ -102,13 +103,18 @@ def installcheck(variable: str, files: str, pattern: str, diffs: str) -> Tally:
     return judge(Tally(passed, len(names) - passed), status)
 
 
+def google_test(program: Path, pattern: str) -> Tally:
+    command = [str(program), "--gtest_brief=1", f"--gtest_filter=*{pattern}*"]
+    return run_with_junit(command, "--gtest_output=xml:")
+
+
 def unit(pattern: str) -> Tally:
     status, _ = run(["make", "-s", "unit_tests"])
     if status:
         return judge(Tally(), status)
-    program = ROOT / os.environ.get("BUILD", "build/core") / "unit_tests"
-    command = [str(program), "--gtest_brief=1", f"--gtest_filter=*{pattern}*"]
-    return run_with_junit(command, "--gtest_output=xml:")
+    folder = ROOT / os.environ.get("BUILD", "build/core")
+    tally = google_test(folder / "unit_tests", pattern)
+    return tally if pattern else tally + google_test(folder / "fuzz_replay", "")
 
 
 def regress(pattern: str) -> Tally:
@@ -166,17 +172,42 @@ def interop(pattern: str) -> Tally:
     return run_with_junit([sys.executable, "-m", "pytest", *options], "--junit-xml=")
 
 
+def package(pattern: str) -> Tally:
+    options = ["-q", "-k", pattern, "test/package"]
+    return run_with_junit([sys.executable, "-m", "pytest", *options], "--junit-xml=")
+
+
+def long(pattern: str) -> Tally:
+    os.environ["CARBONLAKE_LONG"] = "1"
+    return python(pattern, "-m", "stress")
+
+
+def asan(pattern: str) -> Tally:
+    return google_test(sanitized.build("asan", "address,undefined", "unit_tests", jobs()), pattern)
+
+
+def tsan(pattern: str) -> Tally:
+    return google_test(sanitized.build("tsan", "thread", "unit_tests", jobs()), pattern)
+
+
+def fuzz(pattern: str) -> Tally:
+    fuzzer = sanitized.build("fuzz", "address,undefined", "fuzzer", jobs())
+    targets = sorted(path.name for path in sanitized.CORPUS.iterdir() if pattern in path.name)
+    with ThreadPoolExecutor(jobs()) as pool:
+        passed = list(pool.map(lambda target: sanitized.fuzz(fuzzer, target), targets))
+    return judge(Tally(passed.count(True), passed.count(False)), 0)
+
+
 DEFAULT_SUITES = (unit, regress, isolation, python, tap, conformance)
 SUITES: dict[str, Callable[[str], Tally]] = {
-    suite.__name__: suite for suite in (*DEFAULT_SUITES, s3, interop)
+    suite.__name__: suite
+    for suite in (*DEFAULT_SUITES, s3, interop, package, long, asan, tsan, fuzz)
 }
 
 
 def main() -> int:
     parser = argparse.ArgumentParser("./dev test", description=__doc__)
-    parser.add_argument(
-        "suite", nargs="?", choices=list(SUITES), help="default: all but s3 and interop"
-    )
+    parser.add_argument("suite", nargs="?", choices=list(SUITES), help="default: the first six")
     parser.add_argument("pattern", nargs="?", default="", help="a part of the tests' names")
     options = parser.parse_args()
 

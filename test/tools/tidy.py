@@ -29,7 +29,7 @@ def compiler_flags(source: Path) -> list[str]:
     if source.suffix == ".cc":
         return ["-std=c++20", "-ferror-limit=0", f"-iquote{source.parent}", *INCLUDES]
     headers = subprocess.check_output([pg_config(), "--includedir-server"], text=True).strip()
-    return ["-D_GNU_SOURCE", "-isystem", headers, *INCLUDES]
+    return ["-D_GNU_SOURCE", "-isystem", headers, f"-idirafter{ROOT}/src/pg/fallback", *INCLUDES]
 
 
 def findings(file: Path, like: Path) -> str | None:
