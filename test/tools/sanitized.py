@@ -1,4 +1,4 @@
-"""Builds the core with clang's sanitizers, each set in a folder of its own, and runs the fuzzers."""
+"""Builds the core with clang's sanitizers, and runs the fuzzers."""
 
 from __future__ import annotations
 
