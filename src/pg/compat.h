@@ -66,6 +66,28 @@ typedef bool TU_UpdateIndexes;
 #define compat_forget_not_null(rel) ((void) 0)
 #endif
 
+#if PG_VERSION_NUM >= 180000
+#include "commands/explain_format.h"
+#include "commands/explain_state.h"
+
+/* Its successor goes before a declaration, and ours are followed by it. */
+#define pg_attribute_noreturn() __attribute__((noreturn))
+#define compat_primary_key(relation) RelationGetPrimaryKeyIndex(relation, false)
+#define compat_is_descending(path_key) ((path_key)->pk_cmptype == COMPARE_GT)
+#define compat_returning_list(statement) ((statement)->returningClause->exprs)
+#define compat_report_vacuum(relid, rows)                                                          \
+	pgstat_report_vacuum(relid, false, rows, 0, GetCurrentTimestamp())
+#define compat_collate_is_c(collation) (pg_newlocale_from_collation(collation)->collate_is_c)
+#define compat_ctype_is_c(collation) (pg_newlocale_from_collation(collation)->ctype_is_c)
+#else
+#define compat_primary_key(relation) RelationGetPrimaryKeyIndex(relation)
+#define compat_is_descending(path_key) ((path_key)->pk_strategy == BTGreaterStrategyNumber)
+#define compat_returning_list(statement) ((statement)->returningList)
+#define compat_report_vacuum(relid, rows) pgstat_report_vacuum(relid, false, rows, 0)
+#define compat_collate_is_c(collation) lc_collate_is_c(collation)
+#define compat_ctype_is_c(collation) lc_ctype_is_c(collation)
+#endif
+
 /* Runs a started query to its end. */
 #if PG_VERSION_NUM >= 180000
 #define compat_executor_run(query) ExecutorRun(query, ForwardScanDirection, 0)

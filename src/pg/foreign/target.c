@@ -10,6 +10,7 @@
 
 #include "carbonlake/rules.h"
 #include "carbonlake/store.h"
+#include "pg/compat.h"
 #include "pg/foreign/target.h"
 #include "pg/lake.h"
 #include "pg/store/server.h"

@@ -4,6 +4,7 @@
 #include "utils/builtins.h"
 #include "utils/fmgrprotos.h"
 
+#include "pg/compat.h"
 #include "pg/lake.h"
 #include "pg/load/load.h"
 

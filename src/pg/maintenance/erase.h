@@ -1,6 +1,7 @@
 /* Removes the traces that a purged table's old rows have left, in its folder and beyond. */
 #pragma once
 
+#include "pg/compat.h"
 #include "pg/maintenance/subject.h"
 
 /* Has this backend empty its cache whenever another purges a table. */

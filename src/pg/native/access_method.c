@@ -86,8 +86,7 @@ static void
 vacuum_table(Relation relation, struct VacuumParams *parameters, BufferAccessStrategy strategy)
 {
 	maintain_after_vacuum(relation);
-	pgstat_report_vacuum(RelationGetRelid(relation), false,
-	                     (PgStat_Counter) native_size(relation).rows, 0);
+	compat_report_vacuum(RelationGetRelid(relation), (PgStat_Counter) native_size(relation).rows);
 }
 
 static uint64

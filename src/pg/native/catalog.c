@@ -120,7 +120,7 @@ begin_scan(CatalogScan *scan, const char *name, Snapshot snapshot, int num_keys,
 	scan->heap = open_catalog(name, AccessShareLock);
 	if (RelationGetNumberOfAttributes(scan->heap) > (int) lengthof(scan->values))
 		elog(ERROR, "the extension's table \"carbonlake.%s\" has been altered", name);
-	scan->index = index_open(RelationGetPrimaryKeyIndex(scan->heap), AccessShareLock);
+	scan->index = index_open(compat_primary_key(scan->heap), AccessShareLock);
 	scan->scan = systable_beginscan_ordered(scan->heap, scan->index, snapshot, num_keys, keys);
 }
 

@@ -7,6 +7,8 @@
 #include "nodes/pathnodes.h"
 #include "utils/relcache.h"
 
+#include "pg/compat.h"
+
 /* Raises "`what` is not supported on lake table ...". The hint may be NULL. */
 extern void guard_refuse(Oid relid, const char *what, const char *hint) pg_attribute_noreturn();
 

@@ -17,6 +17,7 @@
 #include "utils/typcache.h"
 #include "utils/varlena.h"
 
+#include "pg/compat.h"
 #include "pg/native/options.h"
 #include "pg/native/source.h"
 

@@ -4,6 +4,7 @@
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
 
+#include "pg/compat.h"
 #include "pg/lake.h"
 #include "pg/planner/row_top.h"
 #include "pg/planner/scan_cost.h"
@@ -74,8 +75,8 @@ plan_row_top(PlannerInfo *root, RelOptInfo *rel, QueryBuilder *builder)
 
 		if (attnum == InvalidAttrNumber)
 			break;
-		keys = lappend(keys, list_make3_int(attnum, key->pk_strategy == BTGreaterStrategyNumber,
-		                                    key->pk_nulls_first));
+		keys =
+		    lappend(keys, list_make3_int(attnum, compat_is_descending(key), key->pk_nulls_first));
 	}
 	if (keys == NIL)
 		return NIL;

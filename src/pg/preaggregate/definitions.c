@@ -18,6 +18,7 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
+#include "pg/compat.h"
 #include "pg/preaggregate/preaggregate.h"
 
 enum Column
@@ -86,7 +87,7 @@ open_catalog(LOCKMODE mode)
 static SysScanDesc
 scan_catalog(Relation catalog, Oid relid)
 {
-	Oid index = RelationGetPrimaryKeyIndex(catalog);
+	Oid index = compat_primary_key(catalog);
 	ScanKeyData key;
 
 	ScanKeyInit(&key, COLUMN_TABLE + 1, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(relid));

@@ -11,6 +11,7 @@
 #include "utils/pg_locale.h"
 #include "utils/syscache.h"
 
+#include "pg/compat.h"
 #include "pg/pushdown/translate.h"
 
 /* Before glibc 2.35, some distributions' C.UTF-8 had an order of its own. */
@@ -56,7 +57,7 @@ sorts_by_byte(Oid collation)
 {
 	const char *locale = C_UTF8_SORTS_BY_BYTE ? libc_locale_name(collation) : "";
 
-	return lc_collate_is_c(collation) || strcmp(locale, "C.UTF-8") == 0 ||
+	return compat_collate_is_c(collation) || strcmp(locale, "C.UTF-8") == 0 ||
 	       strcmp(locale, "C.utf8") == 0;
 }
 

@@ -14,6 +14,7 @@
 #include <unicode/ucasemap.h>
 #endif
 
+#include "pg/compat.h"
 #include "pg/lake.h"
 #include "pg/pushdown/translate.h"
 
@@ -158,7 +159,7 @@ find_letter_case(Oid collation, bool upper)
 	found.letter_case.plain_ascii =
 	    strcmp(convert_in_postgres(letters, collation, upper),
 	           (upper ? asc_toupper : asc_tolower)(letters, strlen(letters))) == 0;
-	if (!lc_ctype_is_c(collation))
+	if (!compat_ctype_is_c(collation))
 		choose_converter(collation, &found.letter_case);
 	previous = MemoryContextSwitchTo(TopMemoryContext);
 	known = palloc(sizeof(KnownCase));
@@ -178,7 +179,7 @@ change_case(QueryBuilder *builder, const cl_expr *input, Oid collation, bool upp
 		return NULL;
 	if (!OidIsValid(collation))
 		return builder_refuse(builder, "the collation is ambiguous");
-	if (GetDatabaseEncoding() != PG_UTF8 && !lc_ctype_is_c(collation))
+	if (GetDatabaseEncoding() != PG_UTF8 && !compat_ctype_is_c(collation))
 		return builder_refuse(builder,
 		                      "changing case needs the C collation or a database in UTF-8");
 	lake_check(

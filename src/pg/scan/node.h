@@ -4,6 +4,7 @@
 #include "commands/explain.h"
 #include "nodes/extensible.h"
 
+#include "pg/compat.h"
 #include "pg/scan/cursor.h"
 #include "pg/scan/sample.h"
 

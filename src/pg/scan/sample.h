@@ -3,6 +3,7 @@
 
 #include "commands/explain.h"
 
+#include "pg/compat.h"
 #include "pg/pushdown/builder.h"
 
 typedef struct Sample

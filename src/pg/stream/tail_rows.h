@@ -7,6 +7,7 @@
 #include "utils/relcache.h"
 
 #include "carbonlake/tail.h"
+#include "pg/compat.h"
 #include "pg/write/command.h"
 
 /* A NULL or dirty snapshot sees the newest rows, and SnapshotAny deleted ones too. */

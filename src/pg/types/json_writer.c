@@ -6,6 +6,7 @@
 #include "utils/builtins.h"
 #include "utils/jsonb.h"
 
+#include "pg/compat.h"
 #include "pg/lake.h"
 #include "pg/types/pack.h"
 

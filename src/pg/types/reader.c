@@ -12,6 +12,7 @@
 #include "utils/timestamp.h"
 #include "utils/uuid.h"
 
+#include "pg/compat.h"
 #include "pg/types/internal.h"
 
 static void report_out_of_range(const DatumReader *reader, int sqlstate) pg_attribute_noreturn();

@@ -11,6 +11,7 @@
 #include "storage/itemptr.h"
 
 #include "carbonlake/change.h"
+#include "pg/compat.h"
 #include "pg/relation.h"
 #include "pg/write/command.h"
 #include "pg/write/pending.h"
