@@ -14,10 +14,12 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from harness.cluster import wait_until
+from harness.minio import ACCESS_KEY, REGION, SECRET_KEY, Bucket
 
 HOST = "127.0.0.1"
 START_SECONDS = 600
-PLUGINS = ("hive", "tpch")
+# Without the capability, timestamps come cut to milliseconds.
+HEADERS = {"X-Trino-User": "carbonlake", "X-Trino-Client-Capabilities": "PARAMETRIC_DATETIME"}
 
 
 class TrinoError(Exception):
@@ -25,14 +27,17 @@ class TrinoError(Exception):
 
 
 class Trino:
-    """A client. The catalog `tpch` generates TPC-H, and `hive` holds Parquet tables."""
+    """A client. The catalog `tpch` generates TPC-H, and `hive` holds local Parquet tables.
+
+    Given a bucket, `delta` holds Delta tables in it, in place of `hive`.
+    """
 
     def __init__(self, port: int) -> None:
         self._port = port
 
-    def rows(self, sql: str) -> list[list[Any]]:
-        """Run a statement to its end."""
-        reply = self._request("POST", "/v1/statement", sql)
+    def rows(self, sql: str, setting: str = "") -> list[list[Any]]:
+        """Run a statement to its end. `setting` is a session property, as name=value."""
+        reply = self._request("POST", "/v1/statement", sql, setting)
         rows = []
         while True:
             if "error" in reply:
@@ -44,20 +49,52 @@ class Trino:
 
     def is_ready(self) -> bool:
         try:
+            # Failing queries would slow the start.
+            if self._request("GET", "/v1/info")["starting"]:
+                return False
             return bool(self.rows("SELECT count(*) FROM tpch.tiny.region"))
-        except (OSError, ValueError, TrinoError):
+        except (OSError, KeyError, ValueError, TrinoError):
             return False
 
-    def _request(self, method: str, path: str, body: str = "") -> Any:
+    def _request(self, method: str, path: str, body: str = "", setting: str = "") -> Any:
+        headers = HEADERS | ({"X-Trino-Session": setting} if setting else {})
         with contextlib.closing(http.client.HTTPConnection(HOST, self._port)) as connection:
-            connection.request(method, path, body.encode(), {"X-Trino-User": "carbonlake"})
+            connection.request(method, path, body.encode(), headers)
             return json.load(connection.getresponse())
 
 
-def _configure(prefix: Path, root: Path, port: int) -> None:
+def _hive_catalog(root: Path) -> list[str]:
+    return [
+        "connector.name=hive",
+        "hive.metastore=file",
+        f"hive.metastore.catalog.dir=file://{root / 'metastore'}",
+        "hive.storage-format=PARQUET",
+        "hive.compression-codec=SNAPPY",
+    ]
+
+
+def _delta_catalog(bucket: Bucket) -> list[str]:
+    return [
+        "connector.name=delta_lake",
+        "hive.metastore=file",
+        f"hive.metastore.catalog.dir={bucket.url}/metastore",
+        "delta.register-table-procedure.enabled=true",
+        "delta.enable-non-concurrent-writes=true",
+        "parquet.use-column-index=false",
+        "fs.hadoop.enabled=false",
+        "fs.native-s3.enabled=true",
+        f"s3.endpoint={bucket.endpoint.url}",
+        f"s3.region={REGION}",
+        "s3.path-style-access=true",
+        f"s3.aws-access-key={ACCESS_KEY}",
+        f"s3.aws-secret-key={SECRET_KEY}",
+    ]
+
+
+def _configure(prefix: Path, root: Path, port: int, bucket: Bucket | None) -> None:
     # Loading every plugin would take most of the start-up time.
     (root / "plugin").mkdir()
-    for name in PLUGINS:
+    for name in ("tpch", "delta-lake" if bucket else "hive"):
         (root / "plugin" / name).symlink_to(prefix / "opt/trino-server/plugin" / name)
     files = {
         "jvm.config": ["-XX:+UseParallelGC", "-Xmx4G", "-Djdk.attach.allowAttachSelf=true"],
@@ -74,27 +111,28 @@ def _configure(prefix: Path, root: Path, port: int) -> None:
             f"plugin.dir={root / 'plugin'}",
         ],
         "catalog/tpch.properties": ["connector.name=tpch", "tpch.column-naming=STANDARD"],
-        "catalog/hive.properties": [
-            "connector.name=hive",
-            "hive.metastore=file",
-            f"hive.metastore.catalog.dir=file://{root / 'metastore'}",
-            "hive.storage-format=PARQUET",
-            "hive.compression-codec=SNAPPY",
-        ],
     }
+    if bucket:
+        files["catalog/delta.properties"] = _delta_catalog(bucket)
+        # Its tables are small, so optimizing Trino's code would take longer than running it.
+        files["jvm.config"].append("-XX:TieredStopAtLevel=1")
+    else:
+        files["catalog/hive.properties"] = _hive_catalog(root)
     (root / "etc/catalog").mkdir(parents=True)
     for name, lines in files.items():
         (root / "etc" / name).write_text("\n".join(lines) + "\n")
 
 
 @contextlib.contextmanager
-def run_trino(prefix: Path, root: Path) -> Iterator[Trino]:
+def run_trino(prefix: Path, root: Path, bucket: Bucket | None = None) -> Iterator[Trino]:
     """Run conda-forge's Trino, installed in `prefix`, with its files in the empty folder `root`."""
     with socket.create_server((HOST, 0)) as probe:
         port = probe.getsockname()[1]
-    _configure(prefix, root, port)
+    _configure(prefix, root, port, bucket)
     launcher = prefix / "opt/trino-server/bin/launcher"
-    environment = os.environ | {"PATH": f"{prefix / 'bin'}{os.pathsep}{os.environ['PATH']}"}
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("AWS_")}
+    environment["AWS_EC2_METADATA_DISABLED"] = "true"
+    environment["PATH"] = f"{prefix / 'bin'}{os.pathsep}{os.environ['PATH']}"
     log_path = root / "server.log"
     with log_path.open("wb") as log:
         command = [str(launcher), "run", f"--etc-dir={root / 'etc'}"]
