@@ -102,7 +102,7 @@ open_tuples(TailScan *scan, const NativeTable *table, Snapshot snapshot, Relatio
 	                   .snapshot = is_mvcc ? snapshot : SnapshotSelf,
 	                   .reading = is_mvcc && IsolationIsSerializable() ? reading : NULL,
 	                   .heap = tail_open(AccessShareLock)};
-	scan->index = index_open(RelationGetPrimaryKeyIndex(scan->heap), AccessShareLock);
+	scan->index = index_open(compat_primary_key(scan->heap), AccessShareLock);
 	start_tuples(scan, PG_INT64_MIN);
 }
 
