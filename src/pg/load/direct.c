@@ -216,7 +216,7 @@ report_null(const Direct *direct, int field)
 	        column ? errtablecol(relation, column->attnum) : errtable(relation));
 }
 
-static void
+static bool
 finish_row(void *argument)
 {
 	const Direct *direct = argument;
@@ -241,6 +241,7 @@ finish_row(void *argument)
 		report_null(direct, field);
 	if (direct->rules != NULL)
 		rules_check(direct->rules, load->relation, row);
+	return true;
 }
 
 /* PostgreSQL counts nothing for a relation without storage, unless it is linked for the moment. */

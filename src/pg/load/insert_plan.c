@@ -19,6 +19,7 @@
 #include "pg/compat.h"
 #include "pg/load/load.h"
 #include "pg/load/rejects.h"
+#include "pg/names.h"
 #include "pg/types/types.h"
 
 typedef struct Feed
@@ -45,7 +46,7 @@ insert_statement(const Load *load)
 	StringInfoData sql;
 
 	initStringInfo(&sql);
-	appendStringInfo(&sql, "INSERT INTO %s ", load_table_name(load));
+	appendStringInfo(&sql, "INSERT INTO %s ", qualified_name(load->relation));
 	if (input->num_columns == 0)
 		return psprintf("%sDEFAULT VALUES", sql.data);
 	for (int i = 0; i < input->num_columns; i++)
@@ -166,7 +167,7 @@ set_parameters(const Feed *feed)
 	}
 }
 
-static void
+static bool
 make_row(void *argument)
 {
 	const Feed *feed = argument;
@@ -177,12 +178,13 @@ make_row(void *argument)
 	ResetExprContext(feed->source->ps_ExprContext);
 	slot = ExecProject(feed->source->ps_ProjInfo);
 	if (!feed->checks_constraints)
-		return;
+		return true;
 	ResetPerTupleExprContext(estate);
 	slot->tts_tableOid = RelationGetRelid(feed->load->relation);
 	if (RelationGetDescr(feed->load->relation)->constr->has_generated_stored)
 		ExecComputeStoredGenerated(feed->target, estate, slot, CMD_INSERT);
 	ExecConstraints(feed->target, slot, estate);
+	return true;
 }
 
 static TupleTableSlot *

@@ -10,7 +10,6 @@
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
-#include "utils/resowner.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
@@ -18,6 +17,7 @@
 #include "pg/load/load.h"
 #include "pg/load/rejects.h"
 #include "pg/native/catalog.h"
+#include "pg/subtransaction.h"
 
 #define REJECTS_TABLE "rejected_rows"
 #define MAX_CONTENT_BYTES 65536
@@ -95,39 +95,16 @@ is_bad_data(const ErrorData *error)
 }
 
 bool
-rejects_try(Load *load, void (*check)(void *), void *argument)
+rejects_try(Load *load, bool (*check)(void *), void *argument)
 {
-	MemoryContext context = MemoryContextSwitchTo(load->row_context);
-	ResourceOwner owner = CurrentResourceOwner;
-	ErrorData *volatile error = NULL;
+	MemoryContext previous = MemoryContextSwitchTo(load->row_context);
+	ErrorData *error = NULL;
+	bool passed =
+	    rejects_have_room(load) ? subtransaction_try(check, argument, &error) : check(argument);
 
-	if (!rejects_have_room(load))
-	{
-		check(argument);
-		MemoryContextSwitchTo(context);
-		return true;
-	}
-
-	BeginInternalSubTransaction(NULL);
-	MemoryContextSwitchTo(load->row_context);
-	PG_TRY();
-	{
-		check(argument);
-		ReleaseCurrentSubTransaction();
-	}
-	PG_CATCH();
-	{
-		MemoryContextSwitchTo(load->row_context);
-		error = CopyErrorData();
-		FlushErrorState();
-		RollbackAndReleaseCurrentSubTransaction();
-	}
-	PG_END_TRY();
-	MemoryContextSwitchTo(context);
-	CurrentResourceOwner = owner;
-
+	MemoryContextSwitchTo(previous);
 	if (error == NULL)
-		return true;
+		return passed;
 	if (!is_bad_data(error))
 		ReThrowError(error);
 	rejects_add(load, error->message);

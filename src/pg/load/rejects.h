@@ -10,10 +10,10 @@ extern bool rejects_have_room(const struct Load *load);
 extern void rejects_add(struct Load *load, const char *error);
 
 /*
- * Runs `check`, which writes nothing. If that finds the row's data bad and there is room, records
- * the row and returns false. Raises any other error.
+ * Runs `check`, which writes nothing, and returns true or raises an error. If that is about the
+ * row's data and there is room, records the row and returns false. Raises any other error.
  */
-extern bool rejects_try(struct Load *load, void (*check)(void *), void *argument);
+extern bool rejects_try(struct Load *load, bool (*check)(void *), void *argument);
 
 /* Deletes the rows that were rejected from a table. */
 extern void rejects_forget(Oid relid);

@@ -3,7 +3,6 @@
 #include <math.h>
 
 #include "access/relation.h"
-#include "access/xact.h"
 #include "access/xlog.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
@@ -14,7 +13,6 @@
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/rel.h"
-#include "utils/resowner.h"
 #include "utils/syscache.h"
 #include "utils/timestamp.h"
 
@@ -23,6 +21,7 @@
 #include "pg/maintenance/maintain.h"
 #include "pg/relation.h"
 #include "pg/stream/stream.h"
+#include "pg/subtransaction.h"
 
 const MaintenanceTask upkeep_tasks[NUM_UPKEEP_TASKS] = {TASK_MINOR_COMPACTION, TASK_CHECKPOINT,
                                                         TASK_VACUUM, TASK_ANALYZE};
@@ -94,41 +93,39 @@ list_due_tasks(Relation relation)
 	return construct_array(names, count, TEXTOID, -1, false, TYPALIGN_INT);
 }
 
+typedef struct Inquiry
+{
+	Oid relid;
+	ArrayType *tasks;
+} Inquiry;
+
+/* Returns false, because rolling back lets go of the lock. */
+static bool
+inquire(void *argument)
+{
+	Inquiry *inquiry = argument;
+	bool busy;
+	Relation relation = due_open_table(inquiry->relid, &busy);
+
+	if (relation != NULL)
+	{
+		inquiry->tasks = list_due_tasks(relation);
+		relation_close(relation, NoLock);
+	}
+	return false;
+}
+
 /* NULL if the table is locked or cannot be read, as one table must not break the view of all. */
 static ArrayType *
 try_listing_due_tasks(Oid relid)
 {
-	MemoryContext context = CurrentMemoryContext;
-	ResourceOwner owner = CurrentResourceOwner;
-	ArrayType *volatile tasks = NULL;
+	Inquiry inquiry = {relid};
+	ErrorData *error;
 
-	BeginInternalSubTransaction(NULL);
-	MemoryContextSwitchTo(context);
-	PG_TRY();
-	{
-		bool busy;
-		Relation relation = due_open_table(relid, &busy);
-
-		if (relation != NULL)
-		{
-			tasks = list_due_tasks(relation);
-			relation_close(relation, NoLock);
-		}
-	}
-	PG_CATCH();
-	{
-		if (geterrcode() == ERRCODE_QUERY_CANCELED)
-			InterruptPending = QueryCancelPending = true;
-		FlushErrorState();
-	}
-	PG_END_TRY();
-
-	/* Rolling back lets go of the lock. */
-	RollbackAndReleaseCurrentSubTransaction();
-	MemoryContextSwitchTo(context);
-	CurrentResourceOwner = owner;
-	CHECK_FOR_INTERRUPTS();
-	return tasks;
+	(void) subtransaction_try(inquire, &inquiry, &error);
+	if (error != NULL && error->sqlerrcode == ERRCODE_QUERY_CANCELED)
+		ReThrowError(error);
+	return inquiry.tasks;
 }
 
 PG_FUNCTION_INFO_V1(carbonlake_maintenance_due);

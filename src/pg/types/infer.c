@@ -1,15 +1,14 @@
 /* Chooses the types of columns over data that exists already. */
 #include "postgres.h"
 
-#include "access/xact.h"
 #include "miscadmin.h"
 #include "parser/parse_type.h"
 #include "utils/acl.h"
 #include "utils/guc.h"
-#include "utils/resowner.h"
 
 #include "pg/compat.h"
 #include "pg/lake.h"
+#include "pg/subtransaction.h"
 #include "pg/types/internal.h"
 
 typedef struct Candidate
@@ -17,36 +16,31 @@ typedef struct Candidate
 	const cl_field *stored;
 	Oid type;
 	int32 typmod;
+	bool (*test)(struct Candidate *);
+	bool passed;
 } Candidate;
 
-/* Runs `test` in a subtransaction that is rolled back. An error, unless a cancel, means false. */
+/* Returns false, so that what the test has set or locked is undone. */
+static bool
+run_test(void *argument)
+{
+	Candidate *candidate = argument;
+
+	candidate->passed = candidate->test(candidate);
+	return false;
+}
+
+/* An error, unless a cancel, means false. */
 static bool
 passes(bool (*test)(Candidate *), Candidate *candidate)
 {
-	MemoryContext context = CurrentMemoryContext;
-	ResourceOwner owner = CurrentResourceOwner;
-	volatile bool passed = false;
-	ErrorData *volatile error = NULL;
+	ErrorData *error;
 
-	BeginInternalSubTransaction(NULL);
-	PG_TRY();
-	{
-		passed = test(candidate);
-	}
-	PG_CATCH();
-	{
-		MemoryContextSwitchTo(context);
-		error = CopyErrorData();
-		FlushErrorState();
-	}
-	PG_END_TRY();
-	RollbackAndReleaseCurrentSubTransaction();
-	MemoryContextSwitchTo(context);
-	CurrentResourceOwner = owner;
-
+	candidate->test = test;
+	(void) subtransaction_try(run_test, candidate, &error);
 	if (error != NULL && ERRCODE_TO_CATEGORY(error->sqlerrcode) == ERRCODE_OPERATOR_INTERVENTION)
 		ReThrowError(error);
-	return passed;
+	return candidate->passed;
 }
 
 static bool

@@ -2,8 +2,8 @@
 
 #include "access/xact.h"
 #include "utils/memutils.h"
-#include "utils/resowner.h"
 
+#include "pg/subtransaction.h"
 #include "pg/write/epoch.h"
 #include "pg/write/fetch.h"
 #include "pg/write/fetch_order.h"
@@ -110,30 +110,14 @@ commit(void)
 bool
 transaction_attempt(bool (*work)(void *argument), void *argument, const char **error)
 {
-	MemoryContext previous = CurrentMemoryContext;
-	ResourceOwner owner = CurrentResourceOwner;
-	volatile bool done = false;
+	ErrorData *failure;
+	bool done;
 
-	BeginInternalSubTransaction(NULL);
 	sealed = false;
-	PG_TRY();
-	{
-		done = work(argument);
-	}
-	PG_CATCH();
-	{
-		MemoryContextSwitchTo(previous);
-		*error = CopyErrorData()->message;
-		FlushErrorState();
-	}
-	PG_END_TRY();
+	done = subtransaction_try(work, argument, &failure);
 	sealed = true;
-	if (done)
-		ReleaseCurrentSubTransaction();
-	else
-		RollbackAndReleaseCurrentSubTransaction();
-	MemoryContextSwitchTo(previous);
-	CurrentResourceOwner = owner;
+	if (failure != NULL)
+		*error = failure->message;
 	return done;
 }
 
