@@ -19,6 +19,7 @@
 #include "pg/compat.h"
 #include "pg/foreign/foreign.h"
 #include "pg/lake.h"
+#include "pg/names.h"
 #include "pg/types/types.h"
 
 PG_FUNCTION_INFO_V1(carbonlake_attach);
@@ -143,9 +144,7 @@ carbonlake_refresh(PG_FUNCTION_ARGS)
 	ListCell *cell;
 
 	initStringInfo(&sql);
-	appendStringInfo(&sql, "ALTER FOREIGN TABLE %s",
-	                 quote_qualified_identifier(get_namespace_name(RelationGetNamespace(relation)),
-	                                            RelationGetRelationName(relation)));
+	appendStringInfo(&sql, "ALTER FOREIGN TABLE %s", qualified_name(relation));
 	foreach (cell, changes)
 		appendStringInfo(&sql, "%s %s", foreach_current_index(cell) > 0 ? "," : "",
 		                 (const char *) lfirst(cell));

@@ -21,6 +21,7 @@
 #include "pg/compat.h"
 #include "pg/history/as_of.h"
 #include "pg/history/version.h"
+#include "pg/names.h"
 
 #define FETCH_ROWS 1000
 
@@ -126,9 +127,7 @@ select_used_columns(Relation relation, Query *outer, int varno)
 		appendStringInfo(&sql, "%s%s", i > 0 ? ", " : "",
 		                 used ? quote_identifier(NameStr(attribute->attname)) : "NULL");
 	}
-	appendStringInfo(&sql, " FROM ONLY %s",
-	                 quote_qualified_identifier(get_namespace_name(RelationGetNamespace(relation)),
-	                                            RelationGetRelationName(relation)));
+	appendStringInfo(&sql, " FROM ONLY %s", qualified_name(relation));
 	return linitial(pg_analyze_and_rewrite_fixedparams(linitial(pg_parse_query(sql.data)), sql.data,
 	                                                   NULL, 0, NULL));
 }

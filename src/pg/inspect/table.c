@@ -7,6 +7,7 @@
 #include "pg/history/access.h"
 #include "pg/inspect/table.h"
 #include "pg/lake.h"
+#include "pg/native/temporary.h"
 
 LakeSource *
 inspect_open(Oid relid, Relation *relation)
@@ -16,14 +17,15 @@ inspect_open(Oid relid, Relation *relation)
 	if (*relation == NULL)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
 		        errmsg("relation with OID %u does not exist", relid));
-	if (RELATION_IS_OTHER_TEMP(*relation))
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-		        errmsg("cannot access temporary tables of other sessions"));
+	temporary_check_ours(*relation);
 	if (native_is_table(*relation))
 		return native_open_source(*relation, GetActiveSnapshot());
 	if (!foreign_is_table(*relation))
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
-		        errmsg("\"%s\" is not a lake table", RelationGetRelationName(*relation)));
+		        errmsg("\"%s\" is not a lake table", RelationGetRelationName(*relation)),
+		        (*relation)->rd_rel->relkind == RELKIND_PARTITIONED_TABLE
+		            ? errhint("Name one of its partitions that is a lake table.")
+		            : 0);
 	return foreign_open_source(*relation);
 }
 

@@ -22,7 +22,9 @@
 #include "pg/load/rejects.h"
 #include "pg/maintenance/journal.h"
 #include "pg/maintenance/progress.h"
+#include "pg/names.h"
 #include "pg/native/changes.h"
+#include "pg/native/temporary.h"
 #include "pg/overwrite/overwrite.h"
 #include "pg/store/access.h"
 #include "pg/write/transaction.h"
@@ -30,13 +32,6 @@
 #define MAX_SHOWN_BYTES 100
 
 PG_FUNCTION_INFO_V1(carbonlake_load);
-
-const char *
-load_table_name(const Load *load)
-{
-	return quote_qualified_identifier(get_namespace_name(RelationGetNamespace(load->relation)),
-	                                  RelationGetRelationName(load->relation));
-}
 
 char *
 load_printable(cl_bytes text, size_t max_bytes)
@@ -146,14 +141,16 @@ open_loaded_table(Oid relid, bool overwrite)
 		               get_rel_name(relid));
 	relation = relation_open(relid, RowExclusiveLock);
 	kind = relation->rd_rel->relkind;
+	if (kind == RELKIND_MATVIEW)
+		ereport(
+		    ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+		    errmsg("cannot change materialized view \"%s\"", RelationGetRelationName(relation)));
 	if (kind != RELKIND_PARTITIONED_TABLE && !foreign_is_table(relation) &&
-	    !(kind == RELKIND_RELATION && native_is_table(relation)))
+	    !native_is_table(relation))
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
 		        errmsg("\"%s\" is not a lake table", RelationGetRelationName(relation)),
 		        kind == RELKIND_RELATION ? errhint("Use COPY.") : 0);
-	if (RELATION_IS_OTHER_TEMP(relation))
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-		        errmsg("cannot access temporary tables of other sessions"));
+	temporary_check_ours(relation);
 	if (check_enable_rls(relid, InvalidOid, false) == RLS_ENABLED)
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 		        errmsg("carbonlake.load() is not supported with row-level security"),
@@ -177,7 +174,7 @@ open_input(Load *load, const char *path)
 static void
 delete_rows(const Load *load, const char *only)
 {
-	const char *sql = psprintf("DELETE FROM %s%s", only, load_table_name(load));
+	const char *sql = psprintf("DELETE FROM %s%s", only, qualified_name(load->relation));
 
 	SPI_connect();
 	if (SPI_execute(sql, false, 0) < 0)

@@ -129,9 +129,6 @@ extern Input *parquet_input_open(Load *load, const char *key);
 
 /* load.c */
 
-/* Qualified and quoted. */
-extern const char *load_table_name(const Load *load);
-
 /* Moves to the next row. False at the end, or before rows with other columns. */
 extern bool load_next_row(Load *load);
 

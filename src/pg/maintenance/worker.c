@@ -24,6 +24,7 @@
 #include "pg/maintenance/journal.h"
 #include "pg/maintenance/maintain.h"
 #include "pg/maintenance/schedule.h"
+#include "pg/names.h"
 #include "pg/native/catalog.h"
 #include "pg/native/queue.h"
 #include "pg/stream/stream.h"
@@ -185,8 +186,7 @@ describe_job(void *argument)
 static void
 label_job(Job *job, Relation relation)
 {
-	const char *table = quote_qualified_identifier(
-	    get_namespace_name(RelationGetNamespace(relation)), RelationGetRelationName(relation));
+	const char *table = qualified_name(relation);
 
 	job->label = MemoryContextStrdup(job_context,
 	                                 psprintf("%s of lake table %s", task_name(job->task), table));

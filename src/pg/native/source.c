@@ -21,6 +21,8 @@
 /* A guess at the encoded size of a pending value. */
 #define PENDING_VALUE_BYTES 4
 
+#define PURGED_PROPERTY "carbonlake.purgedVersion"
+
 NativeTable *
 source_table(Relation relation)
 {
@@ -149,21 +151,6 @@ source_open_snapshot(Relation relation, const NativeTable *table, int64 version)
 	return NULL;
 }
 
-LakeSource *
-native_open_version(Relation relation, int64 version)
-{
-	LakeSource *source = palloc0(sizeof(LakeSource));
-	const cl_snapshot *snapshot = source_open_snapshot(relation, source_table(relation), version);
-	cl_source **core = LAKE_OWNER(cl_source, CurrentMemoryContext);
-
-	source->schema = source_schema(relation, snapshot);
-	source->fields = source_map_fields(relation, source->schema);
-	lake_check(cl_source_create(snapshot, source->schema, core));
-	source->source = *core;
-	source->snapshot = snapshot;
-	return source;
-}
-
 static int64
 visible_version(Relation relation, const NativeTable *table, Snapshot snapshot)
 {
@@ -171,6 +158,24 @@ visible_version(Relation relation, const NativeTable *table, Snapshot snapshot)
 		return catalog_find_version(table, SnapshotSelf, NULL).version;
 	PredicateLockRelation(relation, snapshot);
 	return catalog_find_version(table, snapshot, relation).version;
+}
+
+/* A query that names no version must not be told that one is gone: a new snapshot helps it. */
+static void
+check_not_purged(Relation relation, const NativeTable *table, int64 version)
+{
+	const int64 newest = catalog_find_version(table, SnapshotSelf, NULL).version;
+	const char *purged;
+
+	if (version == NO_VERSION || version == newest)
+		return;
+	purged = cl_snapshot_property(log_open_snapshot(table, newest), PURGED_PROPERTY);
+	if (purged != NULL && version < strtoi64(purged, NULL, 10))
+		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+		        errmsg("could not serialize access due to concurrent purge of \"%s\"",
+		               RelationGetRelationName(relation)),
+		        errdetail("The rows that this snapshot sees are no longer available."),
+		        errhint("Run the transaction again."));
 }
 
 static void
@@ -211,7 +216,10 @@ native_open_source(Relation relation, Snapshot snapshot)
 	version = visible_version(relation, table, snapshot);
 	log_catch_up(table, version);
 	if (!writes_count(changes_writes(relation)).replaced)
+	{
+		check_not_purged(relation, table, version);
 		committed = source_open_snapshot(relation, table, version);
+	}
 	schema = source_schema(relation, committed != NULL ? committed : log_open_newest(table));
 	source = writes_open_source(changes_writes(relation), relation, committed, schema, snapshot);
 	source->fields = source_map_fields(relation, schema);

@@ -25,6 +25,3 @@ extern const cl_schema *source_schema(Relation relation, const cl_snapshot *snap
 
 /* As LakeSource.fields. Raises an error unless the columns and the fields are the same. */
 extern int *source_map_fields(Relation relation, const cl_schema *schema);
-
-/* The rows of a version, which must be committed, without this transaction's changes or TIDs. */
-extern LakeSource *native_open_version(Relation relation, int64 version);

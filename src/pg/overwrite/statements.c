@@ -12,6 +12,7 @@
 #include "utils/typcache.h"
 
 #include "pg/compat.h"
+#include "pg/names.h"
 #include "pg/overwrite/statements.h"
 
 /* A position is in our text, and not in the statement that the client sent. */
@@ -67,13 +68,6 @@ parse_predicate(const char *text)
 }
 
 static const char *
-table_name(Relation relation)
-{
-	return quote_qualified_identifier(get_namespace_name(RelationGetNamespace(relation)),
-	                                  RelationGetRelationName(relation));
-}
-
-static const char *
 column_name(Relation relation, int attnum)
 {
 	return quote_identifier(
@@ -112,7 +106,7 @@ insert_text(Relation relation)
 		else
 			attnums = lappend_int(attnums, i + 1);
 	}
-	return psprintf("INSERT INTO %s %s OVERRIDING SYSTEM VALUE SELECT", table_name(relation),
+	return psprintf("INSERT INTO %s %s OVERRIDING SYSTEM VALUE SELECT", qualified_name(relation),
 	                has_generated ? psprintf("(%s)", column_list(relation, attnums)) : "");
 }
 
@@ -148,7 +142,7 @@ insert_into_partitions(Relation relation, const char *query, List *attnums)
 RawCommand
 delete_rows_where(Relation relation, const char *predicate)
 {
-	const char *text = psprintf("DELETE FROM ONLY %s", table_name(relation));
+	const char *text = psprintf("DELETE FROM ONLY %s", qualified_name(relation));
 	DeleteStmt *delete = (DeleteStmt *) parse_one(text, RAW_PARSE_DEFAULT);
 
 	if (predicate != NULL)
@@ -184,7 +178,7 @@ delete_partitions(Relation relation, List *attnums, List *partitions)
 
 	params->numParams = 0;
 	initStringInfo(&sql);
-	appendStringInfo(&sql, "DELETE FROM ONLY %s WHERE false", table_name(relation));
+	appendStringInfo(&sql, "DELETE FROM ONLY %s WHERE false", qualified_name(relation));
 	foreach (cell, partitions)
 	{
 		const NullableDatum *values = lfirst(cell);
