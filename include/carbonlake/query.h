@@ -31,12 +31,6 @@ cl_status cl_query_column(cl_query* query, int field, const cl_type* type, const
 /* Keeps only the rows that pass this and every earlier filter. */
 cl_status cl_query_filter(cl_query* query, const cl_expr* condition);
 
-/*
- * Lets the query leave out rows that fail `condition`, which is never computed row by row: it only
- * prunes, and uses indexes. For a range or a list, however long, of a join's keys.
- */
-cl_status cl_query_prune_by(cl_query* query, const cl_expr* condition);
-
 /* Says that the caller will ask for all rows of this output, so that threads may read it ahead. */
 cl_status cl_query_will_read(cl_query* query, int output);
 

@@ -41,10 +41,6 @@ cl_status cl_query_filter(cl_query* query, const cl_expr* condition) {
   });
 }
 
-cl_status cl_query_prune_by(cl_query* query, const cl_expr* condition) {
-  return Guard([&] { query->input.scan.prune_by.push_back(condition->expr); });
-}
-
 cl_status cl_query_will_read(cl_query* query, int output) {
   return Guard([&] { query->input.scan.will_read.push_back(output); });
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/base/error.h"
+#include "core/exec/vector_reader.h"
 
 namespace carbonlake::exec {
 namespace {
@@ -17,25 +18,8 @@ class BatchColumns final : public Columns {
   }
 
  private:
-  class Reader final : public ColumnReader {
-   public:
-    explicit Reader(const Vector& values) : values_(values) {}
-
-    void Read(const Selection& rows, Vector* out) override {
-      if (rows.size == values_.size) return out->View(values_);
-      auto* positions = positions_.Reserve<uint32_t>(rows.size);
-      for (uint32_t i = 0; i < rows.size; ++i) positions[i] = rows.row(i);
-      Gather(values_, positions, rows.size, out);
-      DropValidityIfFull(*out);
-    }
-
-   private:
-    const Vector& values_;
-    Buffer positions_;
-  };
-
   const std::vector<int>& numbers_;
-  std::vector<Reader> readers_;
+  std::vector<VectorReader> readers_;
 };
 
 class RowDecoder {

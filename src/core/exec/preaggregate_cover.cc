@@ -6,6 +6,7 @@
 #include "core/exec/aggregation.h"
 #include "core/exec/batch_codec.h"
 #include "core/exec/key_rewriter.h"
+#include "core/exec/vector_reader.h"
 
 namespace carbonlake::exec {
 namespace {
@@ -30,9 +31,9 @@ bool IgnoresRepeats(const Aggregate& aggregate) {
 class StoredColumns final : public Columns {
  public:
   explicit StoredColumns(const Preaggregate& stored)
-      : stored_(stored), vectors_(stored.keys.size() + stored.aggregates.size()) {
-    for (const Vector& vector : vectors_) readers_.push_back(std::make_unique<Reader>(vector));
-  }
+      : stored_(stored),
+        vectors_(stored.keys.size() + stored.aggregates.size()),
+        readers_(vectors_.begin(), vectors_.end()) {}
 
   uint32_t Decode(std::string_view* batches) {
     const uint32_t rows = DecodeBatch(batches, vectors_);
@@ -42,28 +43,12 @@ class StoredColumns final : public Columns {
     return rows;
   }
 
-  ColumnReader& reader(int column) override { return *readers_[column]; }
+  ColumnReader& reader(int column) override { return readers_[column]; }
 
  private:
-  class Reader final : public ColumnReader {
-   public:
-    explicit Reader(const Vector& vector) : vector_(vector) {}
-
-    void Read(const Selection& rows, Vector* out) override {
-      if (rows.size == vector_.size) return out->View(vector_);
-      uint32_t* positions = positions_.data();
-      for (uint32_t i = 0; i < rows.size; ++i) positions[i] = rows.row(i);
-      Gather(vector_, positions, rows.size, out);
-    }
-
-   private:
-    const Vector& vector_;
-    Positions positions_;
-  };
-
   const Preaggregate& stored_;
   std::vector<Vector> vectors_;
-  std::vector<std::unique_ptr<Reader>> readers_;
+  std::vector<VectorReader> readers_;
 };
 
 }  // namespace

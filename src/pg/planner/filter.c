@@ -54,14 +54,3 @@ divide_filter(QueryBuilder *builder, List *restrictions)
 	}
 	return split;
 }
-
-void
-split_filter(QueryBuilder *builder, List *restrictions, List **pushed, List **residual)
-{
-	SplitFilter split = divide_filter(builder, restrictions);
-
-	*pushed = split.pushed;
-	*residual = split.residual;
-	if (split.reasons != NIL)
-		builder->refusal = strVal(linitial(split.reasons));
-}

@@ -11,12 +11,6 @@ extern void add_row_scan_path(PlannerInfo *root, RelOptInfo *rel);
 /* Whether `rel` is a lake table that is read by that path. */
 extern bool has_row_scan_path(const RelOptInfo *rel);
 
-/*
- * Divides RestrictInfos, given in the order in which PostgreSQL would run them, into expressions
- * for the core and for PostgreSQL.
- */
-extern void split_filter(QueryBuilder *builder, List *restrictions, List **pushed, List **residual);
-
 /* Adds a path that aggregates `input` in the core, if that can do all of it. */
 extern void add_aggregate_path(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input,
                                RelOptInfo *output, List *having);

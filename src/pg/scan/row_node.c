@@ -275,13 +275,8 @@ explain_scan(CustomScanState *node, List *ancestors, ExplainState *es)
 {
 	LakeScanState *lake = (LakeScanState *) node;
 	List *top = private_item(node, ROW_SCAN_TOP);
-	List *notes = NIL;
-	ListCell *cell;
 
-	foreach (cell, private_item(node, ROW_SCAN_NOTES))
-		notes = lappend(notes, strVal(lfirst(cell)));
-	if (es->verbose && notes != NIL)
-		ExplainPropertyList("Not Pushed", notes, es);
+	lake_node_explain_notes(private_item(node, ROW_SCAN_NOTES), es);
 	if (top != NIL)
 		explain_top(lake, top, ancestors, es);
 	lake_node_explain(lake, add_used_attnums(node, referenced_attnums((Node *) lake->filter)),
