@@ -21,6 +21,7 @@
 #include "commands/trigger.h"
 #include "nodes/makefuncs.h"
 #include "miscadmin.h"
+#include "pgstat.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
@@ -146,6 +147,13 @@ become_foreign(Relation relation, const NativeTable *table)
 		elog(ERROR, "cache lookup failed for relation %u", relid);
 	statement->servername = usable_server(table->server)->servername;
 	statement->options = foreign_options(entry, table);
+
+	/*
+	 * Opening a foreign table forgets its link to the counters, but not theirs to it, which would
+	 * then lead to freed memory. Only PostgreSQL 15 cuts both when a relation changes its kind.
+	 */
+	pgstat_unlink_relation(relation);
+	relation->pgstat_enabled = false;
 
 	RelationDropStorage(relation);
 	entry = as_foreign_entry(entry, RelationGetDescr(classes));
