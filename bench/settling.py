@@ -18,7 +18,7 @@ from harness.cluster import Cluster
 from harness.session import Session
 
 LOADS = 2000
-MAX_ROWS = 2_000_000
+MAX_ROWS = 1_000_000
 MIN_LOAD_ROWS = 500
 UPDATED_ROWS = 5
 MAX_FILES = 29
