@@ -41,6 +41,8 @@ endif
 ifeq ($(shell command -v $(firstword $(CC))),)
 CC = cc
 endif
+# And this warning, which GCC has only since version 14.
+override CFLAGS := $(filter-out -Wmissing-variable-declarations,$(CFLAGS))
 
 # CMake's own make must not inherit our flags.
 CMAKE_BUILD = MAKEFLAGS= MAKELEVEL= cmake --build $(BUILD) --parallel $(JOBS) --target
