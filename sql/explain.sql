@@ -9,12 +9,13 @@ SELECT city, sum(amount * 2) FROM orders WHERE id > 5 GROUP BY city ORDER BY 2 D
 SELECT city, sum(amount * 2) FROM orders WHERE id > 5 GROUP BY city ORDER BY 2 DESC, 1 LIMIT 2;
 EXPLAIN (COSTS OFF, VERBOSE) SELECT count(*) + 1 FROM orders o HAVING avg(o.id) > 1;
 
--- The number of bytes depends on the codec's version.
+-- The number of bytes depends on the codec's version, and row counts' decimals on PostgreSQL's.
 CREATE FUNCTION analyzed(query text) RETURNS SETOF text LANGUAGE plpgsql AS $$
 DECLARE line text;
 BEGIN
-  FOR line IN EXECUTE 'EXPLAIN (ANALYZE, COSTS OFF, TIMING OFF, SUMMARY OFF) ' || query LOOP
-    RETURN NEXT regexp_replace(line, 'Bytes Read: [1-9]\d*', 'Bytes Read: N');
+  FOR line IN EXECUTE 'EXPLAIN (ANALYZE, COSTS OFF, TIMING OFF, SUMMARY OFF, BUFFERS OFF) '
+      || query LOOP
+    RETURN NEXT regexp_replace(replace(line, '.00 ', ' '), 'Bytes Read: [1-9]\d*', 'Bytes Read: N');
   END LOOP;
 END $$;
 SELECT analyzed($$SELECT id FROM orders WHERE city = 'city 1' AND length(reverse(note)) = 6$$);

@@ -6,6 +6,7 @@ CREATE DOMAIN coordinate AS int;
 CREATE TYPE pair AS (x coordinate, y int);
 CREATE DOMAIN pairs AS pair[];
 CREATE TABLE heap (a int PRIMARY KEY);
+CREATE TABLE indexed (a int PRIMARY KEY);
 CREATE TABLE t (a int NOT NULL, b varchar(5), m mood, p pairs, h heap) USING carbonlake
   WITH (sort_columns = 'a');
 INSERT INTO t VALUES (1, 'one', 'ok', '{"(1,2)"}', '(3)');
@@ -45,7 +46,7 @@ ROLLBACK;
 \c
 ALTER TYPE native_unsupported.mood RENAME VALUE 'ok' TO 'fine';
 \c
-ALTER TABLE native_unsupported.heap SET ACCESS METHOD carbonlake;
+ALTER TABLE native_unsupported.indexed SET ACCESS METHOD carbonlake;
 SET search_path = native_unsupported;
 
 -- A refusal that is caught leaves nothing to refuse later.

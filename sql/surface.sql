@@ -16,7 +16,7 @@ SELECT pg_describe_object(classid, objid, 0) FROM members WHERE comment IS NULL;
 
 SELECT format('%s(%s) -> %s', proname, pg_get_function_arguments(oid), pg_get_function_result(oid))
 FROM pg_proc JOIN members ON classid = tableoid AND objid = oid
-WHERE comment NOT LIKE 'Internal%' ORDER BY proname COLLATE "C";
+WHERE comment NOT LIKE 'Internal%' ORDER BY proname COLLATE "C", pronargs;
 
 SELECT format('%s.%s %s', relname, attname, format_type(atttypid, atttypmod))
 FROM pg_class c JOIN members ON classid = c.tableoid AND objid = c.oid
