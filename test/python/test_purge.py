@@ -217,3 +217,37 @@ def test_on_s3_with_the_disk_cache(db, bucket):
     assert holders() == (False, False)
     assert nested < set(bucket.keys())
     assert db.another().value("SELECT count(name) FROM t") == 29
+
+
+def test_rows_that_a_load_of_the_parent_rejected_go_too(db, folder):
+    db.execute("CREATE TABLE parent (id int, name text) PARTITION BY LIST (id)")
+    db.execute("CREATE TABLE t PARTITION OF parent DEFAULT USING carbonlake")
+    path = folder / "rows.csv"
+    path.write_text(f"id,name\n1,kept\nbad,{SECRET}\n")
+    db.execute(f"""SELECT carbonlake.load('parent', '{path}', options => '{{"max_errors": 1}}')""")
+    assert db.column("SELECT content FROM carbonlake.rejected_rows") == [f"bad,{SECRET}"]
+    db.execute("SELECT carbonlake.purge('parent')")
+    assert db.column("SELECT content FROM carbonlake.rejected_rows") == []
+
+
+@pytest.mark.parametrize("ending", ["DROP TABLE t", "ALTER TABLE t SET ACCESS METHOD heap"])
+def test_it_is_not_lost_with_its_table(db, folder, ending):
+    db.execute(f"CREATE TABLE t (name text) USING carbonlake WITH (location = '{folder}')")
+    db.execute(f"INSERT INTO t VALUES ('{SECRET}'), ('kept')")
+    db.execute("DELETE FROM t WHERE name <> 'kept'")
+    with pytest.raises(psycopg.errors.ActiveSqlTransaction, match="both change and purge"):
+        db.execute(f"SELECT carbonlake.purge('t'); {ending}")
+    db.execute("SELECT carbonlake.purge('t')")
+    db.execute(ending)
+    assert places(db, folder) == set()
+
+
+@pytest.mark.parametrize("call", ["purge('t')", "compact('t', 'major')"])
+def test_a_release_waits_for_its_commit(db, call):
+    db.execute("CREATE TABLE t USING carbonlake AS SELECT generate_series(1, 3) AS a")
+    db.execute("DELETE FROM t WHERE a = 2")
+    with pytest.raises(psycopg.errors.ObjectInUse, match="which this transaction has changed"):
+        db.execute(f"SELECT carbonlake.{call}; SELECT carbonlake.release('t')")
+    db.execute(f"SELECT carbonlake.{call}")
+    db.execute("SELECT carbonlake.release('t')")
+    assert db.column("SELECT a FROM t ORDER BY a") == [1, 3]

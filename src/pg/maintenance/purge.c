@@ -19,6 +19,7 @@
 #include "pg/maintenance/progress.h"
 #include "pg/maintenance/purge.h"
 #include "pg/maintenance/staged.h"
+#include "pg/names.h"
 
 /* Appends the tables whose statistics cover this one's rows, by inheritance or partitioning. */
 static List *
@@ -65,16 +66,20 @@ erase_catalog_rows(Relation relation, List *ancestors)
 	ListCell *cell;
 
 	foreach (cell, ancestors)
+	{
 		(void) erase_statistics(lfirst_oid(cell));
+
+		/* A rejected row never reached a partition, and may have been meant for this one. */
+		if (get_rel_relkind(lfirst_oid(cell)) == RELKIND_PARTITIONED_TABLE)
+			rejects_forget(lfirst_oid(cell));
+	}
 	journal_forget(relid);
 	rejects_forget(relid);
 	CommandCounterIncrement();
 
 	/* An older snapshot could sample the erased rows again. */
 	if (was_analyzed && !IsolationUsesXactSnapshot())
-		run_ddl(psprintf("ANALYZE %s", quote_qualified_identifier(
-		                                   get_namespace_name(RelationGetNamespace(relation)),
-		                                   RelationGetRelationName(relation))));
+		run_ddl(psprintf("ANALYZE %s", qualified_name(relation)));
 }
 
 /*

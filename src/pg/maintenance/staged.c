@@ -145,9 +145,15 @@ commit_staged(void)
 		Oid relid = compaction->subject->relid;
 		const TableChanges *changes = changes_find(relid);
 
-		if (staged != find_latest(relid) ||
-		    (changes != NULL && changes->dropped != InvalidSubTransactionId))
+		if (staged != find_latest(relid))
 			continue;
+		if (changes != NULL && changes->dropped != InvalidSubTransactionId)
+		{
+			/* Its folder or its cached blocks could outlast the table, with nothing erased. */
+			if (compaction->mode == CL_COMPACT_PURGE)
+				erase_refuse_changed(compaction->subject);
+			continue;
+		}
 		if (compaction->mode == CL_COMPACT_PURGE)
 			commit_purge(staged);
 		else if (compaction->mode == CL_COMPACT_WRITER)
