@@ -58,6 +58,7 @@ same_files($primary, $standby, 'the next commit repairs a gap in the log');
 
 sql($primary, "SELECT carbonlake.release('parts'); INSERT INTO parts VALUES (10, 'p')");
 same_files($primary, $standby, 'a foreign table in the data directory is copied too');
+fails_like($standby, 'DELETE FROM parts', 'read-only transaction', 'where it cannot be changed');
 system_or_bail('cp', '-R', location($primary, 'parts'), $primary->data_dir . '/carbonlake/found');
 sql($primary, "SELECT carbonlake.adopt('found', '" . $primary->data_dir . "/carbonlake/found')");
 sql($primary, "ALTER TABLE found SET ($manual)");

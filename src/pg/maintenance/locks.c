@@ -1,5 +1,6 @@
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "catalog/pg_class.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
@@ -99,7 +100,8 @@ executor_start(QueryDesc *query, int flags)
 	const PlannedStmt *plan = query->plannedstmt;
 	ListCell *cell;
 
-	if (!(flags & EXEC_FLAG_EXPLAIN_ONLY) &&
+	/* The executor is about to refuse a read-only transaction, and a standby has no such lock. */
+	if (!(flags & EXEC_FLAG_EXPLAIN_ONLY) && !XactReadOnly &&
 	    (plan->commandType != CMD_INSERT || plan->hasModifyingCTE))
 	{
 		foreach (cell, plan->resultRelations)
