@@ -23,6 +23,7 @@
 #include "pg/maintenance/compact.h"
 #include "pg/maintenance/purge.h"
 #include "pg/maintenance/vacuum.h"
+#include "pg/native/temporary.h"
 
 PG_FUNCTION_INFO_V1(carbonlake_compact);
 PG_FUNCTION_INFO_V1(carbonlake_vacuum);
@@ -89,9 +90,7 @@ open_lake_table(Oid relid, LOCKMODE lock)
 
 	/* It may have changed while we waited. */
 	version_check_table(relation);
-	if (RELATION_IS_OTHER_TEMP(relation))
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-		        errmsg("cannot maintain temporary tables of other sessions"));
+	temporary_check_ours(relation);
 	return relation;
 }
 

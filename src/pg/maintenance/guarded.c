@@ -1,42 +1,36 @@
 #include "postgres.h"
 
-#include "access/xact.h"
 #include "utils/lsyscache.h"
-#include "utils/resowner.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
 #include "pg/maintenance/guarded.h"
 #include "pg/maintenance/journal.h"
+#include "pg/subtransaction.h"
+
+typedef struct GuardedWork
+{
+	void (*run)(void *);
+	void *argument;
+} GuardedWork;
+
+static bool
+run_with_snapshot(void *argument)
+{
+	const GuardedWork *work = argument;
+
+	PushActiveSnapshot(GetTransactionSnapshot());
+	work->run(work->argument);
+	PopActiveSnapshot();
+	return true;
+}
 
 ErrorData *
 run_in_subtransaction(void (*work)(void *), void *argument)
 {
-	MemoryContext context = CurrentMemoryContext;
-	ResourceOwner owner = CurrentResourceOwner;
-	ErrorData *volatile error = NULL;
+	ErrorData *error;
 
-	BeginInternalSubTransaction(NULL);
-	MemoryContextSwitchTo(context);
-	PG_TRY();
-	{
-		PushActiveSnapshot(GetTransactionSnapshot());
-		work(argument);
-		PopActiveSnapshot();
-	}
-	PG_CATCH();
-	{
-		MemoryContextSwitchTo(context);
-		error = CopyErrorData();
-		FlushErrorState();
-	}
-	PG_END_TRY();
-	if (error == NULL)
-		ReleaseCurrentSubTransaction();
-	else
-		RollbackAndReleaseCurrentSubTransaction();
-	MemoryContextSwitchTo(context);
-	CurrentResourceOwner = owner;
+	(void) subtransaction_try(run_with_snapshot, &(GuardedWork){work, argument}, &error);
 	return error;
 }
 
