@@ -88,6 +88,14 @@ typedef bool TU_UpdateIndexes;
 #define compat_ctype_is_c(collation) lc_ctype_is_c(collation)
 #endif
 
+/* Kinds of constraint and of generated column that only PostgreSQL 18 makes. */
+#if PG_VERSION_NUM < 170000
+#define CONSTRAINT_NOTNULL 'n'
+#endif
+#if PG_VERSION_NUM < 180000
+#define ATTRIBUTE_GENERATED_VIRTUAL 'v'
+#endif
+
 /* Runs a started query to its end. */
 #if PG_VERSION_NUM >= 180000
 #define compat_executor_run(query) ExecutorRun(query, ForwardScanDirection, 0)

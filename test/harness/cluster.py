@@ -99,13 +99,14 @@ class Cluster:
         }
         command = [str(self.bindir / "postgres"), "-D", str(self.data_dir)]
         command += [f"--{name}={value}" for name, value in {**self.settings, **fixed}.items()]
+        variables = self.environment() | self._variables
         with self.log_path.open("ab") as log:
             self._postmaster = subprocess.Popen(
                 command,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
-                env=self.environment() | self._variables,
+                env=variables,
                 **as_server_user(),
             )
         self.wait_until_ready()

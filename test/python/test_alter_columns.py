@@ -337,3 +337,19 @@ def test_ddl_mixes_with_dml_and_savepoints(db, option):
     check(db)
     log = "".join(path.read_text() for path in db.location("t").glob("_delta_log/*.json"))
     assert all(path.name in log for path in data_files(db))
+
+
+def test_not_null_constraints_and_virtual_columns(db):
+    """PostgreSQL 18's forms work or are refused. Earlier versions have no such syntax."""
+    db.execute("CREATE TABLE t (a int) USING carbonlake")
+    refusal = errors.FeatureNotSupported if db.info.server_version >= 180000 else errors.SyntaxError
+    for change in ("b int GENERATED ALWAYS AS (a) VIRTUAL", "CONSTRAINT c NOT NULL a NOT VALID"):
+        with pytest.raises(refusal):
+            db.execute(f"ALTER TABLE t ADD {change}")
+    if db.info.server_version >= 180000:
+        for change, nullable in [
+            ("ADD CONSTRAINT c NOT NULL a", False),
+            ("DROP CONSTRAINT c", True),
+        ]:
+            db.execute(f"ALTER TABLE t {change}")
+            assert DeltaTable(db.location("t")).schema().fields[0].nullable == nullable

@@ -154,9 +154,13 @@ def test_tasks_run_as_the_owner_and_only_the_owner_sees_them(db):
     )
     wait_until(lambda: state(db, "t", "maintenance_error"), "the failure")
     assert state(db.another(user=owner), "t", "maintenance_error") == f"analyze: I am {owner}"
+    fragment(db, "t")
+    merges = "SELECT DISTINCT username FROM carbonlake.history('t') WHERE operation = 'OPTIMIZE'"
+    wait_until(lambda: db.rows(merges), "a compaction")
+    assert db.column(merges) == [owner]
     reader = db.another(user=other)
     assert reader.rows("TABLE carbonlake.maintenance_log") == []
-    assert state(reader, "t", "(num_rows, maintenance_due, maintenance_error)::text") == "(1000,,)"
+    assert state(reader, "t", "(num_rows, maintenance_due, maintenance_error)::text") == "(1400,,)"
     with pytest.raises(psycopg.errors.InsufficientPrivilege):
         reader.execute("TABLE carbonlake.maintenance_journal")
 

@@ -107,7 +107,7 @@ def test_benchmark_runs_and_reuses_its_work(folder):
     )
     assert len(first["queries"]["timings"]["olap-1"]) == 7
     targets = [r for section in sections for r in first[section]["ratios"] if r["target"]]
-    assert len(targets) == 25
+    assert len(targets) == 28
     loads = bench("--sections=load", "--reload=lake", "--set=shared_buffers=32MB")["load"]["loads"]
     assert {name: load["kept"] for name, load in loads.items()} == {
         "lake": False,

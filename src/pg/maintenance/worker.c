@@ -219,8 +219,8 @@ run_transaction(Job *job)
 		relation_close(relation, NoLock);
 	}
 	AtEOXact_GUC(false, nest_level);
-	SetUserIdAndSecContext(user, security);
 	commit_transaction();
+	SetUserIdAndSecContext(user, security);
 	return worked;
 }
 

@@ -4,6 +4,7 @@
 #include "access/xact.h"
 #include "catalog/namespace.h"
 #include "catalog/objectaccess.h"
+#include "catalog/pg_constraint.h"
 #include "commands/event_trigger.h"
 #include "miscadmin.h"
 #include "tcop/pquery.h"
@@ -243,6 +244,9 @@ object_accessed(ObjectAccessType access, Oid class_id, Oid object_id, int sub_id
 {
 	if (next_object_access != NULL)
 		next_object_access(access, class_id, object_id, sub_id, argument);
+	if (class_id == ConstraintRelationId && (access == OAT_POST_CREATE || access == OAT_DROP) &&
+	    !IsBinaryUpgrade)
+		alter_note(guard_check_constraint(object_id, access == OAT_POST_CREATE));
 	if (class_id != RelationRelationId || !OidIsValid(catalog_access_method()))
 		return;
 

@@ -5,11 +5,13 @@
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/namespace.h"
+#include "catalog/pg_constraint.h"
 #include "catalog/pg_depend.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "parser/parse_type.h"
+#include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
@@ -142,8 +144,8 @@ guard_check_statement(Node *statement)
 }
 
 /* Copies the row of a system catalog that the current command has written. */
-static void *
-read_new_row(Oid catalog, Oid index, int num_keys, ScanKey keys)
+static HeapTuple
+read_new_tuple(Oid catalog, Oid index, int num_keys, ScanKey keys)
 {
 	Relation relation = table_open(catalog, AccessShareLock);
 	SysScanDesc scan = systable_beginscan(relation, index, true, SnapshotSelf, num_keys, keys);
@@ -154,7 +156,7 @@ read_new_row(Oid catalog, Oid index, int num_keys, ScanKey keys)
 	tuple = heap_copytuple(tuple);
 	systable_endscan(scan);
 	table_close(relation, AccessShareLock);
-	return GETSTRUCT(tuple);
+	return tuple;
 }
 
 void
@@ -165,7 +167,7 @@ guard_check_new_index(Oid index)
 
 	ScanKeyInit(&key, Anum_pg_index_indexrelid, BTEqualStrategyNumber, F_OIDEQ,
 	            ObjectIdGetDatum(index));
-	row = read_new_row(IndexRelationId, IndexRelidIndexId, 1, &key);
+	row = (Form_pg_index) GETSTRUCT(read_new_tuple(IndexRelationId, IndexRelidIndexId, 1, &key));
 	if (catalog_is_native(row->indrelid))
 		guard_refuse_index(row->indrelid);
 }
@@ -192,13 +194,43 @@ guard_check_altered_column(Oid relid, AttrNumber attnum)
 	ScanKeyInit(&keys[1], Anum_pg_attribute_attnum, BTEqualStrategyNumber, F_INT2EQ,
 	            Int16GetDatum(attnum));
 	before = (Form_pg_attribute) GETSTRUCT(old_tuple);
-	after = read_new_row(AttributeRelationId, AttributeRelidNumIndexId, lengthof(keys), keys);
+	after = (Form_pg_attribute) GETSTRUCT(
+	    read_new_tuple(AttributeRelationId, AttributeRelidNumIndexId, lengthof(keys), keys));
 
 	changes_row_type = strcmp(NameStr(before->attname), NameStr(after->attname)) != 0 ||
 	                   before->atttypid != after->atttypid || before->atttypmod != after->atttypmod;
 	if (changes_row_type)
 		check_row_type_unused(relid);
 	return changes_row_type || before->attnotnull != after->attnotnull;
+}
+
+Oid
+guard_check_constraint(Oid constraint, bool is_new)
+{
+	ScanKeyData key;
+	HeapTuple tuple;
+	Form_pg_constraint row;
+	AttrNumber attnum;
+	bool is_null;
+
+	ScanKeyInit(&key, Anum_pg_constraint_oid, BTEqualStrategyNumber, F_OIDEQ,
+	            ObjectIdGetDatum(constraint));
+	tuple = read_new_tuple(ConstraintRelationId, ConstraintOidIndexId, 1, &key);
+	row = (Form_pg_constraint) GETSTRUCT(tuple);
+	if (row->contype != CONSTRAINT_NOTNULL || !catalog_is_native(row->conrelid))
+		return InvalidOid;
+	if (is_new && !row->convalidated)
+		guard_refuse(row->conrelid, "a NOT NULL constraint that is NOT VALID",
+		             "Use CHECK (column IS NOT NULL) NOT VALID.");
+	attnum = *(AttrNumber *) ARR_DATA_PTR(
+	    DatumGetArrayTypeP(SysCacheGetAttr(CONSTROID, tuple, Anum_pg_constraint_conkey, &is_null)));
+
+	/* The column's flag is set after its constraint is made, and cleared before that is dropped. */
+	if (!is_new)
+		return guard_check_altered_column(row->conrelid, attnum) ? row->conrelid : InvalidOid;
+	tuple = SearchSysCacheCopyAttNum(row->conrelid, attnum);
+	return tuple != NULL && !((Form_pg_attribute) GETSTRUCT(tuple))->attnotnull ? row->conrelid
+	                                                                            : InvalidOid;
 }
 
 void

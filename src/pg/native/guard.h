@@ -25,6 +25,12 @@ extern void guard_check_added_column(Oid relid);
 extern bool guard_check_altered_column(Oid relid, AttrNumber attnum);
 
 /*
+ * Since PostgreSQL 18, NOT NULL comes and goes with a constraint, and the column's own hook is late
+ * or silent. Returns the native table whose NOT NULL changes in this way, or InvalidOid.
+ */
+extern Oid guard_check_constraint(Oid constraint, bool is_new);
+
+/*
  * DROP ... CASCADE may drop an attribute of a stored type on its way to dropping the table. So it
  * is only noted, and is an error if the type and the table still exist when the statement ends.
  */

@@ -7,6 +7,7 @@
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
 
+#include "pg/compat.h"
 #include "pg/lake.h"
 #include "pg/types/internal.h"
 
@@ -270,6 +271,11 @@ fields_from_tupdesc(TupleDesc descriptor, const char *column, int *num_fields)
 
 		if (attribute->attisdropped)
 			continue;
+		if (column == NULL && attribute->attgenerated == ATTRIBUTE_GENERATED_VIRTUAL)
+			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			        errmsg("a lake table cannot have virtual generated column \"%s\"", name),
+			        errdetail("Other engines would read it as NULL."),
+			        errhint("Make the column STORED."));
 		*field =
 		    make_field(name, column ? column : name, attribute->atttypid, attribute->atttypmod);
 

@@ -1,5 +1,5 @@
 // Reads the Spark SQL of a Delta table's CHECK constraints, invariants and generated columns. It
-// comes from the log, so it is never run as SQL. docs/foreign-tables.md lists what is understood.
+// comes from the log, so it is never run as SQL. docs/foreign-writes.md lists what is understood.
 #pragma once
 
 #include <string_view>
