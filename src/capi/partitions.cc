@@ -10,8 +10,6 @@
 
 using namespace carbonlake;
 
-namespace {
-
 struct ByPartitionValues {
   bool operator()(const std::vector<Value>& a, const std::vector<Value>& b) const {
     for (size_t i = 0; i < a.size(); ++i) {
@@ -24,6 +22,8 @@ struct ByPartitionValues {
 };
 
 using PartitionTotals = std::map<std::vector<Value>, cl_partition, ByPartitionValues>;
+
+namespace {
 
 std::vector<int> FindPartitionFields(const Source& source) {
   std::vector<int> fields;

@@ -119,7 +119,7 @@ insert_rows(Relation relation, const char *query, const char *predicate)
 
 	insert->selectStmt = parse_query(query);
 	if (predicate != NULL)
-		castNode(BooleanTest, linitial_node(ResTarget, insert->returningList)->val)->arg =
+		castNode(BooleanTest, linitial_node(ResTarget, compat_returning_list(insert))->val)->arg =
 		    (Expr *) parse_predicate(predicate);
 	return (RawCommand){(Node *) insert, query};
 }
