@@ -233,6 +233,7 @@ class Mixer:
     def retype_column(self):
         if self.extras:
             column, kind = self.rng.choice(self.extras), self.rng.choice(TYPES)
+            self.both(f"ALTER TABLE @ ALTER {column} DROP DEFAULT")
             self.both(f"ALTER TABLE @ ALTER {column} TYPE {kind} USING {column}::{kind}")
 
     def constrain(self):
