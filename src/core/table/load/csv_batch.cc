@@ -5,7 +5,6 @@
 #include <algorithm>
 
 namespace carbonlake {
-namespace {
 
 enum class FieldUse : uint8_t {
   kString,
@@ -33,6 +32,8 @@ struct FieldPlan {
   uint64_t max = 0;  // Of an integer, or of a string's size.
   const CsvColumn* column = nullptr;
 };
+
+namespace {
 
 FieldUse UseOfType(const Type& type) {
   switch (type.id) {
