@@ -226,11 +226,12 @@ try_flush(const Insertion *insertion)
 	if (failure.error == NULL)
 		return;
 	watch->retry_at += Min(Max(insertion->interval_us, MIN_RETRY_US), MAX_RETRY_US);
-	ereport(
-	    WARNING,
-	    errmsg("could not flush lake table \"%s\": %s", get_rel_name(failure.relid), failure.error),
-	    errdetail("The new rows are stored, and queries see them. Other engines will once a "
-	              "flush succeeds."));
+	ereport(WARNING, errmsg("could not flush lake table \"%s\"", get_rel_name(failure.relid)),
+	        errdetail("The new rows are stored, and queries see them. Other engines will once a "
+	                  "flush succeeds."),
+	        /* The error may quote values that this user must not read. */
+	        errdetail_log("%s", failure.error),
+	        errhint("See carbonlake.maintenance_log for the cause."));
 	journal_record(&failure);
 }
 
