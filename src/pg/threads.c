@@ -3,11 +3,10 @@
 #include <sched.h>
 
 #include "miscadmin.h"
-#include "storage/ipc.h"
-#include "storage/shmem.h"
 #include "utils/guc.h"
 
 #include "carbonlake.h"
+#include "pg/shared_memory.h"
 #include "pg/threads.h"
 
 #define MAX_THREADS 256
@@ -18,9 +17,6 @@ static int max_server_threads;
 
 /* In shared memory. NULL unless the library is preloaded. */
 static int32 *working_threads;
-
-static shmem_request_hook_type next_shmem_request;
-static shmem_startup_hook_type next_shmem_startup;
 
 static int
 or_processors(int count)
@@ -45,24 +41,9 @@ assign_max_server_threads(int count, void *extra)
 }
 
 static void
-request_memory(void)
+attach_memory(void *memory)
 {
-	if (next_shmem_request != NULL)
-		next_shmem_request();
-	RequestAddinShmemSpace(CACHELINEALIGN(sizeof(int32)));
-}
-
-/* The postmaster calls this, again after a crash, and backends inherit the result. */
-static void
-attach_memory(void)
-{
-	bool found;
-
-	if (next_shmem_startup != NULL)
-		next_shmem_startup();
-	working_threads = ShmemInitStruct("carbonlake threads", sizeof(int32), &found);
-	if (!found)
-		*working_threads = 0;
+	working_threads = memory;
 	assign_max_server_threads(max_server_threads, NULL);
 }
 
@@ -79,8 +60,5 @@ threads_init(void)
 	                        assign_max_server_threads, NULL);
 	if (!process_shared_preload_libraries_in_progress)
 		return;
-	next_shmem_request = shmem_request_hook;
-	shmem_request_hook = request_memory;
-	next_shmem_startup = shmem_startup_hook;
-	shmem_startup_hook = attach_memory;
+	shared_memory_request("carbonlake threads", sizeof(int32), attach_memory);
 }

@@ -8,7 +8,7 @@ from decimal import Decimal
 
 import pytest
 
-from bench import sales
+from bench import chart, sales
 from bench.answers import WrongAnswer, require_same
 from bench.constants import SAMPLED_CLASSES, Constants
 from bench.inputs import Inputs, quote
@@ -106,6 +106,7 @@ def test_benchmark_runs_and_reuses_its_work(folder):
         "--set=shared_buffers=32MB",
     )
     assert len(first["queries"]["timings"]["olap-1"]) == 7
+    assert chart.draw(first).count(" ms</text>") == 3
     targets = [r for section in sections for r in first[section]["ratios"] if r["target"]]
     assert len(targets) == 28
     loads = bench("--sections=load", "--reload=lake", "--set=shared_buffers=32MB")["load"]["loads"]

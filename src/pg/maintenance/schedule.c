@@ -4,8 +4,6 @@
 
 #include "access/xact.h"
 #include "miscadmin.h"
-#include "storage/ipc.h"
-#include "storage/shmem.h"
 #include "storage/spin.h"
 #include "utils/guc.h"
 #include "utils/timestamp.h"
@@ -14,6 +12,7 @@
 #include "pg/maintenance/launcher.h"
 #include "pg/maintenance/schedule.h"
 #include "pg/maintenance/worker.h"
+#include "pg/shared_memory.h"
 #include "pg/write/transaction.h"
 
 #define MAX_REQUESTS 64
@@ -49,9 +48,6 @@ int maintenance_threads = 1;
 
 /* In shared memory. NULL unless the library is preloaded. */
 static Schedule *schedule;
-
-static shmem_request_hook_type next_shmem_request;
-static shmem_startup_hook_type next_shmem_startup;
 
 void
 schedule_set_yielding(LOCKMODE mode)
@@ -176,25 +172,9 @@ on_transaction_event(XactEvent event, void *argument)
 }
 
 static void
-request_memory(void)
+attach_memory(void *memory)
 {
-	if (next_shmem_request != NULL)
-		next_shmem_request();
-	RequestAddinShmemSpace(CACHELINEALIGN(sizeof(Schedule)));
-}
-
-/* The postmaster calls this, again after a crash, and backends inherit the result. */
-static void
-attach_memory(void)
-{
-	bool found;
-
-	if (next_shmem_startup != NULL)
-		next_shmem_startup();
-	schedule = ShmemInitStruct("carbonlake maintenance", sizeof(Schedule), &found);
-	if (found)
-		return;
-	memset(schedule, 0, sizeof(Schedule));
+	schedule = memory;
 	SpinLockInit(&schedule->mutex);
 }
 
@@ -225,10 +205,7 @@ worker_init(void)
 	journal_init();
 	if (!process_shared_preload_libraries_in_progress)
 		return;
-	next_shmem_request = shmem_request_hook;
-	shmem_request_hook = request_memory;
-	next_shmem_startup = shmem_startup_hook;
-	shmem_startup_hook = attach_memory;
+	shared_memory_request("carbonlake maintenance", sizeof(Schedule), attach_memory);
 	RegisterXactCallback(on_transaction_event, NULL);
 	launcher_register();
 }
