@@ -159,6 +159,14 @@ read_new_tuple(Oid catalog, Oid index, int num_keys, ScanKey keys)
 	return tuple;
 }
 
+static void *
+read_new_row(Oid catalog, Oid index, int num_keys, ScanKey keys)
+{
+	HeapTuple tuple = read_new_tuple(catalog, index, num_keys, keys);
+
+	return GETSTRUCT(tuple);
+}
+
 void
 guard_check_new_index(Oid index)
 {
@@ -167,7 +175,7 @@ guard_check_new_index(Oid index)
 
 	ScanKeyInit(&key, Anum_pg_index_indexrelid, BTEqualStrategyNumber, F_OIDEQ,
 	            ObjectIdGetDatum(index));
-	row = (Form_pg_index) GETSTRUCT(read_new_tuple(IndexRelationId, IndexRelidIndexId, 1, &key));
+	row = read_new_row(IndexRelationId, IndexRelidIndexId, 1, &key);
 	if (catalog_is_native(row->indrelid))
 		guard_refuse_index(row->indrelid);
 }
@@ -194,8 +202,7 @@ guard_check_altered_column(Oid relid, AttrNumber attnum)
 	ScanKeyInit(&keys[1], Anum_pg_attribute_attnum, BTEqualStrategyNumber, F_INT2EQ,
 	            Int16GetDatum(attnum));
 	before = (Form_pg_attribute) GETSTRUCT(old_tuple);
-	after = (Form_pg_attribute) GETSTRUCT(
-	    read_new_tuple(AttributeRelationId, AttributeRelidNumIndexId, lengthof(keys), keys));
+	after = read_new_row(AttributeRelationId, AttributeRelidNumIndexId, lengthof(keys), keys);
 
 	changes_row_type = strcmp(NameStr(before->attname), NameStr(after->attname)) != 0 ||
 	                   before->atttypid != after->atttypid || before->atttypmod != after->atttypmod;

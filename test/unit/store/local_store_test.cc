@@ -107,7 +107,9 @@ TEST(Location, TakesPathsLiterallyAndDecodesUrls) {
   for (const char* url : {"file:///a%20b+c", "file:/a%20b+c", "file://localhost/a%20b+c"}) {
     EXPECT_EQ(ParseLocation(url).key, "/a b+c");
   }
-  EXPECT_TRUE(FailsWith(ErrorCode::kUnsupported, "s3://", [] { ParseLocation("s3://b/t"); }));
+  EXPECT_TRUE(FailsWith(ErrorCode::kUnsupported, "gs://", [] { ParseLocation("gs://b/t"); }));
+  EXPECT_TRUE(
+      FailsWith(ErrorCode::kInvalidArgument, "needs a server", [] { ParseLocation("s3://b/t"); }));
   for (const char* bad : {"", "relative/path", "file://data/t", "file:///a%00b"}) {
     EXPECT_TRUE(FailsWith(ErrorCode::kInvalidArgument, bad, [&] { ParseLocation(bad); }));
   }
