@@ -22,7 +22,7 @@ inline constexpr uint64_t kSegmentBlocks = 128;
 // Stands for immutable bytes.
 struct ObjectName {
   static ObjectName Of(std::string_view text);
-  auto operator<=>(const ObjectName& other) const = default;
+  auto operator<=>(const ObjectName& other) const = default;  // NOLINT(*-nullptr)
 
   uint64_t high = 0;
   uint64_t low = 0;

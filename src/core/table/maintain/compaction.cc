@@ -1,7 +1,6 @@
 #include "core/table/maintain/compaction.h"
 
 #include <algorithm>
-#include <ranges>
 #include <unordered_set>
 
 #include "core/base/error.h"
@@ -113,7 +112,8 @@ std::optional<ChangeRequest> Compaction::MakeChange(
   ChangeRequest change{.location = last.newest_->location(), .base = last.newest_};
   std::vector<std::shared_ptr<DataFile>> added;
   std::unordered_set<const delta::AddFile*, delta::ByPath, delta::ByPath> taken;
-  for (const Compaction* compaction : std::views::reverse(compactions)) {
+  for (size_t i = compactions.size(); i-- > 0;) {
+    const Compaction* compaction = compactions[i];
     for (const auto& rewrite : compaction->rewrites_) {
       const delta::FileList files = rewrite->OldFiles();
       if (std::ranges::any_of(files,

@@ -73,12 +73,13 @@ std::map<std::string, BucketCells> SortIntoCells(const CompactionRequest& reques
 }
 
 // With `whole`, a partition that has files of no bucket is one cell.
-std::vector<FileGroup> FlattenCells(std::map<std::string, BucketCells> partitions, bool whole) {
+std::vector<FileGroup> FlattenCells(const std::map<std::string, BucketCells>& partitions,
+                                    bool whole) {
   std::vector<FileGroup> cells;
-  for (auto& [key, buckets] : partitions) {
+  for (const auto& [key, buckets] : partitions) {
     const size_t first = cells.size();
     const bool joins = whole && buckets.contains("");
-    for (auto& [bucket, files] : buckets) {
+    for (const auto& [bucket, files] : buckets) {
       if (!joins || cells.size() == first) cells.emplace_back();
       cells.back().insert(cells.back().end(), files.begin(), files.end());
     }

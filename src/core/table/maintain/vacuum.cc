@@ -4,7 +4,6 @@
 #include <array>
 #include <cerrno>
 #include <csignal>
-#include <ranges>
 
 #include "core/base/error.h"
 #include "core/base/threads.h"
@@ -157,7 +156,8 @@ void Vacuum::Delete(int64_t* files_done) {
   };
   OverlapFor(num_data_files_, remove);
   // A partition's folder is named after its values. The store removes only an empty one.
-  for (const std::string& folder : std::views::reverse(folder_.folders)) {
+  for (size_t i = folder_.folders.size(); i-- > 0;) {
+    const std::string& folder = folder_.folders[i];
     CheckCancel();
     if (folder.find('=') != std::string::npos)
       table_.store->Delete(JoinKey(table_.key, folder + '/'));
