@@ -65,7 +65,8 @@ def home(request):
 @pytest.fixture(scope="session")
 def cluster():
     """The cluster that tests share. Do not stop or reconfigure it: use `new_cluster`."""
-    with Cluster(TEST_SETTINGS) as shared:
+    # An ANALYZE in the background would change plans, and add to the requests that tests count.
+    with Cluster(TEST_SETTINGS | {"autovacuum": "off"}) as shared:
         yield shared
 
 

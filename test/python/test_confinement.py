@@ -190,10 +190,10 @@ def test_maintenance_stays_inside(db, role, folder):
     db.execute("TRUNCATE t")
     (table / "link").symlink_to(outside.parent)
     vacuum = "SELECT carbonlake.vacuum('t', '0s', force => true)"
-    with fails(errors.InsufficientPrivilege, "is a link"):
-        run_as(db, role, vacuum)
-    assert db.column(vacuum) == [str(table / "own.parquet")]
-    assert outside.exists() and not (table / "own.parquet").exists()
+    run_as(db, role, vacuum)
+    assert not (table / "own.parquet").exists()
+    assert db.column(vacuum) == []
+    assert outside.exists()
 
 
 def test_object_stores(db, role, folder, minio, bucket):

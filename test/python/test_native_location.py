@@ -170,13 +170,14 @@ def test_view_lists_what_the_user_may_use(db, user, folder):
         create_at(db, "source", folder / name)
         db.execute(f"DROP TABLE source; SELECT carbonlake.attach('{name}', '{folder / name}')")
     shutil.rmtree(folder / "broken")
-    db.execute(f"GRANT INSERT ON granted, attached, broken TO {user.info.user}")
+    db.execute(f"GRANT INSERT ON granted TO {user.info.user}")
+    db.execute(f"GRANT SELECT ON attached, broken TO {user.info.user}")
     db.execute(f"GRANT SELECT (a) ON one_column TO {user.info.user}")
 
     assert user.rows("SELECT table_name::text, num_rows FROM carbonlake.tables ORDER BY 1") == [
         ("attached", 1),
         ("broken", None),
-        ("granted", 1),
+        ("granted", None),
         ("one_column", 1),
     ]
     assert user.rows("SELECT * FROM carbonlake.describe('hidden')") == []

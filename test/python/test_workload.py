@@ -111,10 +111,13 @@ def test_benchmark_runs_and_reuses_its_work(folder):
     assert len(targets) == 28
     loads = bench("--sections=load", "--reload=lake", "--set=shared_buffers=32MB")["load"]["loads"]
     assert {name: load["kept"] for name, load in loads.items()} == {
-        "lake": False,
-        "unindexed": True,
-        "rows": True,
-        "heap": True,
+        "load(), lake": False,
+        "load(), lake, memory_limit = 256MB": False,
+        "load(), unindexed": True,
+        "load(), rows": True,
+        "COPY, lake": False,
+        "COPY, unindexed": False,
+        "COPY, heap": True,
     }
 
 
