@@ -60,9 +60,11 @@ def test_debian_package(system):
     run("apt-get", "--simulate", "--quiet", "satisfy", depends)
     (library,) = system.rglob("carbonlake.so")
     needed = re.findall(r"NEEDED +(\S+)", run("objdump", "-p", library))
-    owners = {run("dpkg", "--search", f"*/{name}").partition(":")[0] for name in needed}
-    assert len(owners) > 5
-    assert owners | {"libcurl4"} <= set(re.findall(r"(?:^|, )([\w.+-]+)", depends))
+    packages = set(re.findall(r"(?:^|, )([\w.+-]+)", depends))
+    assert len(needed) > 5
+    for name in [*needed, "libcurl.so.4"]:
+        owners = {line.partition(":")[0] for line in run("dpkg", "-S", f"*/{name}").splitlines()}
+        assert owners & packages, name
 
 
 def test_source_archive(system, tmp_path):

@@ -21,8 +21,9 @@ namespace {
 constexpr uint32_t kPickedShare = 32;
 
 // Decoding a page or dictionary into fresh memory costs about as much as picking from it so often.
-// After that it is hot, and is cached. Picking more slots counts for more.
-constexpr uint32_t kPicksBeforeCaching = 3;
+// After that it is hot, and is cached. Picking more slots counts for more. A remote file's bytes
+// come from the disk cache, which makes each pick cost about as much as the decoding.
+uint32_t PicksBeforeCaching(const File& file) { return file.remote ? 1 : 3; }
 constexpr uint32_t kSlotsPerPick = 16;
 
 // A dictionary that is stored in no more is cached at once.
@@ -174,7 +175,7 @@ bool ChunkHandle::ShouldPick(size_t index, uint32_t count) {
   const uint32_t rows = first_rows[index + 1] - first_rows[index];
   // A scan would come back to a longer page for its next batch.
   if (count > rows / kPickedShare || (rows > kBatchRows && !fetcher_.sparse())) return false;
-  return cached.picks.fetch_add(1 + count / kSlotsPerPick) < kPicksBeforeCaching;
+  return cached.picks.fetch_add(1 + count / kSlotsPerPick) < PicksBeforeCaching(column_->file());
 }
 
 // Fills the newest of `picked_`, which are for these pages, last first.
@@ -214,7 +215,8 @@ const ChunkDictionary* ChunkHandle::DictionaryForPicks(std::span<PickedValues> p
   if (std::ranges::all_of(picks, [](const auto& picked) { return picked.codes.empty(); })) {
     return nullptr;
   }
-  if (!fetcher_.sparse() || entry_->dictionary_picks++ >= kPicksBeforeCaching) return &dictionary();
+  if (!fetcher_.sparse() || entry_->dictionary_picks++ >= PicksBeforeCaching(column_->file()))
+    return &dictionary();
   ResolveCodes(Format(), fetcher_.Fetch(*place), picks);
   fetcher_.Done(*place);
   return nullptr;
