@@ -58,12 +58,11 @@ class Cluster:
         root: Path | None = None,
         variables: Mapping[str, str] | None = None,
         tcp_port: int | None = None,
-        bindir: Path | None = None,
     ) -> None:
         self._variables = dict(variables or {})
         self._address = "127.0.0.1" if tcp_port else ""
         self.port = tcp_port or PORT
-        self.bindir = bindir or server_bindir()
+        self.bindir = server_bindir()
         self.settings = dict(settings or {})
         self._temporary = root is None
         self.root = root or make_shared_folder()
