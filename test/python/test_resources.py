@@ -16,6 +16,7 @@ pytestmark = pytest.mark.stress
 
 STATEMENTS = 10_000 if LONG else 600
 SLACK_KB = 4096
+MAX_THREADS = 3
 
 # Each with the error that it must raise, if any.
 WORK = [
@@ -71,13 +72,14 @@ def run(db, numbers):
 
 def test_memory_threads_and_descriptors_stay_flat(tables):
     db = tables.another()
-    db.execute("SET carbonlake.max_threads = 3")
+    db.execute(f"SET carbonlake.max_threads = {MAX_THREADS}")
     run(db, range(300))
-    before = status_of(db, "RssAnon"), status_of(db, "Threads"), descriptors_of(db)
+    memory_kb, descriptors = status_of(db, "RssAnon"), descriptors_of(db)
     run(db, range(300, 300 + STATEMENTS))
-    assert status_of(db, "RssAnon") <= before[0] + SLACK_KB
-    assert status_of(db, "Threads") <= max(before[1], 3)
-    assert descriptors_of(db) <= before[2]
+    assert status_of(db, "RssAnon") <= memory_kb + SLACK_KB
+    # The pool grows to its limit as work overlaps. The backend's own thread is not in it.
+    assert status_of(db, "Threads") <= MAX_THREADS + 1
+    assert descriptors_of(db) <= descriptors
 
 
 HUNGRY = {
