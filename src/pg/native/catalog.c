@@ -1,6 +1,5 @@
 #include "postgres.h"
 
-#include "access/genam.h"
 #include "access/htup_details.h"
 #include "access/subtrans.h"
 #include "access/table.h"
@@ -21,7 +20,7 @@
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
-#include "pg/compat.h"
+#include "pg/key_scan.h"
 #include "pg/lake.h"
 #include "pg/native/catalog.h"
 #include "pg/store/access.h"
@@ -58,12 +57,10 @@ enum
 	COMMIT_COLUMNS
 };
 
-/* A scan of either table in the order of its primary key. */
+/* A scan of either table, and its current row. */
 typedef struct CatalogScan
 {
-	Relation heap;
-	Relation index;
-	SysScanDesc scan;
+	KeyScan by_key;
 	HeapTuple tuple;
 	Datum values[Max((int) TABLE_COLUMNS, (int) COMMIT_COLUMNS)];
 } CatalogScan;
@@ -107,21 +104,23 @@ static Relation
 open_catalog(const char *name, LOCKMODE mode)
 {
 	Oid relid = catalog_oid(name);
+	int num_columns = strcmp(name, TABLES) == 0 ? (int) TABLE_COLUMNS : (int) COMMIT_COLUMNS;
+	Relation heap;
 
 	if (!OidIsValid(relid))
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
 		        errmsg("the extension's table \"carbonlake.%s\" does not exist", name));
-	return table_open(relid, mode);
+	heap = table_open(relid, mode);
+	if (RelationGetNumberOfAttributes(heap) != num_columns)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+		        errmsg("the extension's table \"carbonlake.%s\" has been altered", name));
+	return heap;
 }
 
 static void
 begin_scan(CatalogScan *scan, const char *name, Snapshot snapshot, int num_keys, ScanKey keys)
 {
-	scan->heap = open_catalog(name, AccessShareLock);
-	if (RelationGetNumberOfAttributes(scan->heap) > (int) lengthof(scan->values))
-		elog(ERROR, "the extension's table \"carbonlake.%s\" has been altered", name);
-	scan->index = index_open(compat_primary_key(scan->heap), AccessShareLock);
-	scan->scan = systable_beginscan_ordered(scan->heap, scan->index, snapshot, num_keys, keys);
+	scan->by_key = key_scan_begin(open_catalog(name, AccessShareLock), snapshot, num_keys, keys);
 }
 
 static bool
@@ -129,20 +128,18 @@ next_row(CatalogScan *scan, ScanDirection direction)
 {
 	bool nulls[lengthof(scan->values)];
 
-	CHECK_FOR_INTERRUPTS();
-	scan->tuple = systable_getnext_ordered(scan->scan, direction);
+	scan->tuple = key_scan_next(&scan->by_key, direction);
 	if (scan->tuple == NULL)
 		return false;
-	heap_deform_tuple(scan->tuple, RelationGetDescr(scan->heap), scan->values, nulls);
+	heap_deform_tuple(scan->tuple, RelationGetDescr(scan->by_key.heap), scan->values, nulls);
 	return true;
 }
 
 static void
 end_scan(CatalogScan *scan)
 {
-	systable_endscan_ordered(scan->scan);
-	index_close(scan->index, AccessShareLock);
-	table_close(scan->heap, AccessShareLock);
+	key_scan_end(&scan->by_key);
+	table_close(scan->by_key.heap, AccessShareLock);
 }
 
 static void
@@ -188,7 +185,7 @@ insert_row(const char *name, Datum *values)
 static void
 delete_rows(CatalogScan *scan)
 {
-	Relation heap = table_open(RelationGetRelid(scan->heap), RowExclusiveLock);
+	Relation heap = table_open(RelationGetRelid(scan->by_key.heap), RowExclusiveLock);
 
 	while (next_row(scan, ForwardScanDirection))
 		CatalogTupleDelete(heap, &scan->tuple->t_self);
@@ -381,7 +378,7 @@ catalog_find_version(const NativeTable *table, Snapshot snapshot, Relation readi
 	begin_commit_scan(&scan, table, 0, SnapshotAny);
 	while (next_row(&scan, BackwardScanDirection))
 	{
-		if (table_tuple_satisfies_snapshot(scan.heap, scan.scan->slot, snapshot))
+		if (table_tuple_satisfies_snapshot(scan.by_key.heap, scan.by_key.rows->slot, snapshot))
 		{
 			found.version = DatumGetInt64(scan.values[COMMIT_VERSION]);
 			found.num_rows = DatumGetInt64(scan.values[COMMIT_NUM_ROWS]);
