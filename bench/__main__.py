@@ -101,7 +101,7 @@ def run_queries(options: Options, databases: Databases, inputs: Inputs) -> queri
 
 def run_sections(options: Options, cluster: Cluster, work_dir: Path) -> dict[str, Section]:
     inputs = Inputs(cluster.root.parent, options.rows, CORES)
-    databases = Databases(cluster, inputs, options.lake_options)
+    databases = Databases(cluster, inputs, options.lake_options, options.keep)
     for name in options.reload:
         databases.drop(name)
 

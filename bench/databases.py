@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import hashlib
 import json
+import re
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
@@ -62,17 +63,28 @@ def measure_lake(session: Session, load: Load) -> None:
     load.memory_limit_bytes = session.value(limit)
 
 
+def script_digest(script: str) -> str:
+    """The same for SQL scripts that differ only in comments, COMMENT statements and spacing."""
+    ignored = r"--.*|^COMMENT ON (?:[^';]|'[^']*')*;"
+    kept = re.sub(rf"('[^']*')|{ignored}", lambda found: found[1] or "", script, flags=re.M)
+    return hashlib.sha256(" ".join(kept.split()).encode()).hexdigest()
+
+
 class Databases:
     """Creates databases on demand.
 
     A finished load leaves its figures in the database's comment. A later run reuses the database
-    if they are there, and if the options and the extension's SQL are unchanged.
+    if they are there, and if the options and the extension's SQL, comments aside, are unchanged.
+    Those in `keep` are reused whatever has changed.
     """
 
-    def __init__(self, cluster: Cluster, inputs: Inputs, lake_options: str = "") -> None:
+    def __init__(
+        self, cluster: Cluster, inputs: Inputs, lake_options: str = "", keep: Sequence[str] = ()
+    ) -> None:
         self.cluster = cluster
         self.inputs = inputs
         self._lake_options = lake_options
+        self._keep = keep
         self._loads: dict[str, Load] = {}
 
     def heap(self) -> Load:
@@ -144,7 +156,8 @@ class Databases:
             f" WHERE datname = '{name}'"
         )
         record = json.loads(comment or "{}")
-        return Load(**record["load"] | {"kept": True}) if record.get("recipe") == recipe else None
+        usable = record and (record["recipe"] == recipe or name in self._keep)
+        return Load(**record["load"] | {"kept": True}) if usable else None
 
     def _record(self, name: str, recipe: str, load: Load) -> None:
         record = json.dumps({"recipe": recipe, "load": asdict(load)})
@@ -155,7 +168,7 @@ class Databases:
     def _extension_digest(self) -> str:
         folder = Path(self.cluster.psql("SELECT setting FROM pg_config WHERE name = 'SHAREDIR'"))
         scripts = sorted(folder.glob("extension/carbonlake--*.sql"))
-        return hashlib.sha256(b"".join(script.read_bytes() for script in scripts)).hexdigest()
+        return script_digest("".join(script.read_text() for script in scripts))
 
     def _load_heap(self, session: Session) -> Load:
         session.execute(sales.create_sales(lake=False))

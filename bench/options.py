@@ -41,6 +41,7 @@ class Options:
     seed: int
     work_dir: Path | None
     reload: list[str]
+    keep: list[str]
     json: Path | None
 
 
@@ -81,6 +82,7 @@ def make_parser(query_names: Sequence[str]) -> argparse.ArgumentParser:
     add("--seed", type=int, default=random.randrange(10**6), help="for the constants (random)")
     add("--work-dir", type=Path, metavar="DIR", help="keep inputs and tables here between runs")
     add("--reload", default="", metavar="A,B", help="databases to load again even if kept")
+    add("--keep", default="", metavar="A,B", help="databases not to load again, even if stale")
     add("--json", type=Path, metavar="FILE", help="also write every figure to this file")
     return parser
 
@@ -107,5 +109,6 @@ def parse(argv: Sequence[str]) -> Options:
         seed=given.seed,
         work_dir=given.work_dir and given.work_dir.resolve(),
         reload=given.reload.replace(",", " ").split(),
+        keep=given.keep.replace(",", " ").split(),
         json=given.json,
     )
