@@ -1,17 +1,17 @@
-// The targets for a data file: its Thrift, its pages and its Carbon index.
+// The targets for a data file: its Thrift, its pages, its variants and its Carbon index.
 #include <algorithm>
 #include <array>
 
+#include "core/base/packed.h"
 #include "core/index/agreement.h"
 #include "core/index/carbon_index.h"
 #include "core/parquet/metadata.h"
+#include "core/parquet/variant.h"
 #include "fuzz/targets.h"
 
 namespace carbonlake::fuzz {
 namespace {
 
-// A few bytes can rightly stand for billions of rows.
-constexpr uint32_t kMostRows = 3 * kBatchRows;
 constexpr int kMostRowGroups = 4;
 
 // What parses must come back the same from its own serialization.
@@ -63,6 +63,10 @@ void ReadChunk(const parquet::FileColumn& column, int row_group, uint32_t num_ro
     column.PageCount(row_group);
     column.Pages(row_group, &counters);
     if (!IsNull(bounds.min)) column.MayContain(row_group, bounds.min, &counters);
+    std::vector<ByteRange> ranges;
+    const parquet::RowSpan rows{num_rows / 2, num_rows};
+    column.ListIndexes(row_group, /*with_bounds=*/true, &ranges);
+    column.ListPages(row_group, {&rows, 1}, &ranges, &counters);
   });
   for (const bool sparse : {true, false}) {
     Attempt([&] { ReadColumn(*column.Open(row_group, sparse, &counters), num_rows); });
@@ -119,6 +123,21 @@ void Pages(std::string_view bytes) {
       }
     });
   }
+}
+
+// The first byte is the size of the metadata, which the value follows.
+void Variant(std::string_view bytes) {
+  if (bytes.empty()) return;
+  const std::string_view metadata = bytes.substr(1, static_cast<uint8_t>(bytes[0]));
+  std::string packed;
+  for (const std::string_view part : {metadata, bytes.substr(1 + metadata.size())}) {
+    AppendRaw(packed, true);
+    AppendRaw(packed, static_cast<uint32_t>(part.size()));
+    packed += part;
+  }
+  const Type binary = Type::Of(TypeId::kBinary);
+  parquet::VariantToJson(
+      packed, {.id = TypeId::kStruct, .children = {{"metadata", binary}, {"value", binary}}});
 }
 
 void Index(std::string_view bytes) {

@@ -1,7 +1,10 @@
-// The targets for a Delta table: its commits, its deletion vectors, and the SQL of its constraints.
+// The targets for a Delta table: its commits, checkpoints and deletion vectors, and the SQL of its
+// constraints.
+#include "core/delta/checkpoint.h"
 #include "core/delta/commit_info.h"
 #include "core/delta/deletion_vector.h"
 #include "core/delta/write_rules.h"
+#include "core/parquet/file_reader.h"
 #include "core/table/delta_snapshot.h"
 #include "core/table/rules/rule_parser.h"
 #include "fuzz/targets.h"
@@ -30,6 +33,16 @@ void DescribeFile(const DeltaSnapshot& snapshot, size_t file) {
   }
 }
 
+void UseState(const Location& table, delta::TableState state) {
+  const DeltaSnapshot snapshot(table, std::move(state));
+  Attempt([&] { snapshot.Describe(); });
+  Attempt([&] { snapshot.Buckets(); });
+  Attempt([&] { delta::CheckWritable(*snapshot.state().definition, true, table.key); });
+  for (int field = 0; field < std::ssize(*snapshot.schema()); ++field)
+    ReadBounds(snapshot, {field});
+  for (size_t file = 0; file < snapshot.size(); ++file) DescribeFile(snapshot, file);
+}
+
 void AppendBigEndian(uint32_t word, std::string* out) {
   for (int shift = 24; shift >= 0; shift -= 8) *out += static_cast<char>(word >> shift);
 }
@@ -47,13 +60,22 @@ void Log(std::string_view bytes) {
     Attempt([&] { delta::ParseCommitInfo(commit, table.key); });
     replay.AddCommit(delta::ParseActions(commit, table.key));
   }
-  const DeltaSnapshot snapshot(table, std::move(replay).Finish(version));
-  Attempt([&] { snapshot.Describe(); });
-  Attempt([&] { snapshot.Buckets(); });
-  Attempt([&] { delta::CheckWritable(*snapshot.state().definition, true, table.key); });
-  for (int field = 0; field < std::ssize(*snapshot.schema()); ++field)
-    ReadBounds(snapshot, {field});
-  for (size_t file = 0; file < snapshot.size(); ++file) DescribeFile(snapshot, file);
+  UseState(table, std::move(replay).Finish(version));
+}
+
+void Checkpoint(std::string_view bytes) {
+  const Location table = {StoreOf(bytes), "/table"};
+  const ObjectInfo object{"/checkpoint", bytes.size()};
+  const auto file = parquet::FileReader::Open(table.store, object, nullptr);
+  for (int group = 0; group < file->num_row_groups(); ++group) {
+    if (file->num_rows(group) > kMostRows) return;
+  }
+  Attempt([&] { delta::VisitRetainedActions(table.store, object, &delta::Json::ToText); });
+  delta::Replay replay(table.key, nullptr);
+  for (delta::Actions& piece : delta::ReadParquetCheckpoint(table.store, {object})) {
+    replay.AddCheckpoint(std::move(piece));
+  }
+  UseState(table, std::move(replay).Finish(0));
 }
 
 // The bytes are a bitmap, which is framed here, and then also a whole file.
@@ -76,8 +98,12 @@ void Rules(std::string_view bytes) {
       {"s", Type::Of(TypeId::kString)},    {"d", Type::Of(TypeId::kDate)},
       {"t", Type::Of(TypeId::kTimestamp)}, {"m", Type::Decimal(12, 2)},
       {"b", Type::Of(TypeId::kBool)}};
-  Attempt([&] { rules::ParseCondition(bytes, schema); });
-  rules::ParseGeneration(bytes, schema, static_cast<int>(bytes.size() % schema.size()));
+  const Cell row[] = {{.int64 = INT32_MIN}, {.real = -0.5},    {.bytes = {2, "ab"}},
+                      {.int64 = -1},        {.is_null = true}, {.int64 = 999'999'999'999},
+                      {.int64 = 1}};
+  Attempt([&] { rules::ParseCondition(bytes, schema).compute(row); });
+  rules::ParseGeneration(bytes, schema, static_cast<int>(bytes.size() % schema.size()))
+      .compute(row);
 }
 
 }  // namespace carbonlake::fuzz

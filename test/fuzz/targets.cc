@@ -43,8 +43,9 @@ class OneObjectStore final : public ObjectStore {
 
 Target FindTarget(std::string_view name) {
   static const std::map<std::string_view, Target> targets = {
-      {"thrift", Thrift}, {"pages", Pages}, {"index", Index}, {"vectors", Vectors},
-      {"log", Log},       {"rules", Rules}, {"csv", Csv}};
+      {"thrift", Thrift},   {"pages", Pages},     {"index", Index},
+      {"vectors", Vectors}, {"log", Log},         {"rules", Rules},
+      {"csv", Csv},         {"variant", Variant}, {"checkpoint", Checkpoint}};
   const auto found = targets.find(name);
   return found != targets.end() ? found->second : nullptr;
 }

@@ -8,13 +8,19 @@
 #include <string_view>
 
 #include "core/base/error.h"
+#include "core/base/vector.h"
 #include "core/store/object_store.h"
 
 namespace carbonlake::fuzz {
 
+// A few bytes can rightly stand for millions of rows.
+inline constexpr uint32_t kMostRows = 3 * kBatchRows;
+
 void Thrift(std::string_view bytes);
 void Pages(std::string_view bytes);
 void Index(std::string_view bytes);
+void Variant(std::string_view bytes);
+void Checkpoint(std::string_view bytes);
 void Vectors(std::string_view bytes);
 void Log(std::string_view bytes);
 void Rules(std::string_view bytes);
