@@ -143,6 +143,24 @@ std::string_view Compress(Codec codec, std::string_view input, Buffer* scratch, 
   return {out, size_bytes};
 }
 
+uint64_t MaxDecompressedBytes(Codec codec, uint64_t input_bytes) {
+  switch (codec) {
+    case Codec::kUncompressed:
+      return input_bytes;
+    case Codec::kSnappy:  // Three bytes copy 64.
+      return input_bytes * 22;
+    case Codec::kLz4:  // Each further byte of a length adds 255.
+    case Codec::kLz4Raw:
+      return input_bytes * 255;
+    case Codec::kGzip:  // Two bits copy 258 bytes.
+      return input_bytes * 1032;
+    case Codec::kZstd:  // Four bytes repeat one for a block of 128 kB.
+      return input_bytes << 15;
+    default:  // Brotli's blocks have 16 MB.
+      return input_bytes << 24;
+  }
+}
+
 void Decompress(Codec codec, std::string_view input, std::span<char> out) {
   // Writers store nothing, or an empty stream, for an empty page.
   if (!out.empty() && !TryDecompress(codec, input, out)) {

@@ -14,6 +14,9 @@ namespace carbonlake::parquet {
 // returns `input`. Only zstd has a `level`.
 std::string_view Compress(Codec codec, std::string_view input, Buffer* scratch, int level = 1);
 
+// The most that `codec` can make of so many bytes. A size that is stated to be larger is false.
+uint64_t MaxDecompressedBytes(Codec codec, uint64_t input_bytes);
+
 // Fills all of `out`. Throws kCorrupt if `input` is damaged or expands to another size, and
 // kUnsupported for LZO and unknown codecs.
 void Decompress(Codec codec, std::string_view input, std::span<char> out);
