@@ -10,9 +10,7 @@ import http.client
 import json
 import os
 import shutil
-import socket
 import ssl
-import subprocess
 import time
 import urllib.parse
 import uuid
@@ -24,12 +22,11 @@ from xml.etree import ElementTree
 
 import pyarrow.fs
 
-from harness.cluster import wait_until
+from harness.servers import HOST, free_port, running
 
 # Without this, the AWS SDK in pyarrow may ask the metadata service for a region.
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 
-HOST = "127.0.0.1"
 REGION = "eu-test-1"
 ACCESS_KEY = "carbonlake-tests"
 SECRET_KEY = "not+a/real-secret-0123456789"
@@ -196,11 +193,6 @@ def minio_program() -> Path:
     raise RuntimeError("minio is not on PATH, and CARBONLAKE_MINIO is not set")
 
 
-def free_port() -> int:
-    with socket.create_server((HOST, 0)) as probe:
-        return int(probe.getsockname()[1])
-
-
 def is_ready(endpoint: Endpoint) -> bool:
     with contextlib.closing(endpoint.connect()) as connection, contextlib.suppress(ConnectionError):
         connection.request("GET", "/minio/health/cluster")
@@ -228,20 +220,6 @@ def run_minio(
         **(settings or {}),
     }
     command = [str(program), "server", f"--address={HOST}:{port}", f"--certs-dir={root / 'certs'}"]
-    log_path = root / "minio.log"
-    with log_path.open("wb") as log:
-        server = subprocess.Popen(
-            [*command, str(root / "data")], stdout=log, stderr=log, env=environment
-        )
-
-    def started() -> bool:
-        if server.poll() is not None:
-            raise RuntimeError(f"MinIO did not start:\n{log_path.read_text()}")
-        return is_ready(endpoint)
-
-    try:
-        wait_until(started, "MinIO to be ready")
+    command.append(str(root / "data"))
+    with running("MinIO", command, environment, root / "minio.log", lambda: is_ready(endpoint)):
         yield endpoint
-    finally:
-        server.kill()
-        server.wait()

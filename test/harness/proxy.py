@@ -13,7 +13,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from harness.minio import HOST, Endpoint
+from harness.minio import Endpoint
+from harness.servers import HOST
 
 
 class Fault(enum.Enum):

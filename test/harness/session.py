@@ -14,7 +14,13 @@ Row = tuple[Any, ...]
 Params = Sequence[Any] | Mapping[str, Any] | None
 PlanNode = dict[str, Any]
 
-LAKE_PROVIDERS = ("CarbonlakeScan", "CarbonlakeAggregate", "CarbonlakeJoin", "CarbonlakeBuild")
+LAKE_PROVIDERS = (
+    "CarbonlakeScan",
+    "CarbonlakeAggregate",
+    "CarbonlakeJoin",
+    "CarbonlakeBuild",
+    "CarbonlakePart",
+)
 
 
 class Session(psycopg.Connection[Row]):

@@ -6,24 +6,21 @@ import contextlib
 import http.client
 import json
 import os
-import socket
-import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from harness.cluster import wait_until
 from harness.minio import ACCESS_KEY, REGION, SECRET_KEY, Bucket
+from harness.servers import HOST, free_port, running
 
-HOST = "127.0.0.1"
 START_SECONDS = 600
 # Without the capability, timestamps come cut to milliseconds.
 HEADERS = {"X-Trino-User": "carbonlake", "X-Trino-Client-Capabilities": "PARAMETRIC_DATETIME"}
 
 
 class TrinoError(Exception):
-    """The server did not start, or a statement failed."""
+    """A statement failed."""
 
 
 class Trino:
@@ -126,27 +123,13 @@ def _configure(prefix: Path, root: Path, port: int, bucket: Bucket | None) -> No
 @contextlib.contextmanager
 def run_trino(prefix: Path, root: Path, bucket: Bucket | None = None) -> Iterator[Trino]:
     """Run conda-forge's Trino, installed in `prefix`, with its files in the empty folder `root`."""
-    with socket.create_server((HOST, 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     _configure(prefix, root, port, bucket)
     launcher = prefix / "opt/trino-server/bin/launcher"
     environment = {name: value for name, value in os.environ.items() if not name.startswith("AWS_")}
     environment["AWS_EC2_METADATA_DISABLED"] = "true"
     environment["PATH"] = f"{prefix / 'bin'}{os.pathsep}{os.environ['PATH']}"
-    log_path = root / "server.log"
-    with log_path.open("wb") as log:
-        command = [str(launcher), "run", f"--etc-dir={root / 'etc'}"]
-        server = subprocess.Popen(command, stdout=log, stderr=log, env=environment)
+    command = [str(launcher), "run", f"--etc-dir={root / 'etc'}"]
     client = Trino(port)
-
-    def started() -> bool:
-        if server.poll() is not None:
-            raise TrinoError(f"Trino did not start:\n{log_path.read_text()[-4000:]}")
-        return client.is_ready()
-
-    try:
-        wait_until(started, "Trino to start", START_SECONDS)
+    with running("Trino", command, environment, root / "trino.log", client.is_ready, START_SECONDS):
         yield client
-    finally:
-        server.kill()
-        server.wait()

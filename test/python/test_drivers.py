@@ -12,7 +12,7 @@ import psycopg
 import pytest
 
 from harness.cluster import Cluster
-from harness.minio import HOST, free_port
+from harness.servers import HOST, free_port
 from harness.session import Session
 
 CLIENTS = Path(__file__).with_name("clients")

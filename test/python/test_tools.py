@@ -1,11 +1,12 @@
 """The test runner and the linters must be able to fail."""
 
 import shutil
+import subprocess
 
 import pytest
 
-from tools import ROOT, layers, suites, tidy, unique_types
-from tools.suites import Tally
+from tools import ROOT, layers, lint, suites, tidy, unique_types
+from tools.suites import Tally, count_tap
 
 
 @pytest.mark.parametrize(
@@ -20,6 +21,20 @@ from tools.suites import Tally
 )
 def test_a_suite_fails_if_it_crashes_or_runs_nothing(tally, exit_status, expected):
     assert suites.judge(tally, exit_status) == expected
+
+
+@pytest.mark.parametrize(
+    ("output", "exit_status", "expected"),
+    [
+        ("ok 1 - a\nok 2\n1..2\n", 0, Tally(2)),
+        ("ok 1\nnot ok 2 - b\nok 3 # skip why\n1..3\n", 1, Tally(1, 1, 1)),
+        ("ok 1\n", 0, Tally(1, 1)),
+        ("ok 1\n1..2\n", 0, Tally(1, 1)),
+        ("Can't locate IPC/Run.pm in @INC\n", 2, Tally(0, 1)),
+    ],
+)
+def test_tap_checks_are_counted(output, exit_status, expected):
+    assert count_tap(output, exit_status) == expected
 
 
 def test_a_type_defined_twice_is_found_unless_it_is_private():
@@ -49,6 +64,11 @@ def test_junit_outcomes_are_counted(tmp_path):
         ("src/pg/scan/a.c", '"postgres.h"', True),
         ("src/core/parquet/a.cc", '"core/index/b.h"', False),
         ("src/core/parquet/a.cc", '"../exec/b.h"', False),
+        ("src/core/base/a.cc", '"./core/exec/b.h"', False),
+        ("src/core/delta/a.cc", '"log/../../exec/b.h"', False),
+        ("src/pg/scan/a.c", '"../src/core/base/b.h"', False),
+        ("src/pg/a.c", "<carbonlake/../../src/core/base/b.h>", False),
+        ("src/pg/a.c", '"/repository/src/core/base/b.h"', False),
         ("src/core/table/a.cc", '"carbonlake/base.h"', False),
         ("src/capi/a.cc", "<postgres.h>", False),
         ("src/pg/a.c", '"core/base/b.h"', False),
@@ -58,6 +78,18 @@ def test_junit_outcomes_are_counted(tmp_path):
 )
 def test_include_direction(path, header, allowed):
     assert (layers.violations(path, f"#include {header}\n") == []) == allowed
+
+
+def test_the_layers_check_fails_on_a_tree_with_a_wrong_include(tmp_path, monkeypatch, capsys):
+    subprocess.run(["git", "init", "--quiet", tmp_path], check=True)
+    monkeypatch.setattr(lint, "ROOT", tmp_path)
+    source = tmp_path / "src/core/store/s3/a.cc"
+    source.parent.mkdir(parents=True)
+    source.write_text('#include "core/base/b.h"\n')
+    assert lint.check_layers()
+    source.write_text('#include "core/base/b.h"\n#include "core/exec/b.h"\n')
+    assert not lint.check_layers()
+    assert "a.cc:2: this layer may not include core/exec/b.h" in capsys.readouterr().out
 
 
 def test_batched_tidy_reports_findings_but_not_clashes(tmp_path):

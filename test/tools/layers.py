@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import posixpath
 import re
 
 # From the top down. A layer includes only itself and those after it.
@@ -25,13 +24,22 @@ def allowed_folders(path: str) -> tuple[str, ...] | None:
     return next(below, None)
 
 
-def resolve(path: str, header: str) -> str | None:
+def resolve(header: str) -> str | None:
     """Where in the repository an included header is, or None if it is a library's."""
-    if header.startswith("."):
-        return posixpath.normpath(posixpath.join(posixpath.dirname(path), header))
     if header.startswith(("pg/", "capi/", "core/")):
-        return posixpath.normpath(f"src/{header}")
+        return f"src/{header}"
     return f"{API}{header}" if header.startswith(("carbonlake/", "carbonlake.h")) else None
+
+
+def fault(path: str, header: str, allowed: tuple[str, ...]) -> str | None:
+    # The compiler tries such a path from every include folder, so it could lead to any layer.
+    if {"", ".", ".."} & set(header.split("/")):
+        return f"name {header} by its path from src/ or include/"
+    target = resolve(header)
+    from_postgres = header == "postgres.h" and not path.startswith(SHIM)
+    if from_postgres or (target and not target.startswith(allowed)):
+        return f"this layer may not include {header}"
+    return None
 
 
 def violations(path: str, text: str) -> list[str]:
@@ -41,9 +49,7 @@ def violations(path: str, text: str) -> list[str]:
         return [f"{path}: belongs to no layer"]
     found = []
     for match in INCLUDE.finditer(text):
-        target = resolve(path, match[1])
-        from_postgres = match[1] == "postgres.h" and not path.startswith(SHIM)
-        if from_postgres or (target and not target.startswith(allowed)):
+        if message := fault(path, match[1], allowed):
             line = text.count("\n", 0, match.start()) + 1
-            found.append(f"{path}:{line}: this layer may not include {match[1]}")
+            found.append(f"{path}:{line}: {message}")
     return found

@@ -10,7 +10,7 @@ BUILD_PACKAGES=(
   libicu-dev libssl-dev
 )
 TEST_PACKAGES=(
-  clang-tidy libgmock-dev libgtest-dev libipc-run-perl openssl unzip
+  clang-tidy libgmock-dev libgtest-dev libipc-run-perl openssl sqlsmith unzip
   default-jdk-headless libpostgresql-jdbc-java odbc-postgresql python3-pyodbc
 )
 LINT_PACKAGES=(clang-format git shellcheck)

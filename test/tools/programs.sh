@@ -1,24 +1,29 @@
 # shellcheck shell=bash
 # Sourced by ./dev: large or rarely needed programs, kept in the cache.
 
-create_trino() {
-  conda_client >/dev/null || fail "Trino comes from conda-forge, which needs micromamba or conda"
-  say "installing Trino into $1"
-  conda_create "$1" trino-server
+# from_conda NAME FOLDER SPEC...
+from_conda() {
+  conda_client >/dev/null || fail "$1 comes from conda-forge, which needs micromamba or conda"
+  say "installing $1 into $2"
+  conda_create "${@:2}"
 }
 
-create_minio() {
-  conda_client >/dev/null || fail "MinIO comes from conda-forge, which needs micromamba or conda"
-  say "installing MinIO into $1"
-  conda_create "$1" minio-server
-}
+create_trino() { from_conda Trino "$1" trino-server; }
+
+create_minio() { from_conda MinIO "$1" minio-server; }
 
 create_pgbouncer() { unpack_debian "$1" pgbouncer; }
 
+# The package admits later versions of these libraries, with which Superset does not start.
+create_superset() {
+  from_conda Superset "$1" superset=4.1 psycopg2 \
+    'flask-limiter<3.13' 'marshmallow<4' 'paramiko<4' 'setuptools<81'
+}
+
 # Prints the folder of a program, after installing it if it is missing.
 fetch_program() {
-  [[ $1 =~ ^(minio|trino|pgbouncer)$ ]] ||
-    fail "there is no program named '$1': use minio, trino or pgbouncer"
+  [[ $1 =~ ^(minio|trino|pgbouncer|superset)$ ]] ||
+    fail "there is no program named '$1': use minio, trino, pgbouncer or superset"
   cached "$CACHE/$1" "create_$1"
   echo "$CACHE/$1"
 }
