@@ -26,6 +26,7 @@ COMMENT ON FUNCTION carbonlake.check_foreign_table IS
 
 CREATE EVENT TRIGGER carbonlake_check_foreign_table ON ddl_command_end
   WHEN TAG IN ('CREATE FOREIGN TABLE') EXECUTE FUNCTION carbonlake.check_foreign_table();
+ALTER EVENT TRIGGER carbonlake_check_foreign_table ENABLE ALWAYS;
 COMMENT ON EVENT TRIGGER carbonlake_check_foreign_table IS
   'Internal: see carbonlake.check_foreign_table()';
 
