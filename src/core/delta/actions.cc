@@ -200,6 +200,10 @@ void ForEachAction(std::string_view text, std::string_view key,
     try {
       visit(parser.Parse(line), parser);
     } catch (const Error& error) {
+      if (error.code() == ErrorCode::kLimitExceeded) {
+        throw Error(error.code(), Cat("cannot read line ", line_number, " of Delta log file \"",
+                                      key, "\": ", error.message()));
+      }
       throw Error(ErrorCode::kCorrupt, Cat("Delta log file \"", key, "\" is damaged at line ",
                                            line_number, ": ", error.message()));
     }

@@ -1,6 +1,7 @@
 #include "core/delta/checkpoint.h"
 
 #include <algorithm>
+#include <deque>
 #include <initializer_list>
 
 #include "core/base/error.h"
@@ -8,6 +9,7 @@
 #include "core/base/threads.h"
 #include "core/delta/packed_json.h"
 #include "core/index/carbon_index.h"
+#include "core/parquet/memory_claim.h"
 
 namespace carbonlake::delta {
 namespace {
@@ -19,6 +21,9 @@ constexpr uint64_t kMaxPiecesPerRowGroup = 16;
 // Remote files are asked for whole, up to this share of the memory limit.
 constexpr uint64_t kLimitPerCheckpointByte = 8;
 
+// About what an action takes in memory, beside its texts.
+constexpr size_t kActionOverheadBytes = sizeof(AddFile) + 96;
+
 struct CheckpointFile {
   std::shared_ptr<parquet::FileReader> reader;
   Schema schema;
@@ -29,6 +34,7 @@ struct Piece {
   int row_group;
   uint32_t begin_row;
   uint32_t end_row;
+  parquet::MemoryClaim* claim;  // For its actions, of which a few bytes can stand for millions.
 };
 
 [[noreturn]] void Damaged(const CheckpointFile& file, std::string_view cause) {
@@ -130,7 +136,11 @@ void ParseIn(const Piece& piece, Parse&& parse) {
   try {
     parse();
   } catch (const Error& error) {
-    Damaged(*piece.file, error.message());
+    if (error.code() != ErrorCode::kLimitExceeded) Damaged(*piece.file, error.message());
+    throw Error(error.code(),
+                Cat("cannot read Delta checkpoint \"", piece.file->reader->object().key,
+                    "\": ", error.message()),
+                error.detail(), error.hint());
   }
 }
 
@@ -146,7 +156,10 @@ void ReadRareAction(const Piece& piece, std::string_view action, std::string_vie
     whole.Read(rows);
     for (uint32_t i = 0; i < rows.size; ++i) {
       const std::string json = Cat("{\"", action, "\":", whole.ToJson(i), '}');
-      ParseIn(piece, [&] { visit(parser.Parse(json)); });
+      ParseIn(piece, [&] {
+        piece.claim->Add(json.size() + kActionOverheadBytes);
+        visit(parser.Parse(json));
+      });
     }
   });
 }
@@ -190,6 +203,10 @@ class AddReader {
     if (!vector_type_.Bytes(i).empty()) {
       file.deletion_vector = ParseDeletionVector(parser_.Parse(vector_.ToJson(i)));
     }
+    size_bytes_ += kActionOverheadBytes + path.size() + file.stats.size() +
+                   file.partition_values.size_bytes() + file.tags.size_bytes() +
+                   vector_.Bytes(i).size();
+    piece_.claim->Cover(size_bytes_);
     return file;
   }
 
@@ -204,6 +221,7 @@ class AddReader {
   Column parsed_stats_;
   Column vector_type_;
   Column vector_;
+  size_t size_bytes_ = 0;  // Of the files made.
 };
 
 Actions ReadPiece(const Piece& piece) {
@@ -254,6 +272,9 @@ std::vector<Actions> ReadParquetCheckpoint(const std::shared_ptr<ObjectStore>& s
   std::vector<CheckpointFile> files(objects.size());
   ParallelFor(files.size(), MaxThreads(),
               [&](size_t i, int) { files[i] = OpenFile(store, objects[i]); });
+  parquet::MemoryAccount account;
+  for (const ObjectInfo& object : objects) account.stored_bytes += object.size_bytes;
+  std::deque<parquet::MemoryClaim> claims;
   std::vector<Piece> pieces;
   for (const CheckpointFile& file : files) {
     for (int group = 0; group < file.reader->num_row_groups(); ++group) {
@@ -262,7 +283,8 @@ std::vector<Actions> ReadParquetCheckpoint(const std::shared_ptr<ObjectStore>& s
           rows / kMinPieceRows, 1, std::min<uint64_t>(MaxThreads(), kMaxPiecesPerRowGroup));
       for (uint64_t i = 0; i < count; ++i) {
         pieces.push_back({&file, group, static_cast<uint32_t>(rows * i / count),
-                          static_cast<uint32_t>(rows * (i + 1) / count)});
+                          static_cast<uint32_t>(rows * (i + 1) / count),
+                          &claims.emplace_back(&account)});
       }
     }
   }
@@ -276,8 +298,10 @@ void VisitRetainedActions(const std::shared_ptr<ObjectStore>& store, const Objec
                           const std::function<void(const Json&)>& visit) {
   const std::shared_ptr<void> hold = PrefetchWhole(*store, {&object, 1});
   const CheckpointFile file = OpenFile(store, object);
+  parquet::MemoryAccount account{object.size_bytes};
+  parquet::MemoryClaim claim(&account);
   for (int group = 0; group < file.reader->num_row_groups(); ++group) {
-    const Piece piece{&file, group, 0, file.reader->num_rows(group)};
+    const Piece piece{&file, group, 0, file.reader->num_rows(group), &claim};
     ReadRareAction(piece, "remove", "path", Shape::kText, visit);
     ReadRareAction(piece, "txn", "appId", Shape::kText, visit);
     ReadRareAction(piece, "domainMetadata", "domain", Shape::kText, visit);

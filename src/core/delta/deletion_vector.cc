@@ -13,6 +13,7 @@
 #include "core/delta/paths.h"
 #include "core/delta/uuid.h"
 #include "core/delta/value_text.h"
+#include "core/parquet/memory_claim.h"
 #include "core/store/logged_object.h"
 
 namespace carbonlake::delta {
@@ -115,12 +116,15 @@ std::string MaskKey(const DeletionVector& vector, uint64_t num_rows, const Objec
              object.version, ':', vector.UniqueId(), object.key);
 }
 
-std::string ReadFromFile(ObjectStore& store, const ObjectInfo& object,
-                         const DeletionVector& vector) {
+std::string ReadFromFile(ObjectStore& store, const ObjectInfo& object, const DeletionVector& vector,
+                         uint64_t num_rows) {
   const auto [offset_bytes, framed_bytes] = FramedRange(vector);
   if (offset_bytes > object.size_bytes || framed_bytes > object.size_bytes - offset_bytes) {
     Damaged("it is truncated");
   }
+  // A remote file's size is only the log's word. No bitmap takes four bytes for each row.
+  if (framed_bytes / 4 > num_rows + 1024) Damaged("it is too large for the rows of its data file");
+  parquet::CheckExpansion(store.remote() ? 0 : framed_bytes, 2 * framed_bytes);
   std::string framed(framed_bytes, '\0');
   store.Read(object, offset_bytes, framed, nullptr);
   char version = kFileFormatVersion;
@@ -152,6 +156,7 @@ std::string ReadInline(const DeletionVector& vector) {
 struct Collector {
   RowMask mask;
   uint64_t limit = 0;
+  uint64_t stored_bytes = 0;
   uint64_t high_bits = 0;
   uint64_t next = 0;
   std::exception_ptr failure;  // Exceptions must not pass through C.
@@ -159,6 +164,8 @@ struct Collector {
   void Add(uint64_t position) {
     if (position < next) Damaged("its positions are out of order");
     if (position >= limit) Damaged(Cat("it deletes row ", position, " of ", limit));
+    // The mask has a bit for every row up to this one, and doubles as it grows.
+    if (position / 8 >= mask.size_bytes()) parquet::CheckExpansion(stored_bytes, position / 4);
     mask.Add(position);
     next = position + 1;
     if (mask.count() % (1 << 20) == 0) CheckCancel();
@@ -199,7 +206,7 @@ RowMask Decode(std::string_view bytes, const DeletionVector& vector, uint64_t nu
   if (!portable && !big_endian && magic != kOlderMagic) Damaged("unknown magic number");
   uint64_t count = TakeWord(bytes, big_endian);
   if (portable) count |= uint64_t{TakeWord(bytes, false)} << 32;
-  Collector collector{.limit = std::min(num_rows, Positions::kLimit)};
+  Collector collector{.limit = std::min(num_rows, Positions::kLimit), .stored_bytes = bytes.size()};
   for (uint64_t i = 0; i < count; ++i) {
     const uint64_t key_or_size = TakeWord(bytes, big_endian);
     collector.high_bits = (portable ? key_or_size : i) << 32;
@@ -245,13 +252,17 @@ std::shared_ptr<const RowMask> ReadDeletionVector(const Location& table,
     const std::string cache_key = MaskKey(vector, num_rows, object);
     if (auto cached = cache::Find<const RowMask>(cache_key)) return cached;
     const std::string bytes =
-        key.empty() ? ReadInline(vector) : ReadFromFile(*table.store, object, vector);
+        key.empty() ? ReadInline(vector) : ReadFromFile(*table.store, object, vector, num_rows);
     auto mask = std::make_shared<const RowMask>(Decode(bytes, vector, num_rows));
     return cache::Insert(cache_key, mask, mask->size_bytes());
   } catch (const Error& error) {
-    if (error.code() != ErrorCode::kCorrupt) throw;
     const std::string which =
         key.empty() ? Cat("in the log of \"", table.key, '"') : Cat('"', key, '"');
+    if (error.code() == ErrorCode::kLimitExceeded) {
+      throw Error(error.code(), Cat("cannot read deletion vector ", which, ": ", error.message()),
+                  error.detail(), error.hint());
+    }
+    if (error.code() != ErrorCode::kCorrupt) throw;
     throw Error(ErrorCode::kCorrupt,
                 Cat("deletion vector ", which, " is damaged: ", error.message()));
   }

@@ -20,6 +20,13 @@ constexpr int kMaxDepth = 320;
 // A value takes far more room in the tree than in the text.
 constexpr size_t kMaxValues = size_t{1} << 21;
 
+// The parser takes several times the size of its text.
+constexpr size_t kMaxJsonBytes = size_t{64} << 20;
+
+[[noreturn]] void ExceedJsonLimit(size_t limit, std::string_view what) {
+  throw Error(ErrorCode::kLimitExceeded, Cat("more than ", limit, ' ', what));
+}
+
 [[noreturn]] void BadMember(std::string_view name, std::string_view expected) {
   throw Error(ErrorCode::kCorrupt, Cat('"', name, "\" is missing or is not ", expected));
 }
@@ -65,12 +72,12 @@ void ForEachMember(ondemand::object object, Visit&& visit) {
 }
 
 Json* AddChild(Json* parent, std::string_view key, size_t* num_values) {
-  if (++*num_values > kMaxValues) throw Error(ErrorCode::kCorrupt, "JSON has too many values");
+  if (++*num_values > kMaxValues) ExceedJsonLimit(kMaxValues, "JSON values");
   return &parent->children.emplace_back(Json{.key = key});
 }
 
 void ReadTree(ondemand::value& value, int depth, size_t* num_values, Json* out) {
-  if (depth > kMaxDepth) throw Error(ErrorCode::kCorrupt, "JSON is nested too deeply");
+  if (depth > kMaxDepth) ExceedJsonLimit(kMaxDepth, "levels of JSON nesting");
   const ondemand::json_type type = Take(value.type());
   if (type == ondemand::json_type::object) {
     out->kind = Json::Kind::kObject;
@@ -172,6 +179,7 @@ struct JsonParser::State {
 
   template <typename Read>
   const Json& ParseMembers(std::string_view text, Read&& read) {
+    if (text.size() > kMaxJsonBytes) ExceedJsonLimit(kMaxJsonBytes, "bytes of JSON");
     padded.assign(text);
     padded.append(simdjson::SIMDJSON_PADDING, ' ');
     ondemand::document document;

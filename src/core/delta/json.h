@@ -1,5 +1,5 @@
 // Parsed JSON. Numbers stay text, so that none is rounded through another type. Whatever is
-// malformed throws kCorrupt, with a message to which the caller adds the file's name.
+// malformed throws kCorrupt, and what is too large kLimitExceeded. The caller adds the file's name.
 #pragma once
 
 #include <cstdint>

@@ -61,6 +61,9 @@ void ReplayCheckpoint(const Location& table, const LogSegment& segment, Replay* 
     }
     replay->AddCheckpoint(std::move(piece));
   }
+  // A file that is named again would be read, and held, again.
+  std::ranges::sort(objects, {}, &ObjectInfo::key);
+  objects.erase(std::ranges::unique(objects, {}, &ObjectInfo::key).begin(), objects.end());
   OverlapFor(objects.size(),
              [&](size_t i) { objects[i] = StatLogFile(*table.store, objects[i].key); });
   for (Actions& piece : ReadParquetCheckpoint(table.store, objects)) {
