@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import re
+import secrets
 import signal
 import subprocess
 import sys
@@ -11,6 +12,7 @@ from pathlib import Path
 
 from bench.report import figure, print_table, progress
 from harness.cluster import Cluster, ClusterError
+from harness.servers import HOST, free_port
 
 RUNS = 3
 LAKE, HEAP = "sales", "sales_heap"
@@ -63,7 +65,13 @@ def query(cluster: Cluster, name: str, template: str) -> list[str]:
 
 
 def open_psql(cluster: Cluster) -> None:
-    print(f"\nThe tables are {LAKE} and {HEAP}. Leaving psql removes the cluster.", flush=True)
+    password = secrets.token_hex(8)
+    cluster.psql(f"ALTER ROLE postgres PASSWORD '{password}'")
+    print(f"\nThe tables are {LAKE} and {HEAP}. Leaving psql removes the cluster.")
+    print(
+        f"For a BI tool: postgresql://postgres:{password}@{HOST}:{cluster.port}/postgres",
+        flush=True,
+    )
     signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is for psql.
     subprocess.run([cluster.bindir / "psql"], env=cluster.environment(), check=False)
 
@@ -73,7 +81,8 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=1_000_000, help="rows to load (%(default)s)")
     parser.add_argument("--psql", action="store_true", help="open psql on the cluster afterwards")
     options = parser.parse_args()
-    with Cluster({"demo.rows": options.rows, "shared_buffers": "256MB"}) as cluster:
+    settings = {"demo.rows": options.rows, "shared_buffers": "256MB"}
+    with Cluster(settings, tcp_port=free_port() if options.psql else None) as cluster:
         rows = load(cluster)
         rows += [query(cluster, name, template) for name, template in QUERIES.items()]
         print_table(f"{options.rows:,} rows", ["", "carbonlake", "heap", "gain"], rows)
