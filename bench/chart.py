@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 ROW_HEIGHT, LABEL_WIDTH, BAR_WIDTH, TOP = 20, 80, 460, 44
-WIDTH = LABEL_WIDTH + BAR_WIDTH + 130
+WIDTH = LABEL_WIDTH + BAR_WIDTH + 160
 
 
 def draw(document: dict[str, Any]) -> str:
@@ -21,10 +21,10 @@ def draw(document: dict[str, Any]) -> str:
     height = TOP + ROW_HEIGHT * len(times) + 8
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{height}"'
-        ' font-family="sans-serif" font-size="13">',
+        f' viewBox="0 0 {WIDTH} {height}" font-family="sans-serif" font-size="13">',
         f'<rect width="{WIDTH}" height="{height}" fill="white"/>',
-        '<text x="8" y="24" font-weight="bold">Query time of carbonlake (blue), as a share of'
-        f" DuckDB's (grey), on {document['setup']['rows']:,} rows</text>",
+        '<text x="8" y="24" font-weight="bold">Query time of carbonlake (blue) against'
+        f" DuckDB's (grey), on {document['setup']['rows']:,} rows; shorter is better</text>",
     ]
     for row, (query, (ours, theirs)) in enumerate(times.items()):
         y = TOP + ROW_HEIGHT * row
