@@ -9,6 +9,7 @@ import pytest
 from psycopg import errors
 
 from foreign_tables import actions, agreed, attach, create, newest_version
+from harness.cluster import wait_until
 
 COLUMNS = "day date, shop text, n int CHECK (n > -99)"
 ROWS = [("2025-01-01", "a", 1), ("2025-01-01", "b", 2), ("2025-01-02", "a", 3), (None, "a", 4)]
@@ -70,6 +71,7 @@ def test_a_failure_changes_nothing(sales):
         ([row, "true; DROP TABLE t"], errors.SyntaxError, '";"'),
         ([row, "n = 1) OR (true"], errors.SyntaxError, r'"\)"'),
         ([row, "true FROM t"], errors.InvalidParameterValue, "one condition"),
+        ([row, "*"], errors.InvalidParameterValue, "one condition"),
         ([row, ""], errors.InvalidParameterValue, "one condition"),
         ([row, "n"], errors.DatatypeMismatch, "boolean"),
         ([row, "n = 1 AND dya IS NULL"], errors.UndefinedColumn, "QUERY:  n = 1 AND dya"),
@@ -122,6 +124,20 @@ def test_two_at_once_never_both_stay(sales):
     overwrite(other, "SELECT '2025-06-06', 'a', 70", dynamic=True)
     with pytest.raises(errors.SerializationFailure):
         sales.execute("SELECT carbonlake.overwrite('t', $$SELECT NULL, 'a', 0$$); COMMIT")
+
+
+@pytest.mark.parametrize("arguments", [[], ["n > 0"], [None, True]])
+def test_rows_that_arrive_while_the_query_runs_stay(db, arguments):
+    db.execute("CREATE TABLE t USING carbonlake WITH (partition_by = 'p') AS SELECT 0 AS p, 1 AS n")
+    db.execute("SELECT pg_advisory_lock(1)")
+    query = "SELECT p, n * 10 FROM t, pg_advisory_xact_lock(1)"
+    writer = threading.Thread(target=overwrite, args=(db.another(), query, *arguments))
+    writer.start()
+    wait_until(lambda: db.rows("SELECT FROM pg_locks WHERE NOT granted"), "the query to wait")
+    db.execute("INSERT INTO t VALUES (0, 2)")
+    db.execute("SELECT pg_advisory_unlock(1)")
+    writer.join()
+    assert numbers(db) == [2, 10]
 
 
 def test_many_partitions_are_replaced_unread(db):

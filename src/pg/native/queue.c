@@ -19,6 +19,8 @@
 #include "pg/stream/tail_rows.h"
 #include "pg/write/tid.h"
 
+static const QueryDesc *keeps_snapshot;
+
 /*
  * A foreign key's check nearly always finds no row, and fails if it finds one; and a cached plan
  * would wait for its lock whatever the query says. So these take it when they have a row.
@@ -88,13 +90,21 @@ misses_commit(const QueryDesc *query)
 	return false;
 }
 
+void
+queue_keep_snapshot(const QueryDesc *query)
+{
+	keeps_snapshot = query;
+}
+
 /* Whoever starts a query that writes has pushed a snapshot for it alone, and pops it afterwards. */
 void
 queue_renew_snapshot(QueryDesc *query)
 {
+	const bool keep = query == keeps_snapshot;
 	Snapshot stale = query->snapshot;
 
-	if (IsolationUsesXactSnapshot() || IsInParallelMode() || !ActiveSnapshotSet() ||
+	keeps_snapshot = NULL;
+	if (keep || IsolationUsesXactSnapshot() || IsInParallelMode() || !ActiveSnapshotSet() ||
 	    stale != GetActiveSnapshot() || !misses_commit(query))
 		return;
 	PopActiveSnapshot();

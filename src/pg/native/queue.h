@@ -23,6 +23,9 @@ extern void queue_join(PlannerInfo *root, RelOptInfo *rel, Oid relid);
  */
 extern void queue_renew_snapshot(QueryDesc *query);
 
+/* Exempts the query that is started next, whose snapshot is old on purpose but follows the lock. */
+extern void queue_keep_snapshot(const QueryDesc *query);
+
 /*
  * Before a row is deleted or locked: makes sure of the lock, and raises a serialization failure if
  * the row's file has changed since it was scanned, or is not the same in `crosscheck`. Only for

@@ -13,6 +13,7 @@
 
 #include "pg/compat.h"
 #include "pg/names.h"
+#include "pg/native/queue.h"
 #include "pg/overwrite/statements.h"
 
 /* A position is in our text, and not in the statement that the client sent. */
@@ -52,6 +53,14 @@ parse_query(const char *text)
 	return query;
 }
 
+/* A lone star is a select list's own syntax, which the analysis of expressions cannot take. */
+static bool
+is_expression(const ResTarget *target)
+{
+	return target->name == NULL && !(IsA(target->val, ColumnRef) &&
+	                                 IsA(linitial(((ColumnRef *) target->val)->fields), A_Star));
+}
+
 /* This mode takes all that may follow the word SELECT. */
 static Node *
 parse_predicate(const char *text)
@@ -61,7 +70,7 @@ parse_predicate(const char *text)
 
 	bare->targetList = select->targetList;
 	if (!equal(select, bare) || list_length(select->targetList) != 1 ||
-	    linitial_node(ResTarget, select->targetList)->name != NULL)
+	    !is_expression(linitial_node(ResTarget, select->targetList)))
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 		        errmsg("argument \"replace_where\" must be one condition"));
 	return linitial_node(ResTarget, select->targetList)->val;
@@ -232,6 +241,7 @@ command_run(RawCommand command, Snapshot snapshot, DestReceiver *receiver)
 	plan = pg_plan_query(analyze_command(command), command.text, 0, command.params);
 	query = CreateQueryDesc(plan, command.text, GetActiveSnapshot(), InvalidSnapshot, receiver,
 	                        command.params, NULL, 0);
+	queue_keep_snapshot(query);
 	ExecutorStart(query, 0);
 	compat_executor_run(query);
 	ExecutorFinish(query);

@@ -32,7 +32,7 @@ extern RawCommand delete_partitions(Relation relation, List *attnums, List *part
 extern void command_check(RawCommand command);
 
 /*
- * Runs a command that reads by `snapshot`, and so not what later commands did, and makes its
- * changes visible. Returns its count of rows.
+ * Runs a command that reads by `snapshot`, and so not what later commands or commits did, and makes
+ * its changes visible. Returns its count of rows.
  */
 extern uint64 command_run(RawCommand command, Snapshot snapshot, DestReceiver *receiver);
