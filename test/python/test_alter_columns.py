@@ -284,6 +284,13 @@ def test_cursors_and_parallel_workers(db):
     assert last_actions(db, "add") == []
 
 
+def test_a_new_empty_table_is_kept_from_parallel_workers(db):
+    forced = "debug_parallel_query" if db.info.server_version >= 160000 else "force_parallel_mode"
+    with db.transaction():
+        db.execute(f"CREATE TABLE t (a int) USING carbonlake; SET LOCAL {forced} = on")
+        assert db.rows("TABLE t") == []
+
+
 class Workload:
     """Random DDL, DML and savepoints over integer columns."""
 

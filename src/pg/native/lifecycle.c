@@ -51,6 +51,7 @@ lifecycle_create(Relation relation, List *options, OnCommitAction on_commit)
 	if (IsBinaryUpgrade)
 		return;
 	publication_set_identity(RelationGetRelid(relation));
+	transaction_note_created();
 	if (adopt_new_table(relation))
 		return;
 	changes = register_table(relation);

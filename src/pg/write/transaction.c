@@ -16,6 +16,7 @@ static MemoryContext context;
 static List *tables; /* Of TableWrites. */
 static bool sealed;
 static bool altered;
+static bool created;
 
 MemoryContext
 writes_context(void)
@@ -61,12 +62,18 @@ transaction_has_altered(void)
 	return altered;
 }
 
+void
+transaction_note_created(void)
+{
+	created = true;
+}
+
 bool
 transaction_hides_rows(void)
 {
 	ListCell *cell;
 
-	if (altered)
+	if (altered || created)
 		return true;
 	foreach (cell, tables)
 	{
@@ -167,6 +174,7 @@ end_transaction(bool committed)
 	tables = NIL;
 	sealed = false;
 	altered = false;
+	created = false;
 }
 
 static void

@@ -34,5 +34,8 @@ extern void transaction_end_loads(CommandId first_command);
 extern void transaction_note_altered(void);
 extern bool transaction_has_altered(void);
 
+/* Says that a table is new or newly adopted, so that no other process may open it yet. */
+extern void transaction_note_created(void);
+
 /* Whether some table's contents differ from what another process would read. */
 extern bool transaction_hides_rows(void);
