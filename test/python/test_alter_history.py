@@ -53,6 +53,33 @@ def test_rows_that_came_after_our_first_write_are_kept(db, change):
     check(db)
 
 
+@pytest.mark.parametrize(
+    "storing",
+    [
+        "CREATE TABLE t (p pair[]) USING carbonlake",
+        "ALTER TABLE lake ADD p pair",
+        "ALTER TABLE heap SET ACCESS METHOD carbonlake",
+    ],
+)
+def test_a_type_and_a_table_that_starts_to_store_it_take_turns(db, storing):
+    db.execute("""
+        CREATE TYPE mood AS ENUM ('ok'); CREATE TYPE moods AS RANGE (subtype = mood);
+        CREATE TYPE pair AS (x int, m moods);
+        CREATE TABLE lake (a int) USING carbonlake; CREATE TABLE heap (p pair)""")
+    changes = ["ALTER TYPE mood RENAME VALUE 'ok' TO 'fine'", "ALTER TYPE pair ADD ATTRIBUTE y int"]
+    other = db.another(options="-c lock_timeout=20")
+    for change in changes:
+        for first, second in [(storing, change), (change, storing)]:
+            with db.transaction(force_rollback=True):
+                db.execute(first)
+                with pytest.raises(errors.LockNotAvailable):
+                    other.execute(second)
+    db.execute(storing)
+    for change in changes:
+        with pytest.raises(errors.FeatureNotSupported, match="stores it"):
+            other.execute(change)
+
+
 def test_old_snapshots(db):
     create_twins(db, "t", ROWS)
     reader, late_reader = old_snapshot(db), old_snapshot(db)

@@ -5,12 +5,14 @@
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/namespace.h"
+#include "catalog/objectaddress.h"
 #include "catalog/pg_constraint.h"
 #include "catalog/pg_depend.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "parser/parse_type.h"
+#include "storage/lmgr.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
@@ -22,6 +24,11 @@
 
 #include "pg/native/catalog.h"
 #include "pg/native/guard.h"
+#include "pg/types/types.h"
+
+/* These conflict with each other, but not with PostgreSQL's own lock on a type that is in use. */
+#define ENUM_USER_LOCK RowShareLock
+#define ENUM_RENAMER_LOCK ExclusiveLock
 
 /* A native table that has lost a field of a column. */
 typedef struct DroppedColumn
@@ -46,7 +53,8 @@ void
 guard_refuse_index(Oid relid)
 {
 	guard_refuse(relid, "an index, primary key or unique constraint",
-	             "Name the columns that queries filter on in option \"sort_columns\".");
+	             "Name the columns that queries filter on in option \"sort_columns\" or "
+	             "\"index_columns\", and keep rows unique with MERGE.");
 }
 
 /* Appends the native tables that store a type, however deep in arrays, domains and composites. */
@@ -109,19 +117,44 @@ check_row_type_unused(Oid relid)
 		refuse_type_change(linitial_oid(tables), get_rel_type_id(relid));
 }
 
+static bool
+lock_against_change(Oid type)
+{
+	if (type_is_enum(type))
+		LockDatabaseObject(TypeRelationId, type, 0, ENUM_USER_LOCK);
+	else if (OidIsValid(get_typ_typrelid(type)))
+		LockRelationOid(get_typ_typrelid(type), AccessShareLock);
+	return false;
+}
+
+void
+guard_lock_stored_types(TupleDesc descriptor)
+{
+	for (int i = 0; i < descriptor->natts; i++)
+	{
+		if (!TupleDescAttr(descriptor, i)->attisdropped)
+			(void) lake_type_has_part(TupleDescAttr(descriptor, i)->atttypid, lock_against_change);
+	}
+}
+
 /* Data files hold an enum's labels. */
 static void
 check_alter_enum(const AlterEnumStmt *statement)
 {
-	Oid type;
+	TypeName *name = makeTypeNameFromNameList(statement->typeName);
+	ObjectAddress type;
 	List *tables;
 
-	if (statement->oldVal == NULL)
+	if (statement->oldVal == NULL || XactReadOnly)
 		return;
-	type = typenameTypeId(NULL, makeTypeNameFromNameList(statement->typeName));
-	tables = add_tables_storing(NIL, type);
+	ObjectAddressSet(type, TypeRelationId, typenameTypeId(NULL, name));
+	if (!type_is_enum(type.objectId))
+		return;
+	check_object_ownership(GetUserId(), OBJECT_TYPE, type, (Node *) name, NULL);
+	LockDatabaseObject(TypeRelationId, type.objectId, 0, ENUM_RENAMER_LOCK);
+	tables = add_tables_storing(NIL, type.objectId);
 	if (tables != NIL)
-		refuse_type_change(linitial_oid(tables), type);
+		refuse_type_change(linitial_oid(tables), type.objectId);
 }
 
 /* Such a rule would turn the table into a view, without dropping it. */

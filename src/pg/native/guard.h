@@ -14,6 +14,12 @@ extern void guard_refuse(Oid relid, const char *what, const char *hint) pg_attri
 
 extern void guard_refuse_index(Oid relid) pg_attribute_noreturn();
 
+/*
+ * Call this before a table takes these columns. Others cannot see that it stores their types until
+ * it commits, so their changes to those types must wait as long.
+ */
+extern void guard_lock_stored_types(TupleDesc descriptor);
+
 /* Checks a utility statement before it runs. */
 extern void guard_check_statement(Node *statement);
 

@@ -6,6 +6,7 @@
 #include "pg/lake.h"
 #include "pg/native/changes.h"
 #include "pg/native/commit.h"
+#include "pg/native/guard.h"
 #include "pg/native/options.h"
 #include "pg/native/shape.h"
 #include "pg/types/types.h"
@@ -51,9 +52,11 @@ announce_timestamp_ntz(Relation relation, const cl_schema *before, const cl_sche
 static cl_schema *
 declared_schema(Relation relation)
 {
-	cl_schema *schema =
-	    lake_schema_from_tupdesc(CreateTupleDescCopyConstr(RelationGetDescr(relation)));
+	TupleDesc descriptor = CreateTupleDescCopyConstr(RelationGetDescr(relation));
+	cl_schema *schema;
 
+	guard_lock_stored_types(descriptor);
+	schema = lake_schema_from_tupdesc(descriptor);
 	if (schema->num_fields == 0)
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 		        errmsg("lake table \"%s\" must have at least one column",

@@ -64,6 +64,35 @@ array_element_type(Oid type)
 	return OidIsValid(element) && get_array_type(element) == type ? element : InvalidOid;
 }
 
+bool
+lake_type_has_part(Oid type, bool (*test)(Oid part))
+{
+	TupleDesc descriptor;
+
+	check_stack_depth();
+	type = getBaseType(type);
+	if (test(type))
+		return true;
+	if (type_is_array(type))
+		return lake_type_has_part(get_element_type(type), test);
+	if (type_is_multirange(type))
+		return lake_type_has_part(get_multirange_range(type), test);
+	if (type_is_range(type))
+		return lake_type_has_part(get_range_subtype(type), test);
+	if (get_typtype(type) != TYPTYPE_COMPOSITE)
+		return false;
+
+	descriptor = lookup_rowtype_tupdesc_copy(type, -1);
+	for (int i = 0; i < descriptor->natts; i++)
+	{
+		Form_pg_attribute attribute = TupleDescAttr(descriptor, i);
+
+		if (!attribute->attisdropped && lake_type_has_part(attribute->atttypid, test))
+			return true;
+	}
+	return false;
+}
+
 void
 natural_type(const cl_type *stored, Oid *type, int32 *typmod)
 {

@@ -13,7 +13,6 @@
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
-#include "utils/typcache.h"
 #include "utils/xml.h"
 
 #include "pg/types/internal.h"
@@ -135,28 +134,7 @@ is_object_reference(Oid type)
 static bool
 depends_on_path_or_locale(Oid type)
 {
-	TupleDesc descriptor;
-
-	check_stack_depth();
-	type = getBaseType(type);
-	if (type_is_array(type))
-		return depends_on_path_or_locale(get_element_type(type));
-	if (type_is_multirange(type))
-		return depends_on_path_or_locale(get_multirange_range(type));
-	if (type_is_range(type))
-		return depends_on_path_or_locale(get_range_subtype(type));
-	if (!type_is_rowtype(type))
-		return type == MONEYOID || is_object_reference(type);
-
-	descriptor = lookup_rowtype_tupdesc_copy(type, -1);
-	for (int i = 0; i < descriptor->natts; i++)
-	{
-		Form_pg_attribute attribute = TupleDescAttr(descriptor, i);
-
-		if (!attribute->attisdropped && depends_on_path_or_locale(attribute->atttypid))
-			return true;
-	}
-	return false;
+	return type == MONEYOID || is_object_reference(type);
 }
 
 static Isolation
@@ -165,7 +143,7 @@ isolation_for(Oid type)
 	if (type == NUMERICOID || type == JSONBOID || type == JSONOID || type == BPCHAROID ||
 	    type == UUIDOID || type_is_enum(type) || is_object_reference(type))
 		return ISOLATE_NOTHING;
-	return depends_on_path_or_locale(type) ? ISOLATE_ALL : ISOLATE_STYLES;
+	return lake_type_has_part(type, depends_on_path_or_locale) ? ISOLATE_ALL : ISOLATE_STYLES;
 }
 
 TextForm *

@@ -17,6 +17,12 @@
  */
 extern bool lake_exact_type(Oid type, int32 typmod, cl_type *out);
 
+/*
+ * Whether `test` is true of the type, or of one that it is made of, however deep in arrays, ranges
+ * and composites. It is given each type before its parts, and base types in place of domains.
+ */
+extern bool lake_type_has_part(Oid type, bool (*test)(Oid part));
+
 /* The schema that a native table stores: a field for each attribute that is not dropped. */
 extern cl_schema *lake_schema_from_tupdesc(TupleDesc descriptor);
 
