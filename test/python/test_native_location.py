@@ -106,6 +106,19 @@ def test_occupied_locations_are_refused(db, new_database, folder):
     assert read_delta(folder / "a" / "t").num_rows == 1
 
 
+def test_default_locations_are_in_no_other_table(db, folder):
+    for kept in ["carbonlake", "carbonlake/1"]:
+        with pytest.raises(errors.InvalidParameterValue, match="kept for tables that name none"):
+            create_at(db, "t", db.cluster.data_dir / kept)
+    create_at(db, "t", folder / "t")
+    for root in [folder / "t", folder / "t" / "deeper"]:
+        db.execute(f"SET carbonlake.default_location = '{root}'")
+        with pytest.raises(errors.DuplicateFile, match="in use by another lake table"):
+            db.execute("CREATE TABLE u (a int) USING carbonlake")
+    db.execute(f"SET carbonlake.default_location = '{folder}'")
+    db.execute("CREATE TABLE u (a int) USING carbonlake; CREATE TABLE v (a int) USING carbonlake")
+
+
 def test_creators_of_one_location_queue(db, new_database, folder):
     db.execute("BEGIN")
     create_at(db, "t", folder)

@@ -11,6 +11,7 @@
 #include "storage/lock.h"
 #include "utils/acl.h"
 #include "utils/lsyscache.h"
+#include "utils/memutils.h"
 
 #include "carbonlake/store.h"
 #include "pg/compat.h"
@@ -23,6 +24,9 @@
 #include "pg/store/server.h"
 #include "pg/wal/copies.h"
 #include "pg/wal/wal.h"
+
+/* In the data directory. It has a folder for each database, which has one for each table. */
+#define DEFAULT_ROOT "carbonlake"
 
 /* Leaves room for the names of data and log files. */
 #define MAX_LOCATION_BYTES (MAXPGPATH - 200)
@@ -144,6 +148,9 @@ lock_location(const char *location)
 static void
 check_no_overlap(const NativeTable *table)
 {
+	MemoryContext context =
+	    AllocSetContextCreate(CurrentMemoryContext, "carbonlake tables", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext previous = MemoryContextSwitchTo(context);
 	ListCell *cell;
 
 	foreach (cell, catalog_list_tables())
@@ -157,8 +164,35 @@ check_no_overlap(const NativeTable *table)
 		name = get_rel_name(other->relid);
 		ereport(ERROR, errcode(ERRCODE_DUPLICATE_FILE),
 		        errmsg("location \"%s\" is in use by another lake table", shown(table->address)),
-		        name ? errdetail("Table \"%s\" is in \"%s\".", name, shown(other->address)) : 0);
+		        name ? errdetail("Table \"%s\" is in \"%s\".", name, shown(other->address)) : 0,
+		        table->default_location
+		            ? errhint("Set carbonlake.default_location to a folder that is in no table.")
+		            : 0);
 	}
+	MemoryContextSwitchTo(previous);
+	MemoryContextDelete(context);
+}
+
+static bool
+holds_default_folders(const char *location)
+{
+	const char *database;
+
+	if (strcmp(parent_of(location), DEFAULT_ROOT) != 0)
+		return strcmp(location, DEFAULT_ROOT) == 0;
+	database = location + strlen(DEFAULT_ROOT "/");
+	return strspn(database, "0123456789") == strlen(database);
+}
+
+/* Gives a table a folder that a user has named, and keeps others from taking it too. */
+static void
+set_named_location(NativeTable *table, const char *folder, List **made)
+{
+	catalog_set_location(table, make_location(folder, made));
+	if (holds_default_folders(table->location))
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+		        errmsg("location \"%s\" is kept for tables that name none", folder));
+	lock_location(table->location);
 }
 
 void
@@ -190,8 +224,7 @@ create_requested(NativeTable *table, const char *requested, List **made)
 		        errmsg("permission denied to set option \"location\""),
 		        errdetail("Only roles with the privileges of \"pg_write_server_files\" may."),
 		        errhint("Omit the option to use the default location."));
-	catalog_set_location(table, make_location(requested, made));
-	lock_location(table->location);
+	set_named_location(table, requested, made);
 
 	/* The lock's last holder may have rolled back, and removed the folder. */
 	if (table->server == NULL)
@@ -203,8 +236,7 @@ create_requested(NativeTable *table, const char *requested, List **made)
 void
 location_take(NativeTable *table, const char *folder)
 {
-	catalog_set_location(table, make_location(folder, NULL));
-	lock_location(table->location);
+	set_named_location(table, folder, NULL);
 	check_no_overlap(table);
 }
 
@@ -212,7 +244,7 @@ location_take(NativeTable *table, const char *folder)
 static void
 create_default(NativeTable *table, List **made)
 {
-	const char *root = "carbonlake";
+	const char *root = DEFAULT_ROOT;
 	const char *name = table->uuid_text;
 
 	if (lake_default_location[0] != '\0')
@@ -231,6 +263,10 @@ create_default(NativeTable *table, List **made)
 	sweep_once();
 	table->default_location = true;
 	catalog_set_location(table, psprintf("%s/%u/%s", root, MyDatabaseId, name));
+
+	/* No table can be above DEFAULT_ROOT's, which spares most creations a look at all others. */
+	if (strcmp(root, DEFAULT_ROOT) != 0)
+		check_no_overlap(table);
 	if (table->server != NULL)
 		return;
 	make_directories(parent_of(table->address), NULL);
