@@ -260,6 +260,8 @@ carbonlake_as_of(PG_FUNCTION_ARGS)
 
 			tuple.t_len = HeapTupleHeaderGetDatumLength(tuple.t_data);
 			tuplestore_puttuple(result->setResult, &tuple);
+			if (PointerGetDatum(tuple.t_data) != row)
+				pfree(tuple.t_data);
 		}
 		SPI_freetuptable(SPI_tuptable);
 	} while (SPI_processed > 0);
