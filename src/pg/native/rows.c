@@ -2,10 +2,12 @@
 
 #include "access/sysattr.h"
 #include "access/xact.h"
+#include "catalog/heap.h"
 #include "pgstat.h"
 #include "utils/rel.h"
 
 #include "pg/native/changes.h"
+#include "pg/native/guard.h"
 #include "pg/native/queue.h"
 #include "pg/native/rows.h"
 #include "pg/stream/tail_rows.h"
@@ -44,7 +46,10 @@ static Datum
 get_system_column(TupleTableSlot *slot, int attnum, bool *is_null)
 {
 	if (attnum != MinTransactionIdAttributeNumber)
-		return TTSOpsVirtual.getsysattr(slot, attnum, is_null);
+		guard_refuse(slot->tts_tableOid,
+		             psprintf("system column \"%s\"",
+		                      NameStr(SystemAttributeDefinition((AttrNumber) attnum)->attname)),
+		             NULL);
 	*is_null = false;
 	return TransactionIdGetDatum(is_pending(slot) ? GetTopTransactionId() : FrozenTransactionId);
 }
