@@ -8,6 +8,7 @@
 #include "core/index/block_codec.h"
 #include "core/index/group_marks.h"
 #include "core/index/section_bytes.h"
+#include "core/parquet/memory_claim.h"
 
 namespace carbonlake {
 namespace {
@@ -15,9 +16,6 @@ namespace {
 using parquet::ReadCounters;
 using section::ByteReader;
 using section::Require;
-
-// More than a blocklet and the largest row together.
-constexpr uint64_t kMaxGroupBlockBytes = uint64_t{5} << 30;
 
 // Decompressed. Immutable once shared.
 struct RowBlock {
@@ -59,8 +57,9 @@ class StoredColumnGroup final : public ColumnGroup {
   const IndexContainer& container() const { return container_; }
   std::span<const Kind> kinds() const { return kinds_; }
 
-  // Cached. Throws kCorrupt.
+  // Cached. Throws kCorrupt or kLimitExceeded.
   std::shared_ptr<const RowBlock> LoadBlock(int row_group, uint32_t index,
+                                            parquet::MemoryClaim* claim,
                                             ReadCounters* counters) const {
     const auto& [section, number, block_rows] = blocklets_.at(row_group);
     const uint64_t slot_bytes = uint64_t{index} * sizeof(uint64_t);
@@ -73,19 +72,21 @@ class StoredColumnGroup final : public ColumnGroup {
     const auto end_bytes = ends.Read<uint64_t>();
     ByteReader stored(section.Read(begin_bytes, end_bytes - begin_bytes, &buffer, counters));
     const uint64_t size_bytes = stored.ReadVarint();
-    Require(size_bytes <= kMaxGroupBlockBytes);
+    const uint32_t num_rows =
+        std::min(block_rows, container_.num_rows(row_group) - index * block_rows);
+    Require(size_bytes <= parquet::MaxDecompressedBytes(codec_, stored.rest().size()) &&
+            num_rows <= size_bytes);
+    const size_t memory_bytes = sizeof(RowBlock) + size_bytes + num_rows * sizeof(std::string_view);
+    claim->Add(memory_bytes);
 
     auto block = std::make_shared<RowBlock>();
     char* bytes = block->buffer.Reserve<char>(size_bytes);
     Decompressor(counters)->Decompress(stored.rest(), {bytes, size_bytes});
     ByteReader in({bytes, size_bytes});
-    const uint32_t num_rows =
-        std::min(block_rows, container_.num_rows(row_group) - index * block_rows);
-    block->rows.reserve(std::min<uint64_t>(num_rows, size_bytes));
+    block->rows.reserve(num_rows);
     while (block->rows.size() < num_rows) block->rows.push_back(in.Take(in.ReadVarint()));
     Require(in.rest().empty());
-    return cache::Insert<const RowBlock>(
-        key, block, sizeof(RowBlock) + size_bytes + num_rows * sizeof(std::string_view));
+    return cache::Insert<const RowBlock>(key, block, memory_bytes);
   }
 
   // Throws kCorrupt.
@@ -165,7 +166,7 @@ void Assign(const Cell& cell, std::string_view* out) { *out = {cell.bytes.data, 
 class DecodedRows final : public GroupRows {
  public:
   DecodedRows(const StoredColumnGroup& group, int row_group, ReadCounters* counters)
-      : group_(group), row_group_(row_group), counters_(counters) {}
+      : group_(group), row_group_(row_group), counters_(counters), account_{group.size_bytes()} {}
 
   std::unique_ptr<ColumnReader> Open(
       size_t column, std::function<std::unique_ptr<ColumnReader>()> fallback) override;
@@ -174,10 +175,15 @@ class DecodedRows final : public GroupRows {
     group_.container().Guarded([&] { group_.ListBlocks(row_group_, rows, out, counters_); });
   }
 
-  // False if the copy is damaged.
+  // False if the copy is damaged, or expands too far. The pages then have the last word.
   bool Read(const Selection& rows, size_t column, Vector* out) {
-    if (!damaged_ && !Holds(rows)) damaged_ = !group_.container().Guarded([&] { Decode(rows); });
-    if (damaged_) return false;
+    try {
+      if (usable_ && !Holds(rows)) usable_ = group_.container().Guarded([&] { Decode(rows); });
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::kLimitExceeded) throw;
+      usable_ = false;
+    }
+    if (!usable_) return false;
     DispatchKind(group_.kinds()[column], [&]<typename T>(T) { Extract<T>(column, out); });
     return true;
   }
@@ -194,12 +200,14 @@ class DecodedRows final : public GroupRows {
   void Decode(const Selection& rows) {
     const std::span<const Kind> kinds = group_.kinds();
     const uint32_t block_rows = group_.block_rows(row_group_);
+    cells_claim_.Cover(rows.size * kinds.size() * sizeof(Cell));
     Cell* cells = cells_.Reserve<Cell>(rows.size * kinds.size());
     rows_.clear();
     for (uint32_t i = 0; i < rows.size; ++i) {
       const uint32_t row = rows.row(i);
       std::shared_ptr<const RowBlock>& block = blocks_[row / block_rows];
-      if (block == nullptr) block = group_.LoadBlock(row_group_, row / block_rows, counters_);
+      if (block == nullptr)
+        block = group_.LoadBlock(row_group_, row / block_rows, &blocks_claim_, counters_);
       DecodeRow(block->rows.at(row % block_rows), kinds, cells + i * kinds.size());
       rows_.push_back(row);
     }
@@ -224,10 +232,13 @@ class DecodedRows final : public GroupRows {
   const StoredColumnGroup& group_;
   const int row_group_;
   ReadCounters* const counters_;
+  parquet::MemoryAccount account_;
+  parquet::MemoryClaim blocks_claim_{&account_};
+  parquet::MemoryClaim cells_claim_{&account_};
   std::unordered_map<uint32_t, std::shared_ptr<const RowBlock>> blocks_;
   std::vector<uint32_t> rows_;  // Those that were decoded last.
   Buffer cells_;                // A Cell for each column of each of them.
-  bool damaged_ = false;
+  bool usable_ = true;
 };
 
 class GroupColumnReader final : public ColumnReader {

@@ -35,6 +35,9 @@ constexpr uint64_t kHeadBytes = 8 << 10;
 // From a remote store the small sections come together, as each would take a round trip.
 constexpr uint64_t kMaxPrefetchedBytes = 8 << 20;
 
+// Four times what option blocklet_rows allows. A posting of a few bytes can list all of them.
+constexpr uint32_t kMaxIndexedBlockletRows = 1 << 22;
+
 using Entry = SectionEntry;
 static_assert(sizeof(Header) == 32 && sizeof(Entry) == 32, "these are stored as they are");
 
@@ -107,6 +110,9 @@ std::optional<IndexContainer> IndexContainer::Open(const parquet::FileReader& fi
     return std::nullopt;
   };
   if (!container.Locate(*pointer)) return damaged();
+  for (int group = 0; group < file.num_row_groups(); ++group) {
+    if (file.num_rows(group) > kMaxIndexedBlockletRows) return damaged();
+  }
 
   container.object_->Prefetch(
       {container.offset_bytes_, std::min(container.size_bytes_, kMaxPrefetchedBytes)}, counters);

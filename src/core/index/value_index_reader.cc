@@ -204,11 +204,12 @@ class StoredValueIndex final : public ValueIndex {
       const std::vector<KeySpan> spans = walker.Locate(intervals, &exact);
       if (section_.object().store->remote()) walker.PrefetchSpans(spans);
       for (const KeySpan& span : spans) {
-        walker.ForEach(
-            span.begin.num_keys, span.end.num_keys, [&](const ValueNode& leaf, size_t entry) {
-              leaf.TakeRows(entry, &positions, &postings);
-              Require(positions.size() + postings.size() <= container_.first_rows().back());
-            });
+        walker.ForEach(span.begin.num_keys, span.end.num_keys,
+                       [&](const ValueNode& leaf, size_t entry) {
+                         leaf.TakeRows(entry, &positions, &postings);
+                         // Each takes a byte or more, unless nodes share a child.
+                         Require(positions.size() + postings.size() <= section_.stored_bytes());
+                       });
       }
       found = std::make_unique<FoundRows>(container_, section_, exact, std::move(positions),
                                           std::move(postings));
