@@ -5,6 +5,7 @@ import importlib.machinery
 import importlib.util
 import json
 
+import deltalake
 import pytest
 from psycopg import errors
 
@@ -192,23 +193,40 @@ def test_parquet_folders_globs_convert_and_import(db, minio, bucket):
         create_foreign(db, "bad", "id int", f"{bucket.url}/taken")
 
 
-def test_listings_come_in_pages(db, proxy, bucket):
+@pytest.fixture
+def short_pages(db, proxy, bucket):
+    """Makes the server `public`, which lists two keys at a time."""
+
+    def shorten(request):
+        request.path += "&max-keys=2" if "list-type" in request.path else ""
+
+    bucket.make_public()
+    proxy.decide = shorten
+    db.execute(proxy.endpoint.create_server("public", credentials={}))
+
+
+def test_listings_come_in_pages(db, proxy, bucket, short_pages):
     for number in range(7):
         append(bucket.endpoint, f"{bucket.url}/t", id=[number])
         bucket.put(f"plain/k={number} +%25/f.parquet", parquet_bytes(id=[number]))
-    bucket.make_public()
-
-    def shorten_pages(request):
-        request.path += "&max-keys=2" if "list-type" in request.path else ""
-
-    proxy.decide = shorten_pages
-    db.execute(proxy.endpoint.create_server("public", credentials={}))
     for name in ("t", "plain"):
         attach(db, name, f"{bucket.url}/{name}", "public")
         assert db.column(f"SELECT id FROM {name} ORDER BY 1") == list(range(7))
     assert any("continuation-token" in request.path for request in proxy.requests)
     assert not any("authorization" in request.headers for request in proxy.requests)
     assert proxy.connections < len(proxy.requests) / 2
+
+
+def test_a_long_logs_last_checkpoint_may_say_anything(db, bucket, short_pages):
+    url = f"{bucket.url}/t"
+    for number in range(5):
+        append(bucket.endpoint, url, id=[number])
+        if number in (1, 3):
+            deltalake.DeltaTable(url, storage_options=bucket.storage_options()).create_checkpoint()
+    attach(db, "t", url, "public")
+    for hint in [b"{", *(b'{"version":%d,"size":3}' % version for version in (1, 2, 4, 9))]:
+        bucket.put("t/_delta_log/_last_checkpoint", hint)
+        assert db.another().column("SELECT id FROM t ORDER BY 1") == list(range(5)), hint
 
 
 def test_virtual_host_style(db, proxy, bucket):

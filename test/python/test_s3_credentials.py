@@ -59,6 +59,8 @@ def test_each_mistake_is_named(db, minio, bucket):
     for statement in (
         f"CREATE USER MAPPING FOR postgres SERVER lake OPTIONS {misplaced}",
         f"CREATE USER MAPPING FOR postgres SERVER lake OPTIONS (secret '{SECRET_KEY}')",
+        f"ALTER USER MAPPING FOR PUBLIC SERVER lake OPTIONS (SET secret_access_key '{SECRET_KEY} ')",
+        f"ALTER USER MAPPING FOR PUBLIC SERVER lake OPTIONS (SET session_token '{SECRET_KEY}\n')",
         f"ALTER SERVER lake OPTIONS {misplaced}",
         f"ALTER FOREIGN TABLE f OPTIONS {misplaced}",
         f"ALTER SERVER lake OPTIONS (SET endpoint 'http://a:{SECRET_KEY}@{HOST}')",

@@ -97,6 +97,28 @@ def test_odd_replies(db, proxy, bucket):
     assert db.value("SELECT sum(id) FROM t") == 1
 
 
+def test_a_backend_with_a_cached_table_takes_no_refusal_for_an_answer(db, proxy, bucket):
+    db.execute(proxy.endpoint.create_server("lake", max_attempts=1))
+    append(bucket.endpoint, f"{bucket.url}/t", id=[1])
+    attach(db, "t", f"{bucket.url}/t")
+    assert db.column("TABLE t") == [1]
+    append(bucket.endpoint, f"{bucket.url}/t", id=[2])
+    for reply in (error_reply(403, "AccessDenied"), error_reply(500, "InternalError")):
+        proxy.decide = lambda _, reply=reply: reply
+        with fails(errors.Error, "access is denied|not available"):
+            db.execute("TABLE t")
+
+
+def test_a_store_that_ignores_ranges_gives_no_wrong_bytes(db, proxy, bucket):
+    file = parquet_bytes(id=random.Random(1).sample(range(2**62), 200000))
+    bucket.put("t.parquet", file)
+    db.execute(proxy.endpoint.create_server("lake", max_attempts=1))
+    whole = Reply(200, file, (("etag", '"1"'),))
+    proxy.decide = lambda request: whole if "range" in request.headers else None
+    with fails(errors.IoError, "other bytes than those asked for"):
+        attach(db, "t", f"{bucket.url}/t.parquet")
+
+
 def test_a_listing_with_an_empty_page_and_no_order(db, proxy, bucket):
     for number in range(3):
         bucket.put(f"t/{number}.parquet", parquet_bytes(id=[number]))
@@ -153,7 +175,7 @@ def test_a_commit_whose_fate_is_unknown_keeps_its_files(db, proxy, bucket):
         return Fault.LOST_REPLY if is_commit(request) else None
 
     proxy.decide = go_down_at_the_commit
-    with fails(errors.StatementCompletionUnknown, "could not complete the commit"):
+    with fails(errors.StatementCompletionUnknown, "could not complete the commit.*: could not"):
         db.execute("INSERT INTO t VALUES (1)")
     assert their_ids(bucket.endpoint, f"{bucket.url}/t") == [1]
 
@@ -180,13 +202,13 @@ def test_uploads_in_parts(db, proxy, bucket):
     def is_completion(request):
         return request.method == "POST" and "uploadId" in request.path
 
-    proxy.decide = lambda request: (
-        error_reply(200, "InternalError") if is_completion(request) else None
-    )
-    with fails(errors.IoError, "could not write"):
-        db.execute("INSERT INTO t TABLE source")
-    wait_until(lambda: open_uploads(bucket) == 0, "the upload to be aborted")
-    assert not [key for key in bucket.keys("t") if key.endswith(".parquet")]
+    # A store sends spaces while it works, and may then break off.
+    for reply in (error_reply(200, "InternalError"), Reply(200, b"   ")):
+        proxy.decide = lambda request, reply=reply: reply if is_completion(request) else None
+        with fails(errors.IoError, "could not write"):
+            db.execute("INSERT INTO t SELECT * FROM source LIMIT 350000")
+        wait_until(lambda: open_uploads(bucket) == 0, "the upload to be aborted")
+        assert not [key for key in bucket.keys("t") if key.endswith(".parquet")]
 
     proxy.requests.clear()
     proxy.decide = once_each(Fault.LOST_REPLY, lambda request: "uploadId" in request.path)

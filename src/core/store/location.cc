@@ -41,7 +41,7 @@ Location ParseLocation(std::string_view text) {
   if (!scheme.empty() && scheme != "file") {
     // The rest of the URL may hold a password.
     throw Error(ErrorCode::kUnsupported, Cat(scheme, ":// locations are not supported"), "",
-                "Use an absolute path on the database server.");
+                "Only the database server's own files and S3 can be reached.");
   }
   std::string path = scheme.empty() ? std::string(text) : PathOfFileUrl(text);
   if (!path.starts_with('/')) {

@@ -107,6 +107,20 @@ parse_count(DefElem *option, int flags, int most)
 	return value;
 }
 
+/* Text that was pasted with a stray space or line break would fail only later, and obscurely. */
+static const char *
+parse_credential(DefElem *option)
+{
+	const char *value = lake_to_utf8(defGetString(option));
+	size_t length = strlen(value);
+
+	if (length == 0 || value[0] == ' ' || value[length - 1] == ' ' ||
+	    strpbrk(value, "\t\r\n") != NULL)
+		reject(option, "It must not be empty, start or end with a space, or hold a line break or "
+		               "a tab.");
+	return value;
+}
+
 static void
 parse_option(DefElem *option, cl_server *server)
 {
@@ -142,7 +156,7 @@ parse_option(DefElem *option, cl_server *server)
 	else if (strcmp(name, "ca_file") == 0)
 		server->ca_file = value;
 	else if (strcmp(name, "kms_key_id") == 0)
-		server->kms_key_id = value;
+		server->kms_key_id = parse_credential(option);
 	else if (strcmp(name, "timeout") == 0)
 		server->timeout_seconds = parse_count(option, GUC_UNIT_S, 3600);
 	else if (strcmp(name, "max_attempts") == 0)
@@ -150,11 +164,11 @@ parse_option(DefElem *option, cl_server *server)
 	else if (strcmp(name, "use_aws_environment") == 0)
 		server->use_environment = defGetBoolean(option);
 	else if (strcmp(name, "access_key_id") == 0)
-		server->access_key_id = value;
+		server->access_key_id = parse_credential(option);
 	else if (strcmp(name, "secret_access_key") == 0)
-		server->secret_access_key = value;
+		server->secret_access_key = parse_credential(option);
 	else if (strcmp(name, "session_token") == 0)
-		server->session_token = value;
+		server->session_token = parse_credential(option);
 }
 
 static cl_server

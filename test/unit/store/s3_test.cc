@@ -69,6 +69,10 @@ TEST(S3, ReadsAListing) {
   EXPECT_EQ(ParseTimeMicros("Sun, 09 Sep 2001 01:46:40 GMT"), 1'000'000'000'000'000);
   for (size_t size = 0; size < text.size(); ++size)
     EXPECT_FALSE(ParseListPage(text.substr(0, size)));
+  for (const char* half : {"<Size>1</Size>", "<LastModified>2001-09-09T01:46:40Z</LastModified>"}) {
+    EXPECT_FALSE(ParseListPage(
+        Cat("<ListBucketResult><Contents><Key>a</Key>", half, "</Contents></ListBucketResult>")));
+  }
 }
 
 TEST(S3, AnErrorUnderStatus200IsOne) {

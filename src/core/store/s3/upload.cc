@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <deque>
+#include <utility>
 
 #include "core/base/error.h"
 #include "core/base/memory.h"
@@ -12,10 +13,21 @@ namespace carbonlake::s3 {
 namespace {
 
 // S3 takes at most 10,000 parts, and all but the last of at least 5 MiB. Parts grow by this much
-// after each thousand, which reaches 275 GiB.
+// after each thousand.
 constexpr size_t kPartBytes = size_t{5} << 20;
 constexpr size_t kPartsPerSize = 1000;
+constexpr size_t kMaxParts = 10'000;
 constexpr size_t kMaxPartsInFlight = 4;
+
+constexpr size_t PartBytes(size_t index) { return kPartBytes * (1 + index / kPartsPerSize); }
+
+constexpr uint64_t MaxUploadBytes() {
+  uint64_t total_bytes = 0;
+  for (size_t index = 0; index < kMaxParts; ++index) total_bytes += PartBytes(index);
+  return total_bytes;
+}
+
+static_assert(MaxUploadBytes() > uint64_t{256} << 30, "four times the largest file_size must fit");
 
 class Upload final : public ObjectWriter {
  public:
@@ -56,17 +68,24 @@ class Upload final : public ObjectWriter {
 
  private:
   size_t num_parts() const { return etags_.size() + in_flight_.size(); }
-  size_t part_bytes() const { return kPartBytes * (1 + num_parts() / kPartsPerSize); }
+  size_t part_bytes() const { return PartBytes(num_parts()); }
+
+  [[noreturn]] void Fail(std::string_view cause) const {
+    throw Error(ErrorCode::kIo, Cat("could not write \"", address_.url(), "\": ", cause));
+  }
+
+  bool HasLanded() const {
+    const Call head({.method = "HEAD", .address = address_});
+    const Outcome& outcome = head.Wait();
+    return outcome.succeeded() && outcome.response.header("content-length") == Cat(size_bytes_);
+  }
 
   void Begin() {
     Operation operation = PutOperation(address_, "");
     operation.method = "POST";
     operation.query = {{"uploads", ""}};
     upload_id_ = ParseUploadId(Call(std::move(operation)).Require("write").body);
-    if (upload_id_.empty()) {
-      throw Error(ErrorCode::kIo,
-                  Cat("could not write \"", address_.url(), "\": the store gave the upload no ID"));
-    }
+    if (upload_id_.empty()) Fail("the store gave the upload no ID");
   }
 
   void SendPart() {
@@ -92,13 +111,16 @@ class Upload final : public ObjectWriter {
                      .address = address_,
                      .query = {{"uploadId", upload_id_}},
                      .body = std::make_shared<const std::string>(FormatCompletion(etags_))});
-    // If the reply to an earlier attempt was lost, the upload is gone and the object is there.
+    // Status 200 is sent before the work is done, so only the document tells. And if the reply to
+    // an earlier attempt was lost, the upload is gone and the object is there.
     const Outcome& outcome = call.Wait();
-    const bool landed =
-        outcome.error_code() == "NoSuchUpload" &&
-        Call({.method = "HEAD", .address = address_}).Wait().response.header("content-length") ==
-            Cat(size_bytes_);
-    if (!landed) call.Require("write");
+    const bool unclear = outcome.succeeded() ? !IsCompletionResult(outcome.response.body)
+                                             : outcome.error_code() == "NoSuchUpload";
+    if (!unclear) {
+      call.Require("write");
+    } else if (!HasLanded()) {
+      Fail("the store did not complete the upload");
+    }
     upload_id_.clear();
   }
 

@@ -48,6 +48,10 @@ std::optional<ListPage> ParseListPage(std::string_view text) {
     page.objects.push_back(
         {DecodeKey(object.child_value("Key"), encoded), object.child("Size").text().as_ullong(),
          ParseTimeMicros(object.child_value("LastModified")), object.child_value("ETag")});
+    const ObjectInfo& listed = page.objects.back();
+    if (!listed.key.ends_with('/') && (!object.child("Size") || listed.modified_micros == 0)) {
+      return std::nullopt;
+    }
   }
   for (const pugi::xml_node folder : root.children("CommonPrefixes")) {
     page.folders.push_back(DecodeKey(folder.child_value("Prefix"), encoded));
@@ -75,6 +79,11 @@ std::string FormatCompletion(const std::vector<std::string>& etags) {
   std::ostringstream text;
   document.save(text, "", pugi::format_raw);
   return text.str();
+}
+
+bool IsCompletionResult(std::string_view text) {
+  pugi::xml_document document;
+  return !Parse(text, "CompleteMultipartUploadResult", &document).empty();
 }
 
 // Not with strptime(), whose names of months follow the locale.

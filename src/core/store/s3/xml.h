@@ -25,13 +25,16 @@ struct ListPage {
 };
 
 // Nothing if the text is not a whole page of a listing, so that no fault passes for an empty
-// folder.
+// folder, or for an object that is old enough to be vacuumed.
 std::optional<ListPage> ParseListPage(std::string_view text);
 
 // Empty if there is none.
 std::string ParseUploadId(std::string_view text);
 
 std::string FormatCompletion(const std::vector<std::string>& etags);
+
+// Whether the text says that an upload is complete.
+bool IsCompletionResult(std::string_view text);
 
 // An HTTP or ISO 8601 time, or 0.
 int64_t ParseTimeMicros(const std::string& text);
