@@ -151,6 +151,14 @@ def test_conflicts_across_tables(db, path):
     assert agreed(db, "second") == [(2, "a")]
 
 
+def test_a_log_that_may_not_be_written_leaves_no_doubt_and_no_file(db, path):
+    before = data_files(path)
+    (path / "_delta_log").chmod(0o555)
+    with pytest.raises(errors.InsufficientPrivilege, match="_delta_log"):
+        db.execute("INSERT INTO t VALUES (4, 'd')")
+    assert data_files(path) == before
+
+
 def test_a_schema_that_changes_under_a_transaction(db, path):
     db.execute("BEGIN; INSERT INTO t VALUES (4, 'd')")
     append(path, id=[5], name=["e"])

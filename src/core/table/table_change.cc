@@ -279,8 +279,14 @@ bool TableChange::TryVersion(int64_t version, const std::string& actions) {
   may_have_committed_ = true;
   try {
     if (store.PutIfAbsent(key, actions)) return true;
-  } catch (const Error&) {
-    if (!store.Stat(key)) throw;
+  } catch (const Error& error) {
+    if (!store.Stat(key)) {
+      // A request may still be on its way. A local disk's refusal is final.
+      may_have_committed_ = store.remote() || error.code() == ErrorCode::kIo;
+      throw;
+    }
+    // The name may be there without being durable, which a put that finds it taken makes it.
+    store.PutIfAbsent(key, actions);
   }
   may_have_committed_ = delta::HoldsCommit(store, delta::StatLogFile(store, key), actions);
   return may_have_committed_;

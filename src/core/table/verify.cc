@@ -1,6 +1,7 @@
 #include "core/table/verify.h"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "core/base/error.h"

@@ -94,11 +94,11 @@ check_status(const Target *target, cl_status status)
 		lake_check(status);
 		return;
 	}
-	lake_report(WARNING, status);
 	ereport(ERROR, errcode(ERRCODE_T_R_STATEMENT_COMPLETION_UNKNOWN),
-	        errmsg("could not complete the commit to foreign table \"%s\"", target->name),
-	        errdetail("The transaction is rolled back, but what it has committed to the Delta log "
-	                  "of foreign table \"%s\" stays.",
+	        errmsg("could not complete the commit to foreign table \"%s\": %s", target->name,
+	               lake_printable(cl_last_error()->message)),
+	        errdetail("The transaction is rolled back, but whatever has reached the Delta log of "
+	                  "foreign table \"%s\" stays.",
 	                  first_committed->name),
 	        errhint("Look at carbonlake.history() before you try again."));
 }

@@ -256,6 +256,23 @@ TEST_F(TableChangeTest, FilesStayUnlessTheCommitIsKnownToHaveLost) {
   EXPECT_EQ(CountVectorFiles(), 5U);
 }
 
+TEST_F(TableChangeTest, ACommitThatCannotBeSyncedIsNotAcknowledged) {
+  Commit(Insert(Begin(), {1, 2}));
+  const auto fail = [](const std::string&, std::string_view) -> bool {
+    throw Error(ErrorCode::kDiskFull, "could not sync");
+  };
+  store_->next_put = fail;
+  EXPECT_TRUE(FailsWith(ErrorCode::kDiskFull, "sync", [&] { Commit(Delete(1)); }));
+  EXPECT_EQ(CountVectorFiles(), 0U);
+
+  store_->next_put = [&](const std::string& key, std::string_view bytes) {
+    store_->next_put = fail;
+    return LocalStore()->PutIfAbsent(key, bytes) && fail(key, bytes);
+  };
+  EXPECT_TRUE(FailsWith(ErrorCode::kDiskFull, "sync", [&] { Commit(Delete(1)); }));
+  EXPECT_THAT(Values(Newest()), ElementsAre(2));
+}
+
 TEST_F(TableChangeTest, OwnershipComesAndGoes) {
   ChangeRequest adopt = Set("carbonlake.owner.timeline", "1");
   adopt.commit.ownership = delta::Ownership::kManage;
