@@ -102,6 +102,9 @@ typedef struct cl_change_request {
   /* ... and files are added. They remain the caller's to keep or delete. */
   int num_files;
   const cl_data_file* files;
+  /* These leave the table. The version before this one, of the same transaction, adds them. */
+  int num_superseded;
+  const cl_data_file* superseded;
   /* The rows only move between files, so readers of the table's changes may skip the commit. */
   bool same_rows;
 } cl_change_request;

@@ -69,6 +69,16 @@ delta::Commit ImportCommit(const cl_change_request& request) {
   return commit;
 }
 
+delta::FileList ImportSuperseded(const cl_change_request& request) {
+  delta::FileList files;
+  if (request.num_superseded == 0) return files;
+  delta::JsonParser parser;
+  for (int i = 0; i < request.num_superseded; ++i) {
+    files.push_back(delta::ShareFile(ImportFile(request.superseded[i]), parser));
+  }
+  return files;
+}
+
 void ExportResult(ChangeResult result, cl_change* change, cl_change_result* out) {
   change->actions = std::move(result.actions);
   *out = {.version = result.table.version,
@@ -129,7 +139,8 @@ cl_status cl_change_prepare(const cl_change_request* request, cl_change** out) {
          .commit = ImportCommit(*request),
          .remove_all = request->remove_all,
          .restored = AsDelta(request->restored),
-         .deletions = request->deletions != nullptr ? request->deletions->rows : Deletions()});
+         .deletions = request->deletions != nullptr ? request->deletions->rows : Deletions(),
+         .swapped_out = ImportSuperseded(*request)});
   });
 }
 

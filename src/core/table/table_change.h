@@ -29,8 +29,8 @@ struct ChangeRequest {
   std::shared_ptr<const DeltaSnapshot> restored;
   Deletions deletions;
 
-  // For a compaction, whose `commit.data_change` is false: the files whose rows are now in
-  // `commit.adds`. It is a conflict if one is gone, or has another deletion vector.
+  // Files whose surviving rows are now in `commit.adds`, as after a compaction. It is a conflict if
+  // one is gone, or has another deletion vector.
   delta::FileList swapped_out;
   // By index in `commit.adds`, the rows that are deleted from the start. May be short or hold null.
   std::vector<std::shared_ptr<const delta::Positions>> added_deletions;
