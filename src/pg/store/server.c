@@ -2,10 +2,8 @@
 
 #include <limits.h>
 
-#include "access/htup_details.h"
 #include "access/xlog.h"
 #include "catalog/pg_authid.h"
-#include "catalog/pg_class.h"
 #include "commands/defrem.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
@@ -14,6 +12,7 @@
 #include "utils/syscache.h"
 
 #include "carbonlake/store.h"
+#include "pg/class_row.h"
 #include "pg/lake.h"
 #include "pg/store/server.h"
 
@@ -268,12 +267,5 @@ server_key(const ForeignServer *server, Oid role, const char *location)
 Oid
 table_owner(Oid relid)
 {
-	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
-	Oid owner;
-
-	if (!HeapTupleIsValid(tuple))
-		return InvalidOid;
-	owner = ((Form_pg_class) GETSTRUCT(tuple))->relowner;
-	ReleaseSysCache(tuple);
-	return owner;
+	return class_row(relid).relowner;
 }
