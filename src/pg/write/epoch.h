@@ -35,11 +35,13 @@ struct TableWrites
 {
 	const cl_schema *schema;
 	cl_write_options options;
-	const cl_pending *model; /* Or NULL. */
-	Epoch *epoch;            /* The newest, or NULL. */
-	bool needs_files;        /* Not undone with a subtransaction, as files are never wrong. */
-	int64 num_files;         /* These two are set by writes_finish(). */
-	int64 size_bytes;
+	const cl_pending *model;       /* Or NULL. */
+	Epoch *epoch;                  /* The newest, or NULL. */
+	bool needs_files;              /* Not undone with a subtransaction, as files are never wrong. */
+	const char *parameter[2];      /* See writes_set_parameter(). */
+	const TableWrites *superseded; /* Or NULL. */
+	int num_files;                 /* These two are set by writes_finish(). */
+	const cl_data_file *files;
 };
 
 /* Undoes the work of a subtransaction, or of the transaction, and removes its files. Cannot fail.

@@ -266,6 +266,19 @@ writes_note_overwrite(TableWrites *writes, const char *predicate)
 }
 
 void
+writes_set_parameter(TableWrites *writes, const char *name, const char *value)
+{
+	writes->parameter[0] = name;
+	writes->parameter[1] = value;
+}
+
+void
+writes_supersede(TableWrites *writes, const TableWrites *earlier)
+{
+	writes->superseded = earlier;
+}
+
+void
 writes_roll_back(TableWrites *writes, SubTransactionId aborted)
 {
 	Epoch *epoch;
@@ -304,6 +317,7 @@ writes_count(const TableWrites *writes)
 	return (WriteCounts){.inserted = epoch->rows != NULL ? (int64) pending_count(epoch->rows) : 0,
 	                     .deleted = layers_count(epoch->deletions),
 	                     .replaced = epoch->id != 0,
+	                     .overwritten = epoch->overwritten != InvalidSubTransactionId,
 	                     .restored = epoch->restored};
 }
 
@@ -312,7 +326,8 @@ writes_are_empty(const TableWrites *writes)
 {
 	WriteCounts counts = writes_count(writes);
 
-	return counts.inserted == 0 && counts.deleted == 0 && !counts.replaced;
+	return counts.inserted == 0 && counts.deleted == 0 && !counts.replaced &&
+	       (writes == NULL || writes->superseded == NULL);
 }
 
 static bool
@@ -340,14 +355,26 @@ writes_forget(TableWrites *writes)
 }
 
 static void
+add_parameter(cl_change_request *request, const char *name, const char *value)
+{
+	const int count = 2 * request->num_parameters++;
+	const char **parameters = palloc((count + 2) * sizeof(char *));
+
+	for (int i = 0; i < count; i++)
+		parameters[i] = request->parameters[i];
+	parameters[count] = name;
+	parameters[count + 1] = value;
+	request->parameters = parameters;
+}
+
+static void
 describe_overwrite(const char *predicate, cl_change_request *request)
 {
-	const char *const parameters[] = {"mode", "Overwrite", "predicate", predicate};
-
 	request->operation = "WRITE";
-	request->num_parameters = predicate != NULL ? 2 : 1;
-	request->parameters = memcpy(palloc(sizeof(parameters)), parameters, sizeof(parameters));
-	if (predicate == NULL)
+	add_parameter(request, "mode", "Overwrite");
+	if (predicate != NULL)
+		add_parameter(request, "predicate", predicate);
+	else
 		request->isolation = CL_ISOLATION_SERIALIZABLE;
 }
 
@@ -376,6 +403,13 @@ writes_finish(TableWrites *writes, bool use_vectors, cl_change_request *request)
 	request->restored = epoch->restored;
 	if (request->base != NULL)
 		describe_operation(epoch, request);
+	if (writes->parameter[0] != NULL)
+		add_parameter(request, writes->parameter[0], writes->parameter[1]);
+	if (writes->superseded != NULL)
+	{
+		request->num_superseded = writes->superseded->num_files;
+		request->superseded = writes->superseded->files;
+	}
 	if (epoch->rows != NULL)
 	{
 		request->num_updated_rows = pending_count_successors(epoch->rows);
@@ -397,16 +431,16 @@ writes_finish(TableWrites *writes, bool use_vectors, cl_change_request *request)
 	if (pending != NULL)
 		lake_check(cl_pending_finish(pending, &request->files, &request->num_files));
 	writes->num_files = request->num_files;
-	writes->size_bytes = 0;
-	for (int i = 0; i < request->num_files; i++)
-		writes->size_bytes += (int64) request->files[i].size_bytes;
+	writes->files = request->files;
 }
 
 void
 writes_count_files(const TableWrites *writes, int64 *num_files, int64 *size_bytes)
 {
 	*num_files = writes->num_files;
-	*size_bytes = writes->size_bytes;
+	*size_bytes = 0;
+	for (int i = 0; i < writes->num_files; i++)
+		*size_bytes += (int64) writes->files[i].size_bytes;
 }
 
 void

@@ -78,6 +78,13 @@ extern void writes_require_files(TableWrites *writes);
  */
 extern void writes_note_overwrite(TableWrites *writes, const char *predicate);
 
+/* Gives the commit one more parameter in the history. Both strings last to the transaction's end.
+ */
+extern void writes_set_parameter(TableWrites *writes, const char *name, const char *value);
+
+/* For the commit: has this version remove the files of `earlier`, which is finished before it. */
+extern void writes_supersede(TableWrites *writes, const TableWrites *earlier);
+
 /*
  * Opens a table as `snapshot` sees it: `committed`, which may be NULL, overlaid with `writes`,
  * which may be too. `committed` and `schema` must outlive the source, which is in the current
@@ -108,6 +115,7 @@ typedef struct WriteCounts
 	int64 inserted; /* Pending rows that are not deleted. */
 	int64 deleted;  /* Committed rows. */
 	bool replaced;
+	bool overwritten;
 	const cl_snapshot *restored; /* As given to writes_replace(). */
 } WriteCounts;
 
