@@ -4,6 +4,7 @@
 
 #include "capi/query.h"
 #include "core/base/error.h"
+#include "core/exec/casts.h"
 #include "core/exec/join_buckets.h"
 #include "core/exec/join_query.h"
 #include "core/exec/result_lookup.h"
@@ -79,7 +80,7 @@ ExprPtr KeyAs(const ExprPtr& key, const Type& type) {
 }
 
 Type CommonKeyType(const ExprPtr& a, const ExprPtr& b) {
-  return HeldAlike(a->type, b->type) ? a->type : MakeCall(Op::kEqual, {a, b})->args[0]->type;
+  return HeldAlike(a->type, b->type) ? a->type : CommonType(a->type, b->type);
 }
 
 void AddCondition(ExprPtr& conditions, const cl_expr* condition) {

@@ -475,3 +475,11 @@ def test_grouping_by_a_primary_key(db):
 )
 def test_a_build_key_that_the_core_compares_but_cannot_return(db, condition):
     check(db, f"SELECT count(*), sum(f.id) FROM fact f JOIN single s ON {condition}")
+
+
+def test_keys_that_only_one_sides_type_holds(db):
+    rows = "SELECT unnest('{1, 2, 1e9, -1e27}'::numeric[]) AS n"
+    types = "n::numeric(30, 2) AS alike, n::numeric(28) AS coarse, n::numeric(38) AS widest"
+    add_twins(db, "amounts", f"SELECT {types} FROM ({rows}) s", "blocklet_rows = 3")
+    for column in ("alike", "coarse", "widest"):
+        check(db, f"SELECT count(*), sum(id) FROM fact JOIN amounts ON price = {column}")

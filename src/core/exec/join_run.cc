@@ -12,7 +12,8 @@ namespace {
 // Whether bounds and indexes can tell anything about a key.
 bool IsScanColumn(const Expr& key) {
   const Expr& input = key.op == Op::kCast && !key.fallible ? *key.args[0] : key;
-  return input.op == Op::kColumn && input.column < kRowIdColumn;
+  return input.op == Op::kColumn && input.column < kRowIdColumn &&
+         key.type.precision <= kMaxDecimalDigits;
 }
 
 }  // namespace
