@@ -123,3 +123,15 @@ def test_scrolling(sampled, sql):
         return results + [answer(session, f"{move} FROM c") for move in MOVES]
 
     assert fetch_all("t") == fetch_all("t_heap")
+
+
+def test_arguments_from_a_table_that_is_partitioned_alike(db):
+    db.execute("""
+        CREATE TABLE p (a int, percent int) PARTITION BY LIST (a);
+        CREATE TABLE p1 PARTITION OF p FOR VALUES IN (1) USING carbonlake;
+        CREATE TABLE p2 PARTITION OF p FOR VALUES IN (2) USING carbonlake;
+        INSERT INTO p VALUES (1, 0), (2, 100);
+        ANALYZE p;
+        SET enable_partitionwise_join = on""")
+    sample = "SELECT a FROM p TABLESAMPLE BERNOULLI (x.percent)"
+    assert db.column(f"SELECT a FROM p x JOIN LATERAL ({sample}) y USING (a)") == [2]

@@ -8,6 +8,7 @@
 #include "optimizer/paths.h"
 #include "optimizer/restrictinfo.h"
 #include "parser/parsetree.h"
+#include "utils/lsyscache.h"
 
 #include "pg/planner/filter.h"
 #include "pg/planner/paths.h"
@@ -43,6 +44,23 @@ used_attnums(const Path *path, List *residual)
 	return result;
 }
 
+/* The executor's own error would name neither the column nor the table. */
+static void
+check_system_columns(Oid relid, const List *attnums)
+{
+	const ListCell *cell;
+
+	foreach (cell, attnums)
+	{
+		const AttrNumber attnum = (AttrNumber) lfirst_int(cell);
+
+		if (attnum <= MinTransactionIdAttributeNumber && attnum >= MaxCommandIdAttributeNumber)
+			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			        errmsg("system column \"%s\" is not supported on lake table \"%s\"",
+			               get_attname(relid, attnum, false), get_rel_name(relid)));
+	}
+}
+
 static Plan *
 plan_row_scan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, List *clauses,
               List *children)
@@ -72,6 +90,8 @@ plan_row_scan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist,
 	               list_make1_int(root->tuple_fraction <= 0 || root->query_pathkeys != NIL ||
 	                              root->parse->hasAggs));
 	plan->methods = &row_scan_methods;
+	check_system_columns(planner_rt_fetch(rel->relid, root)->relid,
+	                     list_nth(plan->custom_private, ROW_SCAN_ATTNUMS));
 	return &plan->scan.plan;
 }
 
@@ -201,6 +221,11 @@ add_row_scan_path(PlannerInfo *root, RelOptInfo *rel)
 {
 	RowPaths paths = {root, rel, table_layout(planner_rt_fetch(rel->relid, root)->relid),
 	                  list_make1(NIL)};
+
+	/* A join of partitions would leave the sample's arguments pointing to the other's parent. */
+	if (IS_OTHER_REL(rel) && rel->lateral_relids != NULL && is_sampled(root, rel))
+		find_base_rel(root, bms_singleton_member(rel->top_parent_relids))
+		    ->consider_partitionwise_join = false;
 
 	add_path(rel, make_path(&paths, rel->lateral_relids, 0));
 	add_probe_paths(&paths);
