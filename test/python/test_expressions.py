@@ -114,6 +114,14 @@ def test_errors(edges, value):
     check(edges, "edges", f"SELECT count(CASE WHEN id = 0 THEN {value} END) FROM @")
 
 
+@pytest.mark.parametrize(
+    "value", ["date_trunc('year', first)", "date_bin('900 days', first, '2000-01-01')"]
+)
+def test_a_result_before_the_first_timestamp_is_an_error(edges, value):
+    for table in ("edges", "edges_heap"):
+        assert answer(edges, f"SELECT min({value}) FROM {table}")[0] == "22008"
+
+
 def test_a_date_beyond_all_timestamps_compares_without_failing(edges):
     check_values(edges, "edges", ["last > first", "last < late", "last > now()", "late <= last"])
 
@@ -206,6 +214,8 @@ def events(module_db):
         "extract(year FROM day) = 2022",
         "date_part('year', zoned) > 2023.5",
         "NOT extract(epoch FROM moment) > 1600000000",
+        "moment < to_timestamp('2020-03-01 00:00:00.000000', 'YYYY-MM-DD HH24:MI:SS.US')",
+        "day >= to_date('2024-05-01', 'YYYY-MM-DD')",
         "moment::date = '2022-02-02'",
         "zoned::date = '2022-02-02'",
         "zoned AT TIME ZONE 'Asia/Tokyo' < '2020-03-01'",

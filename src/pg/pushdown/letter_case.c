@@ -8,6 +8,7 @@
 #include "common/hashfn.h"
 #include "mb/pg_wchar.h"
 #include "utils/formatting.h"
+#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/pg_locale.h"
 #ifdef USE_ICU
@@ -70,7 +71,16 @@ is_character(pg_wchar code)
 	return code != 0 && !is_utf16_surrogate_first(code) && !is_utf16_surrogate_second(code);
 }
 
-/* These providers turn each character into one other, whatever its neighbours. */
+/* Whether each character becomes one other, whatever its neighbours. Not so under pg_unicode_fast.
+ */
+static bool
+maps_one_to_one(Oid collation)
+{
+	const char *sharp_s = "\xC3\x9F";
+
+	return pg_mbstrlen(convert_in_postgres(sharp_s, collation, true)) == 1;
+}
+
 static const pg_wchar *
 tabulate(Oid collation, bool upper)
 {
@@ -114,7 +124,8 @@ upper_by_icu(const void *context, cl_bytes text, char *out, size_t capacity)
 }
 #endif
 
-static void
+/* False if the core has no way to apply the collation's rules. */
+static bool
 choose_converter(Oid collation, cl_letter_case *letter_case)
 {
 #ifdef USE_ICU
@@ -127,16 +138,20 @@ choose_converter(Oid collation, cl_letter_case *letter_case)
 		letter_case->name = psprintf("ICU %s %s", U_ICU_VERSION, locale->info.icu.locale);
 		letter_case->context = ucasemap_open(locale->info.icu.locale, 0, &status);
 		if (U_FAILURE(status))
-			ereport(ERROR, errmsg("could not open a case map for locale \"%s\": %s",
-			                      locale->info.icu.locale, u_errorName(status)));
-		return;
+			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			        errmsg("could not open a case map for locale \"%s\": %s",
+			               locale->info.icu.locale, u_errorName(status)));
+		return true;
 	}
 #endif
+	if (!maps_one_to_one(collation))
+		return false;
 	letter_case->convert = convert_by_table;
 	letter_case->context = tabulate(collation, letter_case->upper);
 	letter_case->name = psprintf(
 	    "table " UINT64_FORMAT,
 	    hash_bytes_extended(letter_case->context, CASED_CODE_POINTS * sizeof(pg_wchar), 0));
+	return true;
 }
 
 static const cl_letter_case *
@@ -159,8 +174,8 @@ find_letter_case(Oid collation, bool upper)
 	found.letter_case.plain_ascii =
 	    strcmp(convert_in_postgres(letters, collation, upper),
 	           (upper ? asc_toupper : asc_tolower)(letters, strlen(letters))) == 0;
-	if (!compat_ctype_is_c(collation))
-		choose_converter(collation, &found.letter_case);
+	if (!compat_ctype_is_c(collation) && !choose_converter(collation, &found.letter_case))
+		return NULL;
 	previous = MemoryContextSwitchTo(TopMemoryContext);
 	known = palloc(sizeof(KnownCase));
 	*known = found;
@@ -173,6 +188,7 @@ find_letter_case(Oid collation, bool upper)
 const cl_expr *
 change_case(QueryBuilder *builder, const cl_expr *input, Oid collation, bool upper)
 {
+	const cl_letter_case *letter_case;
 	const cl_expr *result;
 
 	if (input == NULL)
@@ -182,7 +198,10 @@ change_case(QueryBuilder *builder, const cl_expr *input, Oid collation, bool upp
 	if (GetDatabaseEncoding() != PG_UTF8 && !compat_ctype_is_c(collation))
 		return builder_refuse(builder,
 		                      "changing case needs the C collation or a database in UTF-8");
-	lake_check(
-	    cl_expr_change_case(builder->query, input, find_letter_case(collation, upper), &result));
+	letter_case = find_letter_case(collation, upper);
+	if (letter_case == NULL)
+		return builder_refuse(builder, "changing case under collation \"%s\" is not supported",
+		                      get_collation_name(collation));
+	lake_check(cl_expr_change_case(builder->query, input, letter_case, &result));
 	return result;
 }
