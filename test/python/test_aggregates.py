@@ -161,6 +161,17 @@ def test_grouping_sets(twins):
     assert_same(twins, "t", "SELECT tag a, tag b, count(*) FROM @ GROUP BY GROUPING SETS (1, 2)")
 
 
+@pytest.mark.parametrize("key", ["'foo'::text", "current_schema::text", "coalesce(tag, 'foo')"])
+def test_a_key_is_null_in_other_sets_though_its_expression_is_not(twins, key):
+    source = f"(SELECT tag, {key} AS x FROM @) s"
+    for sql in [
+        f"SELECT tag, x FROM {source} GROUP BY GROUPING SETS (tag, x) HAVING x > 'a'",
+        f"SELECT tag, x FROM {source} GROUP BY GROUPING SETS (tag, x) ORDER BY x, tag LIMIT 1",
+        f"SELECT tag, x FROM {source} GROUP BY CUBE (tag, x) HAVING x IS DISTINCT FROM {key}",
+    ]:
+        assert len(assert_same(twins, "t", sql)) > 1
+
+
 def test_having_drops_groups_in_the_core(twins):
     for having in [
         "count(*) > 3",

@@ -232,6 +232,32 @@ plan_top(Planning *planning)
 		planning->counts = counts;
 }
 
+/*
+ * A key is NULL in the sets that lack it, so it has to be told from a value that only looks like
+ * it. The executor cannot, if the key has no column, or a placeholder, which a finished plan has
+ * lost.
+ */
+static bool
+has_ambiguous_key(const Planning *planning)
+{
+	ListCell *key;
+	ListCell *part;
+
+	foreach (key, planning->aggregation.sets != NIL ? planning->keys : NIL)
+	{
+		List *parts = pull_var_clause(lfirst(key), PVC_INCLUDE_PLACEHOLDERS);
+
+		if (parts == NIL)
+			return true;
+		foreach (part, parts)
+		{
+			if (IsA(lfirst(part), PlaceHolderVar))
+				return true;
+		}
+	}
+	return false;
+}
+
 /* As columns they are kept up to date with the plan, and under this wrapping nothing reads them. */
 static List *
 append_hidden(List *columns, List *exprs)
@@ -270,9 +296,13 @@ plan_grouping(PlannerInfo *root, const GroupingRequest *request, QueryBuilder *b
 		return false;
 	builder_enter_groups(builder, &planning.aggregation);
 	grouping->num_keys = planning.aggregation.num_keys;
-	grouping->having = plan_having(&planning, request->having);
-	if (grouping->having == NIL && request->is_last)
-		plan_top(&planning);
+	grouping->having = request->having;
+	if (!has_ambiguous_key(&planning))
+	{
+		grouping->having = plan_having(&planning, request->having);
+		if (grouping->having == NIL && request->is_last)
+			plan_top(&planning);
+	}
 	describe(&planning, grouping);
 	return true;
 }
