@@ -198,6 +198,7 @@ def test_bad_definitions(t):
         ({"name": ""}, "must have from 1 to 63 bytes"),
         ({"name": None}, "cannot be null"),
         ({"table": "t_heap"}, "not a lake table"),
+        ({"table": "1"}, "does not exist"),
         ({"table": "brief"}, "temporary table"),
         ({"keys": [None]}, "cannot be null"),
         ({"keys": ["nothing"]}, "does not exist"),

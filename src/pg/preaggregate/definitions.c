@@ -76,6 +76,16 @@ definitions_catalog(void)
 	return relid;
 }
 
+static void
+check_columns(TupleDesc descriptor)
+{
+	if (descriptor->natts != NUM_COLUMNS)
+		ereport(
+		    ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+		    errmsg("table carbonlake.preaggregate_definitions does not match the loaded library"),
+		    errhint("Install the library of the extension's version, and reconnect."));
+}
+
 static Relation
 open_catalog(LOCKMODE mode)
 {
@@ -101,6 +111,7 @@ definition_from_row(HeapTuple row, TupleDesc descriptor)
 	Datum values[NUM_COLUMNS];
 	bool nulls[NUM_COLUMNS];
 
+	check_columns(descriptor);
 	heap_deform_tuple(row, descriptor, values, nulls);
 	*definition = (Definition){DatumGetObjectId(values[COLUMN_TABLE]),
 	                           pstrdup(NameStr(*DatumGetName(values[COLUMN_NAME]))),
@@ -153,6 +164,7 @@ definition_insert(const Definition *definition)
 
 	if (catalog == NULL)
 		elog(ERROR, "the catalog of pre-aggregates is missing");
+	check_columns(RelationGetDescr(catalog));
 	CatalogTupleInsert(catalog, heap_form_tuple(RelationGetDescr(catalog), values, nulls));
 	table_close(catalog, NoLock);
 	CacheInvalidateRelcacheByRelid(definition->relid);

@@ -28,8 +28,11 @@ PG_FUNCTION_INFO_V1(carbonlake_check_preaggregate);
 static Relation
 open_as_owner(Oid relid)
 {
-	Relation relation = relation_open(relid, AccessShareLock);
+	Relation relation = try_relation_open(relid, AccessShareLock);
 
+	if (relation == NULL)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+		        errmsg("relation with OID %u does not exist", relid));
 	if (!object_ownercheck(RelationRelationId, relid, GetUserId()))
 		aclcheck_error(ACLCHECK_NOT_OWNER, get_relkind_objtype(relation->rd_rel->relkind),
 		               RelationGetRelationName(relation));
