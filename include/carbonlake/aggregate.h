@@ -58,6 +58,12 @@ cl_status cl_query_having(cl_query* query, const cl_expr* condition);
  */
 cl_status cl_query_sort_value(cl_query* query, const cl_expr* value, int* output);
 
+/*
+ * Adds the rows of `part` to the groups of `query`. Both have just been started, and have keys and
+ * aggregates of the same types. `part` can then only be counted and freed.
+ */
+cl_status cl_query_absorb(cl_query* query, cl_query* part);
+
 /* What a query does about a data file that its pre-aggregate lacks. */
 typedef enum cl_upkeep {
   CL_UPKEEP_READ_ONLY,    /* Scans it. */

@@ -86,3 +86,7 @@ cl_status cl_query_sort_value(cl_query* query, const cl_expr* value, int* output
     query->aggregate.sort_values.push_back(value->expr);
   });
 }
+
+cl_status cl_query_absorb(cl_query* query, cl_query* part) {
+  return Guard([&] { AbsorbAggregateQuery(*query->running, *part->running); });
+}

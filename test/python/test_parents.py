@@ -1,5 +1,7 @@
 """Lake tables as partitions, as children and in UNION ALL."""
 
+import contextlib
+
 import pytest
 from psycopg import errors
 
@@ -68,6 +70,15 @@ def providers(db, sql):
     return [node["Custom Plan Provider"] for node in db.lake_nodes(sql, analyze=False)]
 
 
+@contextlib.contextmanager
+def all_groups_are_many(db):
+    db.execute("SET cpu_tuple_cost = 100")
+    try:
+        yield
+    finally:
+        db.execute("RESET cpu_tuple_cost")
+
+
 GROUPINGS = [
     "SELECT count(*), count(qty), sum(qty), sum(id), sum(price), sum(ratio) FROM @",
     "SELECT city, avg(qty), avg(id), avg(price), avg(ratio), avg(small) FROM @ GROUP BY 1",
@@ -101,8 +112,30 @@ def test_every_lake_table_aggregates_its_own_rows(parents, name):
     for sql in GROUPINGS:
         expected = assert_same(parents, name, sql)
         assert failed(expected) == ("10 /" in sql)
-        plan = providers(parents, sql.replace("@", name))
-        assert plan == ["CarbonlakeAggregate"] * PARENTS[name], sql
+        first, *others = providers(parents, sql.replace("@", name))
+        assert (first, len(others)) == ("CarbonlakeAggregate", PARENTS[name] - 1), sql
+        assert set(others) <= {"CarbonlakeAggregate", "CarbonlakePart"}, sql
+
+
+@pytest.mark.parametrize("name", ["ranged", "united"])
+def test_lake_tables_can_share_their_groups(parents, name):
+    for sql in GROUPINGS + JOINS[3:5]:
+        expected = answer(parents, sql.replace("@", "everything"))
+        with all_groups_are_many(parents):
+            assert answer(parents, sql.replace("@", name)) == expected, sql
+            assert providers(parents, sql.replace("@", name)).count("CarbonlakePart") == (
+                PARENTS[name] - 1
+            ), sql
+
+
+def test_many_groups_stay_in_the_core(parents):
+    sql = "SELECT id / 2, sum(price) FROM @ GROUP BY 1 HAVING count(*) > 1 ORDER BY 2, 1 LIMIT 3"
+    assert_same(parents, "hashed", sql, ordered=True)
+    whole, *parts = parents.lake_nodes(sql.replace("@", "hashed"))
+    assert whole["Actual Rows"] < 20
+    assert [part["Files Read"] for part in parts] == [1, 1]
+    few = "SELECT city, sum(price) FROM hashed GROUP BY 1"
+    assert providers(parents, few) == ["CarbonlakeAggregate"] * 3
 
 
 JOINS = [
@@ -238,6 +271,10 @@ def test_partitions_use_their_preaggregates(parents):
     assert_same(parents, "ranged", sql)
     nodes = parents.lake_nodes(sql.replace("@", "ranged"))
     assert [node["Files From Pre-aggregate"] for node in nodes] == [0, 1, 0]
+    with all_groups_are_many(parents):
+        assert_same(parents, "ranged", sql)
+        nodes = parents.lake_nodes(sql.replace("@", "ranged"))
+    assert [node.get("Files From Pre-aggregate", 0) for node in nodes] == [0, 1, 0]
     parents.execute("SELECT carbonlake.drop_preaggregate('feb', 'p')")
 
 

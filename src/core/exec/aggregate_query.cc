@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <mutex>
 
+#include "core/base/error.h"
 #include "core/base/threads.h"
 #include "core/exec/aggregation.h"
 #include "core/exec/file_summary.h"
@@ -13,6 +14,16 @@
 namespace carbonlake::exec {
 namespace {
 
+bool HaveStatesAlike(const Aggregate& a, const Aggregate& b) {
+  if (a.function != b.function || a.distinct != b.distinct || a.locale != b.locale) return false;
+  return (a.function == AggregateFunction::kCount && !a.distinct) || a.input->type == b.input->type;
+}
+
+bool HaveGroupsAlike(const AggregateSpec& a, const AggregateSpec& b) {
+  return std::ranges::equal(a.keys, b.keys, {}, &Expr::type, &Expr::type) &&
+         std::ranges::equal(a.aggregates, b.aggregates, HaveStatesAlike);
+}
+
 class AggregateQuery final : public Query {
  public:
   AggregateQuery(PipelineSpec input, AggregateSpec spec)
@@ -21,7 +32,10 @@ class AggregateQuery final : public Query {
         outputs_(spec_.first_aggregate() + spec_.aggregates.size()) {}
 
   uint32_t Next() override {
-    if (aggregation_ == nullptr) ReadInput();
+    if (groups_ == nullptr) {
+      ReadInput(OwnAggregation());
+      groups_ = &aggregation_->Finish();
+    }
     while (unread_.empty()) {
       if (!NextList()) return 0;
     }
@@ -42,30 +56,44 @@ class AggregateQuery final : public Query {
     return total;
   }
 
- private:
-  void ReadInput() {
-    aggregation_ = std::make_unique<Aggregation>(spec_, input_.scan, file_worker_ + 1);
-    if (input_.joins.empty() && !input_.scan.sample) PrepareFileAnswers();
-    aggregation_->AddRows(input_, &counters_);
-    if (stored_) stored_->Sweep();
-    groups_ = &aggregation_->Finish();
+  void Absorb(AggregateQuery& part) {
+    if (!HaveGroupsAlike(spec_, part.spec_)) {
+      throw Error(ErrorCode::kInternal, "the parts of an aggregate have groups of different types");
+    }
+    part.ReadInput(OwnAggregation());
   }
 
-  void PrepareFileAnswers() {
+ private:
+  Aggregation& OwnAggregation() {
+    if (aggregation_ == nullptr) {
+      aggregation_ = std::make_unique<Aggregation>(spec_, input_.scan, file_worker_ + 1);
+    }
+    return *aggregation_;
+  }
+
+  void ReadInput(Aggregation& into) {
+    if (input_.joins.empty() && !input_.scan.sample) PrepareFileAnswers(into);
+    into.AddRows(input_, spec_, &counters_);
+    if (stored_) stored_->Sweep();
+  }
+
+  void PrepareFileAnswers(Aggregation& into) {
     if (spec_.preaggregate) cover_ = FindCover(*spec_.preaggregate, input_.scan.filter, spec_);
     if (cover_) {
       stored_.emplace(*spec_.preaggregate, input_.scan);
     } else if (!CanSummarize(input_.scan, spec_)) {
       return;
     }
-    input_.scan.wants_file = [this](const FileSet& set, size_t file) { return !Answer(set, file); };
+    input_.scan.wants_file = [this, &into](const FileSet& set, size_t file) {
+      return !Answer(set, file, into);
+    };
   }
 
   // Adds a whole file's partial groups, if they can be had without scanning it.
-  bool Answer(const FileSet& set, size_t file) {
-    const auto add = [this](const GroupBatch& batch) {
+  bool Answer(const FileSet& set, size_t file, Aggregation& into) {
+    const auto add = [this, &into](const GroupBatch& batch) {
       const std::lock_guard lock(file_mutex_);
-      aggregation_->Add(file_worker_, batch);
+      into.Add(file_worker_, batch);
     };
     ScanCounters counters;
     bool answered = false;
@@ -127,6 +155,10 @@ class AggregateQuery final : public Query {
 
 std::unique_ptr<Query> MakeAggregateQuery(PipelineSpec input, AggregateSpec spec) {
   return std::make_unique<AggregateQuery>(std::move(input), std::move(spec));
+}
+
+void AbsorbAggregateQuery(Query& whole, Query& part) {
+  dynamic_cast<AggregateQuery&>(whole).Absorb(dynamic_cast<AggregateQuery&>(part));
 }
 
 }  // namespace carbonlake::exec

@@ -88,11 +88,14 @@ void Aggregation::Add(int worker, const GroupBatch& batch) {
   if (!only_distinct_) groups_->Add(worker, rest);
 }
 
-void Aggregation::AddRows(const PipelineSpec& input, ScanCounters* counters) {
+void Aggregation::AddRows(const PipelineSpec& input, const AggregateSpec& over_input,
+                          ScanCounters* counters) {
   std::vector<std::unique_ptr<GroupBatchMaker>> makers(MaxThreads());
   const auto consume = [&](int worker, Columns& columns, const Selection& rows) {
     std::unique_ptr<GroupBatchMaker>& maker = makers[worker];
-    if (maker == nullptr) maker = std::make_unique<GroupBatchMaker>(spec_.keys, spec_.aggregates);
+    if (maker == nullptr) {
+      maker = std::make_unique<GroupBatchMaker>(over_input.keys, over_input.aggregates);
+    }
     Add(worker, maker->Make(columns, rows));
   };
   RunPipeline(input, consume, counters);

@@ -22,8 +22,9 @@ class Aggregation {
   // No two threads use one worker number at once. A DISTINCT aggregate must be given values.
   void Add(int worker, const GroupBatch& batch);
 
-  // Runs the pipeline, under the first MaxThreads() worker numbers.
-  void AddRows(const PipelineSpec& input, ScanCounters* counters);
+  // Runs the pipeline, under the first MaxThreads() worker numbers. `over_input` has the
+  // keys and aggregates in terms of its columns.
+  void AddRows(const PipelineSpec& input, const AggregateSpec& over_input, ScanCounters* counters);
 
   // Ends the adding. The grouper has the spec's outputs, and lasts as long as this.
   Grouper& Finish();

@@ -2,6 +2,7 @@
 // all that.
 #include "core/exec/preaggregate_files.h"
 
+#include <unistd.h>
 #include <xxhash.h>
 
 #include <bit>
@@ -28,6 +29,13 @@ constexpr size_t kHeaderBytes = 17;
 constexpr size_t kChecksumBytes = 8;
 constexpr size_t kHashDigits = 16;
 
+// Raise this whenever a release changes the result of an expression or an aggregate, or the numbers
+// that describe them, so that the groups which an earlier one kept are made again.
+constexpr int kResultsVersion = 1;
+static_assert(static_cast<int>(Op::kFunction) == 42 &&
+                  static_cast<int>(AggregateFunction::kSquares) == 4,
+              "raise kResultsVersion");
+
 // Abandons the making of too many groups.
 struct TooManyGroups {};
 
@@ -46,15 +54,24 @@ std::string_view RawBytes(const T& value) {
 
 std::string Delimited(std::string_view text) { return Cat(text.size(), ':', text); }
 
+// The order of text in a locale changes with the C library.
+std::string DescribeLocale(const std::string& locale) {
+  std::array<char, 64> library{};
+#ifdef _CS_GNU_LIBC_VERSION
+  if (!locale.empty()) confstr(_CS_GNU_LIBC_VERSION, library.data(), library.size());
+#endif
+  return Delimited(locale + library.data());
+}
+
 std::string DescribeDefinition(const Preaggregate& stored, const ScanSpec& scan) {
   const auto name = [&](int column) {
     const Field& field = (*scan.source.schema)[scan.columns[column].field];
     return Cat(Delimited(field.physical_name), field.field_id, field.type.ToString());
   };
-  std::string text = Cat(kStateFormat, ',', stored.keys.size(), ',');
+  std::string text = Cat(kResultsVersion, ',', kStateFormat, ',', stored.keys.size(), ',');
   for (const ExprPtr& key : stored.keys) text += Delimited(Fingerprint(*key, name));
   for (const auto& [function, input, distinct, locale] : stored.aggregates) {
-    text += Cat(static_cast<int>(function), ',', Delimited(locale),
+    text += Cat(static_cast<int>(function), ',', DescribeLocale(locale),
                 Delimited(input != nullptr ? Fingerprint(*input, name) : ""));
   }
   return text;
@@ -187,7 +204,7 @@ auto PreaggregateFiles::Build(const FileSet& set, size_t number, ScanCounters* c
   input.scan.columns = scan_.columns;
   const AggregateSpec spec{.keys = stored_.keys, .aggregates = stored_.aggregates};
   Aggregation aggregation(spec, input.scan, MaxThreads());
-  aggregation.AddRows(input, counters);
+  aggregation.AddRows(input, spec, counters);
 
   std::mutex mutex;
   std::string batches;

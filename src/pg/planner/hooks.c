@@ -110,6 +110,7 @@ planner_init(void)
 	RegisterCustomScanMethods(&aggregate_scan_methods);
 	RegisterCustomScanMethods(&join_scan_methods);
 	RegisterCustomScanMethods(&build_scan_methods);
+	RegisterCustomScanMethods(&part_scan_methods);
 	previous_pathlist_hook = set_rel_pathlist_hook;
 	set_rel_pathlist_hook = replace_scan_paths;
 	previous_join_hook = set_join_pathlist_hook;

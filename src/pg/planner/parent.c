@@ -89,17 +89,17 @@ parent_translate_target(PlannerInfo *root, const RelOptInfo *rel, PathTarget *ta
 	return copy;
 }
 
-/* What holds for a column need not for the expression that a part of UNION ALL has in its place. */
-static bool
-has_same_columns(PlannerInfo *root, const RelOptInfo *leaf, List *exprs)
+bool
+parent_has_same_columns(PlannerInfo *root, const RelOptInfo *leaf, List *exprs)
 {
 	ListCell *cell;
 
 	foreach (cell, pull_vars((Node *) exprs))
 	{
-		const Var *own = parent_translate(root, leaf, lfirst(cell));
+		const Var *var = lfirst_node(Var, cell);
+		const Var *own = parent_translate(root, leaf, var);
 
-		if (!IsA(own, Var) || own->vartypmod != lfirst_node(Var, cell)->vartypmod)
+		if (!IsA(own, Var) || own->vartypmod != var->vartypmod || own->varcollid != var->varcollid)
 			return false;
 	}
 	return true;
@@ -110,8 +110,8 @@ translate_join(PlannerInfo *root, const RelOptInfo *leaf, const PipelineJoin *jo
 {
 	PipelineJoin *copy;
 
-	if (!has_same_columns(root, leaf,
-	                      list_make3(join->probe_keys, join->conditions, join->filters)))
+	if (!parent_has_same_columns(root, leaf,
+	                             list_make3(join->probe_keys, join->conditions, join->filters)))
 		return NULL;
 	copy = memcpy(palloc(sizeof(PipelineJoin)), join, sizeof(PipelineJoin));
 	copy->key_clauses = parent_translate(root, leaf, join->key_clauses);

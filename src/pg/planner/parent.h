@@ -18,6 +18,12 @@ extern void *parent_translate(PlannerInfo *root, const RelOptInfo *rel, const vo
 extern PathTarget *parent_translate_target(PlannerInfo *root, const RelOptInfo *rel,
                                            PathTarget *target);
 
+/*
+ * Whether `leaf` has a column just like each of the parent's in `exprs`. A part of UNION ALL may
+ * have an expression in its place, or another precision or collation.
+ */
+extern bool parent_has_same_columns(PlannerInfo *root, const RelOptInfo *leaf, List *exprs);
+
 /* The pipeline for one of `parent->leaves`. NULL if the core cannot join that one. */
 extern const Pipeline *parent_branch(PlannerInfo *root, const Pipeline *parent,
                                      const Pipeline *leaf);

@@ -14,6 +14,9 @@
 #include "pg/planner/pipeline_plan.h"
 #include "pg/planner/split_grouping.h"
 
+/* Opening a lake table only to skip all its files, as a multiple of cpu_operator_cost. */
+#define OPEN_COST 4000.0
+
 typedef struct ParentGroups
 {
 	PlannerInfo *root;
@@ -92,7 +95,10 @@ refuse(ParentGroups *groups, const char *reason)
 	return NULL;
 }
 
-/* NULL if the core cannot. Only a partial grouping can have a path to fall back on. */
+/*
+ * NULL if the core cannot. Only a `partial` grouping, which PostgreSQL groups again, can have a
+ * path to fall back on, or columns that differ from the parent's.
+ */
 static Path *
 group_leaf(ParentGroups *groups, const GroupingRequest *request, const Pipeline *leaf, bool partial)
 {
@@ -106,6 +112,9 @@ group_leaf(ParentGroups *groups, const GroupingRequest *request, const Pipeline 
 
 	if (branch == NULL)
 		return refuse(groups, "a join has to run first");
+	if (!partial && !parent_has_same_columns(root, leaf->table,
+	                                         list_make2(request->target->exprs, request->having)))
+		return NULL;
 	builder = pipeline_builder(root, branch, branch->rel->relids);
 	own.tlist = parent_translate(root, leaf->table, request->tlist);
 	own.target = parent_translate_target(root, leaf->table, request->target);
@@ -194,6 +203,60 @@ group_in_one_step(ParentGroups *groups, const GroupingRequest *request)
 	return linitial(paths);
 }
 
+/*
+ * Whether PostgreSQL would take longer to combine the leaves' groups than it could save by pruning
+ * partitions at execution. A parent often has no statistics, so this goes by those of the leaves.
+ */
+static bool
+has_many_groups(const ParentGroups *groups, const GroupingRequest *partial)
+{
+	const Pipeline *parent = groups->parent;
+	List *keys = get_sortgrouplist_exprs(partial->clauses, partial->tlist);
+	double joined_share = parent->rel->rows / Max(parent->table->rows, 1);
+	double count = 0;
+	ListCell *cell;
+
+	foreach (cell, parent->leaves)
+	{
+		const RelOptInfo *leaf = ((const Pipeline *) lfirst(cell))->table;
+
+		count += estimate_num_groups(groups->root, parent_translate(groups->root, leaf, keys),
+		                             leaf->rows * joined_share, NULL, NULL);
+	}
+	return count * cpu_tuple_cost >= list_length(parent->leaves) * OPEN_COST * cpu_operator_cost;
+}
+
+/* One node that groups the rows of all the lake tables among the leaves, or NULL. */
+static Path *
+pool_leaves(ParentGroups *groups, const GroupingRequest *request)
+{
+	const Pipeline *parent = groups->parent;
+	Path *whole = group_leaf(groups, request, linitial(parent->leaves), false);
+	GroupingRequest feeding = *request;
+	ListCell *cell;
+
+	if (whole == NULL)
+		return NULL;
+
+	/* The same aggregates in the same order, but no choice among the groups. */
+	feeding.target = create_empty_pathtarget();
+	feeding.target->exprs = list_concat_copy(request->target->exprs, request->having);
+	feeding.having = NIL;
+	feeding.is_last = false;
+	for_each_from (cell, parent->leaves, 1)
+	{
+		Path *part = group_leaf(groups, &feeding, lfirst(cell), false);
+
+		if (part == NULL)
+			return NULL;
+		part->parent = groups->output;
+		add_pipeline_part(whole, part);
+	}
+	whole->parent = groups->output; /* It must not be pruned with its own partition. */
+	whole->rows = count_groups(groups, request, parent->rel->rows);
+	return whole;
+}
+
 /* How best to order and hash the sets is the planner's secret, so one of its paths is the model. */
 static Path *
 group_by_sets(ParentGroups *groups, const GroupingRequest *final, Path *input)
@@ -218,41 +281,67 @@ group_by_sets(ParentGroups *groups, const GroupingRequest *final, Path *input)
 	return &sets->path;
 }
 
-static Path *
-group_in_two_steps(ParentGroups *groups, const GroupingRequest *request)
+/* The paths that group the lake tables in part. Appends to `others` the leaves that they leave out.
+ */
+static List *
+group_lake_leaves(ParentGroups *groups, const GroupingRequest *partial, bool pool, List **others)
 {
-	List *others = list_copy(groups->parent->other_leaves);
+	Path *pooled = pool ? pool_leaves(groups, partial) : NULL;
 	List *paths = NIL;
-	SplitGrouping split;
-	Path *parts;
 	ListCell *cell;
 
-	groups->refusal = split_grouping(groups->root, request, &split);
-	if (groups->refusal != NULL)
-		return NULL;
+	if (pooled != NULL)
+		return list_make1(pooled);
 	foreach (cell, groups->parent->leaves)
 	{
 		const Pipeline *leaf = lfirst(cell);
-		Path *path = group_leaf(groups, &split.partial, leaf, true);
+		Path *path = group_leaf(groups, partial, leaf, true);
 
 		if (path != NULL)
 			paths = lappend(paths, path);
 		else
-			others = lappend(others, leaf->table);
+			*others = lappend(*others, leaf->table);
 	}
+	return paths;
+}
+
+static Path *
+group_in_two_steps(ParentGroups *groups, const GroupingRequest *request, const SplitGrouping *split,
+                   bool pool)
+{
+	List *others = list_copy(groups->parent->other_leaves);
+	List *paths = group_lake_leaves(groups, &split->partial, pool, &others);
+	Path *parts;
+
 	if (paths == NIL)
 		return NULL;
 	if (others != NIL)
 	{
 		/* That can only be so if it uses parallel workers, or an index for min or max. */
-		paths = lappend(paths, group_other_leaves(groups, &split.partial, others));
+		paths = lappend(paths, group_other_leaves(groups, &split->partial, others));
 		if (((Path *) llast(paths))->total_cost > groups->ordinary->total_cost * COST_MARGIN)
 			return refuse(groups, REFUSAL_TOO_SLOW);
 	}
-	parts = parent_append(groups->root, groups->parent, paths, split.partial.target);
+	parts = parent_append(groups->root, groups->parent, paths, split->partial.target);
 	return request->sets != NIL
-	           ? group_by_sets(groups, &split.final, parts)
-	           : group_in_postgres(groups, &split.final, parts, !split.has_distinct);
+	           ? group_by_sets(groups, &split->final, parts)
+	           : group_in_postgres(groups, &split->final, parts, !split->has_distinct);
+}
+
+/* Where groups span the leaves. */
+static Path *
+group_across_leaves(ParentGroups *groups, const GroupingRequest *request)
+{
+	SplitGrouping split;
+	Path *path;
+	bool pool;
+
+	groups->refusal = split_grouping(groups->root, request, &split);
+	if (groups->refusal != NULL)
+		return NULL;
+	pool = has_many_groups(groups, &split.partial);
+	path = pool && groups->parent->other_leaves == NIL ? pool_leaves(groups, request) : NULL;
+	return path != NULL ? path : group_in_two_steps(groups, request, &split, pool);
 }
 
 Path *
@@ -263,7 +352,7 @@ parent_groups_path(PlannerInfo *root, const Pipeline *parent, const GroupingRequ
 	Path *path = group_in_one_step(&groups, request);
 
 	if (path == NULL)
-		path = group_in_two_steps(&groups, request);
+		path = group_across_leaves(&groups, request);
 	*refusal = groups.refusal;
 	return path != NULL ? adopt_path(root, output, path, request->target) : NULL;
 }

@@ -15,6 +15,8 @@ typedef struct PipelinePath
 	CustomPath custom;
 	const Pipeline *pipeline;
 	bool aggregates;
+	bool is_part;
+	bool has_parts;
 	Grouping grouping;
 	List *vars; /* Without aggregates: the relation's, before the planner gives it a projection. */
 } PipelinePath;
@@ -194,10 +196,11 @@ plan_pipeline(PlannerInfo *root, RelOptInfo *rel, CustomPath *custom, List *tlis
 		request.returned = path->grouping.exprs;
 		request.computed = pull_vars((Node *) request.returned);
 		node = make_node(&request);
-		node->methods = &aggregate_scan_methods;
+		node->methods = path->is_part ? &part_scan_methods : &aggregate_scan_methods;
 		node->scan.plan.qual = path->grouping.having;
 		lfirst(list_nth_cell(node->custom_private, PIPELINE_GROUPING)) = path->grouping.description;
-		if (path->grouping.num_keys == 0 && pipeline_can_decorrelate(root, pipeline))
+		if (path->grouping.num_keys == 0 && !path->is_part && !path->has_parts &&
+		    pipeline_can_decorrelate(root, pipeline))
 			lfirst(list_nth_cell(node->custom_private, PIPELINE_RUNS)) =
 			    list_make1_int(runs_worth_grouping(pipeline));
 	}
@@ -210,7 +213,7 @@ plan_pipeline(PlannerInfo *root, RelOptInfo *rel, CustomPath *custom, List *tlis
 		lfirst(list_nth_cell(node->custom_private, PIPELINE_NOTES)) =
 		    list_concat_copy(pipeline->reasons, rel_pipelines(root, rel)->notes);
 	}
-	node->custom_plans = list_concat(node->custom_plans, children); /* Only a fallback is left. */
+	node->custom_plans = list_concat(node->custom_plans, children); /* Parts, or a fallback. */
 	node->scan.plan.targetlist = tlist;
 	node->flags = custom->flags;
 	return &node->scan.plan;
@@ -272,4 +275,17 @@ make_pipeline_path(const Pipeline *pipeline, const Grouping *grouping, Path *fal
 	else
 		custom->flags = CUSTOMPATH_SUPPORT_PROJECTION;
 	return custom;
+}
+
+void
+add_pipeline_part(Path *whole, Path *part)
+{
+	CustomPath *custom = (CustomPath *) whole;
+
+	((PipelinePath *) whole)->has_parts = true;
+	((PipelinePath *) part)->is_part = true;
+	part->pathtarget = create_empty_pathtarget();
+	custom->custom_paths = lappend(custom->custom_paths, part);
+	whole->startup_cost += part->startup_cost;
+	whole->total_cost += part->startup_cost;
 }

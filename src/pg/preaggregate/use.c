@@ -44,8 +44,9 @@ describe(QueryBuilder *builder, Oid relid, List *choice, cl_upkeep upkeep)
 	lake_check(cl_query_preaggregate(
 	    builder->query, preaggregate_folder(relid, preaggregate_name(choice)), upkeep));
 
-	/* These do not count against the query's own. */
+	/* The query's own expressions are described as they would be without these. */
 	builder->num_nodes = 0;
+	builder->shared = NIL;
 	return accepted;
 }
 

@@ -30,6 +30,7 @@ typedef struct PipelineState
 	List *joins;
 	Groups *groups; /* NULL unless the node aggregates. */
 	JoinRows *rows; /* Otherwise, for one run. */
+	List *parts;
 	PlanState *fallback;
 	Correlation *correlation;
 	RunState run;
@@ -51,6 +52,12 @@ resolve_references(Node *node, void *scan_tlist)
 	return expression_tree_mutator(node, resolve_references, scan_tlist);
 }
 
+static bool
+is_part(const Plan *plan)
+{
+	return IsA(plan, CustomScan) && ((const CustomScan *) plan)->methods == &part_scan_methods;
+}
+
 static void
 begin_scan(CustomScanState *node, EState *estate, int eflags)
 {
@@ -64,7 +71,7 @@ begin_scan(CustomScanState *node, EState *estate, int eflags)
 	state->returned = list_truncate(get_tlist_exprs(plan->custom_scan_tlist, true),
 	                                linitial_int(private_item(state, PIPELINE_WIDTH)));
 	state->outputs = list_nth(exprs, PIPELINE_OUTPUTS);
-	if (plan->methods == &aggregate_scan_methods)
+	if (plan->methods == &aggregate_scan_methods || plan->methods == &part_scan_methods)
 		state->groups = groups_create(state->returned, private_item(state, PIPELINE_GROUPING));
 
 	/* The table is in the range table, and so locked. */
@@ -78,15 +85,18 @@ begin_scan(CustomScanState *node, EState *estate, int eflags)
 		int i = foreach_current_index(cell);
 		PlanState *child = ExecInitNode(lfirst(cell), estate, eflags & ~EXEC_FLAG_REWIND);
 
-		if (i == list_length(join_exprs))
+		if (i == list_length(join_exprs) && !is_part(child->plan))
 		{
 			state->fallback = child; /* EXPLAIN sees it only once it is used. */
 			break;
 		}
 		node->custom_ps = lappend(node->custom_ps, child);
-		state->joins =
-		    lappend(state->joins, join_create(list_nth(private_item(state, PIPELINE_JOINS), i),
-		                                      list_nth(join_exprs, i), &node->ss.ps, child));
+		if (is_part(child->plan))
+			state->parts = lappend(state->parts, child);
+		else
+			state->joins =
+			    lappend(state->joins, join_create(list_nth(private_item(state, PIPELINE_JOINS), i),
+			                                      list_nth(join_exprs, i), &node->ss.ps, child));
 	}
 }
 
@@ -149,7 +159,13 @@ restart_scan(CustomScanState *node)
 {
 	PipelineState *state = (PipelineState *) node;
 	Bitmapset *changed = node->ss.ps.chgParam;
+	ListCell *cell;
 
+	foreach (cell, state->parts)
+	{
+		UpdateChangedParamSet(lfirst(cell), changed);
+		ExecReScan(lfirst(cell));
+	}
 	if (!state->was_rescanned)
 		release_joins(state);
 	if (change_params(state, changed) && state->correlation != NULL)
@@ -357,6 +373,27 @@ finish_run(PipelineState *state)
 	state->run = RUN_FINISHED;
 }
 
+/* One at a time, so that only one has its files open and its build sides in memory. */
+static void
+absorb_parts(PipelineState *state)
+{
+	ListCell *cell;
+
+	foreach (cell, state->parts)
+	{
+		PipelineState *part = lfirst(cell);
+		Instrumentation *instrument = part->lake.base.ss.ps.instrument;
+
+		if (instrument != NULL)
+			InstrStartNode(instrument);
+		start_run(part);
+		lake_check(cl_query_absorb(state->lake.builder->query, part->lake.builder->query));
+		finish_run(part);
+		if (instrument != NULL)
+			InstrStopNode(instrument, 0);
+	}
+}
+
 static TupleTableSlot *
 next_from_core(PipelineState *state)
 {
@@ -398,6 +435,7 @@ exec_scan(CustomScanState *node)
 		if (is_grouped(state))
 			return look_up_group(state);
 		start_run(state);
+		absorb_parts(state);
 	}
 	if (state->run != RUN_FALLEN_BACK)
 		return state->run == RUN_IN_CORE ? next_from_core(state) : NULL;
@@ -467,3 +505,5 @@ const CustomScanMethods join_scan_methods = {.CustomName = "CarbonlakeJoin",
                                              .CreateCustomScanState = create_state};
 const CustomScanMethods build_scan_methods = {.CustomName = "CarbonlakeBuild",
                                               .CreateCustomScanState = create_state};
+const CustomScanMethods part_scan_methods = {.CustomName = "CarbonlakePart",
+                                             .CreateCustomScanState = create_state};

@@ -12,9 +12,13 @@ extern const CustomScanMethods join_scan_methods;
 /* Returns nothing: the core takes its rows, as the build side of its parent's join. */
 extern const CustomScanMethods build_scan_methods;
 
+/* Returns nothing: its rows go into the groups of its parent, which aggregates in the same way. */
+extern const CustomScanMethods part_scan_methods;
+
 /*
  * custom_scan_tlist has what the node returns, and then whichever other Vars it uses. custom_plans
- * has each join's build side, and may end with a plan to fall back on. custom_private has these.
+ * has each join's build side, and then either parts or a plan to fall back on, if any.
+ * custom_private has these.
  */
 enum PipelinePrivate
 {
