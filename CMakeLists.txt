@@ -73,7 +73,7 @@ if(CARBONLAKE_TESTS)
   add_executable(unit_tests ${TEST_SOURCES})
   target_include_directories(unit_tests PRIVATE test)
   target_compile_options(unit_tests PRIVATE -O0)
-  target_link_libraries(unit_tests PRIVATE carbonlake_core GTest::gmock GTest::gtest_main)
+  target_link_libraries(unit_tests PRIVATE carbonlake_core roaring GTest::gmock GTest::gtest_main)
 endif()
 
 # The fuzzers' targets see every checksum as zero, so they cannot share a program with other tests.

@@ -1,7 +1,6 @@
 #include "core/delta/deletion_vector.h"
 
 #include <libdeflate.h>
-#include <roaring/roaring.h>
 
 #include <cstring>
 #include <utility>
@@ -11,6 +10,7 @@
 #include "core/base/packed.h"
 #include "core/base/threads.h"
 #include "core/delta/paths.h"
+#include "core/delta/roaring_format.h"
 #include "core/delta/uuid.h"
 #include "core/delta/value_text.h"
 #include "core/parquet/memory_claim.h"
@@ -23,9 +23,6 @@ namespace {
 // example has the older one, big-endian and with a size before each bitmap.
 constexpr uint32_t kPortableMagic = 1681511377;
 constexpr uint32_t kOlderMagic = 1681511376;
-
-constexpr uint32_t kRoaringCookieWithoutRuns = 12346;
-constexpr uint32_t kMaxRoaringContainers = 1 << 16;
 
 constexpr char kFileFormatVersion = 1;
 constexpr size_t kEncodedUuidSize = 20;
@@ -151,54 +148,6 @@ std::string ReadInline(const DeletionVector& vector) {
   return bytes;
 }
 
-// Collects positions. CRoaring's safe deserializer keeps within its buffer but does not check that
-// the contents make sense, so we only iterate over them, and check each.
-struct Collector {
-  RowMask mask;
-  uint64_t limit = 0;
-  uint64_t stored_bytes = 0;
-  uint64_t high_bits = 0;
-  uint64_t next = 0;
-  std::exception_ptr failure;  // Exceptions must not pass through C.
-
-  void Add(uint64_t position) {
-    if (position < next) Damaged("its positions are out of order");
-    if (position >= limit) Damaged(Cat("it deletes row ", position, " of ", limit));
-    // The mask has a bit for every row up to this one, and doubles as it grows.
-    if (position / 8 >= mask.size_bytes()) parquet::CheckExpansion(stored_bytes, position / 4);
-    mask.Add(position);
-    next = position + 1;
-    if (mask.count() % (1 << 20) == 0) CheckCancel();
-  }
-
-  static bool Visit(uint32_t low_bits, void* argument) {
-    auto* self = static_cast<Collector*>(argument);
-    try {
-      self->Add(self->high_bits | low_bits);
-    } catch (...) {
-      self->failure = std::current_exception();
-    }
-    return !self->failure;
-  }
-};
-
-void TakeBitmap(std::string_view& bytes, Collector* collector) {
-  // Older releases of CRoaring take a huge count of containers for a negative one.
-  std::string_view header = bytes;
-  if (TakeWord(header, false) == kRoaringCookieWithoutRuns &&
-      TakeWord(header, false) > kMaxRoaringContainers) {
-    Damaged("invalid bitmap");
-  }
-  const size_t size = roaring_bitmap_portable_deserialize_size(bytes.data(), bytes.size());
-  if (size == 0 || size > bytes.size()) Damaged("invalid bitmap");
-  roaring_bitmap_t* bitmap = roaring_bitmap_portable_deserialize_safe(bytes.data(), size);
-  if (bitmap == nullptr) Damaged("invalid bitmap");
-  roaring_iterate(bitmap, Collector::Visit, collector);
-  roaring_bitmap_free(bitmap);
-  if (collector->failure) std::rethrow_exception(collector->failure);
-  bytes.remove_prefix(size);
-}
-
 RowMask Decode(std::string_view bytes, const DeletionVector& vector, uint64_t num_rows) {
   const uint32_t magic = TakeWord(bytes, false);
   const bool portable = magic == kPortableMagic;
@@ -206,17 +155,26 @@ RowMask Decode(std::string_view bytes, const DeletionVector& vector, uint64_t nu
   if (!portable && !big_endian && magic != kOlderMagic) Damaged("unknown magic number");
   uint64_t count = TakeWord(bytes, big_endian);
   if (portable) count |= uint64_t{TakeWord(bytes, false)} << 32;
-  Collector collector{.limit = std::min(num_rows, Positions::kLimit), .stored_bytes = bytes.size()};
+  const uint64_t limit = std::min(num_rows, Positions::kLimit);
+  const uint64_t stored_bytes = bytes.size();
+  RowMask mask;
+  uint64_t next = 0;
   for (uint64_t i = 0; i < count; ++i) {
     const uint64_t key_or_size = TakeWord(bytes, big_endian);
-    collector.high_bits = (portable ? key_or_size : i) << 32;
-    TakeBitmap(bytes, &collector);
+    const uint64_t high_bits = (portable ? key_or_size : i) << 32;
+    TakeRoaring(bytes, [&](uint64_t begin, uint64_t end) {
+      const uint64_t last = high_bits + (end - 1);
+      if (high_bits + begin < next) Damaged("its positions are out of order");
+      if (last >= limit) Damaged(Cat("it deletes row ", last, " of ", limit));
+      // The mask has a bit for every row up to this one, and doubles as it grows.
+      if (last / 8 >= mask.size_bytes()) parquet::CheckExpansion(stored_bytes, last / 4);
+      for (next = high_bits + begin; next <= last; ++next) mask.Add(next);
+    });
   }
-  if (collector.mask.count() != static_cast<uint64_t>(vector.cardinality)) {
-    Damaged(
-        Cat("it deletes ", collector.mask.count(), " rows, and the log says ", vector.cardinality));
+  if (mask.count() != static_cast<uint64_t>(vector.cardinality)) {
+    Damaged(Cat("it deletes ", mask.count(), " rows, and the log says ", vector.cardinality));
   }
-  return std::move(collector.mask);
+  return mask;
 }
 
 }  // namespace

@@ -1,23 +1,15 @@
 #include "core/delta/positions.h"
 
-#include <roaring/roaring.h>
-
 #include <algorithm>
-#include <array>
-#include <new>
+#include <bit>
+#include <utility>
 
 #include "core/base/error.h"
 #include "core/base/threads.h"
+#include "core/delta/roaring_format.h"
 
 namespace carbonlake::delta {
 namespace {
-
-constexpr uint32_t kPositionsPerStep = 4096;
-
-roaring_bitmap_t* NotNull(roaring_bitmap_t* bitmap) {
-  if (bitmap == nullptr) throw std::bad_alloc();
-  return bitmap;
-}
 
 void CheckRows(uint64_t num_rows) {
   if (num_rows <= Positions::kLimit) return;
@@ -25,73 +17,99 @@ void CheckRows(uint64_t num_rows) {
               Cat("cannot delete rows from a data file of over ", Positions::kLimit, " rows"));
 }
 
+// A bit for each of the 64 rows from `first` on that is before `num_rows`, as `first` is.
+uint64_t RowsBefore(uint64_t first, uint64_t num_rows) {
+  return ~uint64_t{0} >> (64 - std::min<uint64_t>(num_rows - first, 64));
+}
+
 }  // namespace
 
-Positions::Positions() : bitmap_(NotNull(roaring_bitmap_create())) {}
-Positions::Positions(const Positions& other)
-    : bitmap_(NotNull(roaring_bitmap_copy(other.bitmap_))) {}
-Positions::~Positions() { roaring_bitmap_free(bitmap_); }
+void Positions::AddWord(uint64_t word, uint64_t bits) {
+  if (bits == 0) return;
+  // Positions mostly arrive in ascending order.
+  Block& block = blocks_.try_emplace(blocks_.end(), word / kBlockWords)->second;
+  count_ += std::popcount(bits & ~block[word % kBlockWords]);
+  block[word % kBlockWords] |= bits;
+}
+
+template <typename Visit>
+void Positions::ForEachWord(const Visit& visit) const {
+  for (const auto& [number, block] : blocks_) {
+    for (size_t i = 0; i < kBlockWords; ++i) {
+      if (block[i] != 0) visit(number * kBlockWords + i, block[i]);
+    }
+  }
+}
 
 bool Positions::Add(uint64_t position) {
   CheckRows(position + 1);
-  return roaring_bitmap_add_checked(bitmap_, static_cast<uint32_t>(position));
+  const uint64_t before = count_;
+  AddWord(position / 64, uint64_t{1} << (position % 64));
+  return count_ > before;
 }
 
 void Positions::AddFirst(uint64_t num_rows) {
   CheckRows(num_rows);
-  if (num_rows > 0) {
-    roaring_bitmap_add_range_closed(bitmap_, 0, static_cast<uint32_t>(num_rows - 1));
-  }
+  for (uint64_t row = 0; row < num_rows; row += 64) AddWord(row / 64, RowsBefore(row, num_rows));
 }
 
 void Positions::Add(const RowMask& mask, uint64_t num_rows) {
   CheckRows(num_rows);
-  std::array<uint32_t, kPositionsPerStep + 1> found{};
-  for (uint64_t begin = 0; begin < num_rows; begin += kPositionsPerStep) {
-    const uint64_t end = std::min(num_rows, begin + kPositionsPerStep);
-    if (!mask.MayIntersect(begin, end)) continue;
-    CheckCancel();
-    size_t count = 0;
-    for (uint64_t row = begin; row < end; ++row) {
-      found[count] = static_cast<uint32_t>(row);
-      count += mask.Contains(row) ? 1 : 0;
-    }
-    roaring_bitmap_add_many(bitmap_, count, found.data());
+  for (uint64_t row = 0; row < num_rows; row += 64) {
+    AddWord(row / 64, mask.BitsFrom(row) & RowsBefore(row, num_rows));
   }
 }
 
-void Positions::Add(const Positions& other) { roaring_bitmap_or_inplace(bitmap_, other.bitmap_); }
+void Positions::Add(const Positions& other) {
+  other.ForEachWord([this](uint64_t word, uint64_t bits) { AddWord(word, bits); });
+}
 
 void Positions::Remove(const Positions& other) {
-  roaring_bitmap_andnot_inplace(bitmap_, other.bitmap_);
+  for (const auto& [number, removed] : other.blocks_) {
+    const auto found = blocks_.find(number);
+    if (found == blocks_.end()) continue;
+    Block& block = found->second;
+    for (size_t i = 0; i < kBlockWords; ++i) {
+      count_ -= std::popcount(block[i] & removed[i]);
+      block[i] &= ~removed[i];
+    }
+    if (block == Block{}) blocks_.erase(found);
+  }
 }
 
 bool Positions::Contains(uint64_t position) const {
-  return position < kLimit && roaring_bitmap_contains(bitmap_, static_cast<uint32_t>(position));
+  const auto found = blocks_.find(position / 64 / kBlockWords);
+  return found != blocks_.end() &&
+         (found->second[position / 64 % kBlockWords] >> (position % 64) & 1) != 0;
 }
 
-uint64_t Positions::count() const { return roaring_bitmap_get_cardinality(bitmap_); }
-
 uint64_t Positions::end() const {
-  return roaring_bitmap_is_empty(bitmap_) ? 0 : uint64_t{roaring_bitmap_maximum(bitmap_)} + 1;
+  if (blocks_.empty()) return 0;
+  const auto& [number, block] = *blocks_.rbegin();
+  size_t last = kBlockWords - 1;
+  while (block[last] == 0) --last;
+  return (number * kBlockWords + last) * 64 + std::bit_width(block[last]);
 }
 
 void Positions::AddTo(RowMask* mask) const {
-  roaring_uint32_iterator_t iterator;
-  roaring_init_iterator(bitmap_, &iterator);
-  std::array<uint32_t, kPositionsPerStep> step{};
-  while (const uint32_t count = roaring_read_uint32_iterator(&iterator, step.data(), step.size())) {
+  ForEachWord([mask](uint64_t word, uint64_t bits) {
     CheckCancel();
-    for (uint32_t i = 0; i < count; ++i) mask->Add(step[i]);
-  }
+    for (; bits != 0; bits &= bits - 1) mask->Add(word * 64 + std::countr_zero(bits));
+  });
 }
 
 void Positions::Serialize(std::string* out) const {
-  const Positions packed(*this);
-  roaring_bitmap_run_optimize(packed.bitmap_);
-  const size_t start = out->size();
-  out->resize(start + roaring_bitmap_portable_size_in_bytes(packed.bitmap_));
-  roaring_bitmap_portable_serialize(packed.bitmap_, out->data() + start);
+  constexpr size_t kBlocksPerContainer = sizeof(RoaringWriter::Bits) / sizeof(Block);
+  RoaringWriter writer;
+  for (auto block = blocks_.begin(); block != blocks_.end();) {
+    const uint64_t key = block->first / kBlocksPerContainer;
+    RoaringWriter::Bits bits{};
+    for (; block != blocks_.end() && block->first / kBlocksPerContainer == key; ++block) {
+      std::ranges::copy(block->second, &bits[block->first % kBlocksPerContainer * kBlockWords]);
+    }
+    writer.Add(static_cast<uint16_t>(key), bits);
+  }
+  writer.AppendTo(out);
 }
 
 }  // namespace carbonlake::delta
