@@ -63,6 +63,13 @@ class Places {
   int32_t held_ = 0;
 };
 
+// A loaded library's thread-locals are allocated on first use, and glibc aborts if that fails. For
+// the C++ runtime's, the first use could be the throw that reports a lack of memory.
+void PrepareThread() {
+  [[maybe_unused]] const volatile bool ours = counted;
+  [[maybe_unused]] const volatile int runtimes = std::uncaught_exceptions();
+}
+
 class Pool {
  public:
   // Never destroyed: idle workers end with the process.
@@ -97,6 +104,7 @@ class Pool {
   }
 
   [[noreturn]] void Work() {
+    PrepareThread();
     std::unique_lock lock(mutex_);
     for (;;) {
       ++idle_;
@@ -169,7 +177,10 @@ class Loop {
 
 }  // namespace
 
-void SetMaxThreads(int count) { max_threads = std::max(count, 1); }
+void SetMaxThreads(int count) {
+  PrepareThread();
+  max_threads = std::max(count, 1);
+}
 
 void ShareThreads(int32_t* count, int limit) {
   census.count = count;
