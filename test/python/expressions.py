@@ -21,7 +21,9 @@ SELECT i AS id,
   CASE WHEN i % 29 > 0 THEN timestamp '1969-06-01' + i * interval '71 minutes 0.5 seconds' END AS moment,
   CASE WHEN i % 37 > 0 THEN timestamptz '2011-01-01 0:00Z' + i * interval '53 minutes 0.123457 seconds'
     END AS zoned,
-  CASE WHEN i % 5 > 0 THEN i % 3 = 0 END AS flag
+  CASE WHEN i % 5 > 0 THEN i % 3 = 0 END AS flag,
+  CASE WHEN i % 41 > 0 THEN hashint4(i + 3) / 7e3::float8 END AS rough,
+  CASE WHEN i % 43 > 0 THEN substr(int4send(i % 300), 1 + i % 5) END AS raw
 FROM generate_series(1, 13000) i
 """
 
@@ -29,12 +31,16 @@ FROM generate_series(1, 13000) i
 LEAVES = {
     "integer": (["id", "small", "medium", "big"], ["0", "-1", "3", "4097", "25000", "5000000000"]),
     "numeric": (["price", "wide"], ["0", "1.5", "-0.005", "2.99", "100", "1e25"]),
-    "float8": (["ratio", "single"], ["0", "1.25", "-24.875", "7.5", "'NaN'", "'Infinity'"]),
+    "float8": (
+        ["ratio", "single", "rough"],
+        ["0", "1.25", "-24.875", "7.5", "'NaN'", "'Infinity'"],
+    ),
     "text": (["tag", "code"], ["''", "'a'", "'ab'", "'abd'", "'c4'", "'é'", "','", "'a '"]),
     "char(4)": (["padded"], ["''", "'a'", "'ab  '", "E'a\\t'", "'é a'", "'b'"]),
     "date": (["day"], ["'1970-01-01'", "'1969-12-31'", "'1971-03-13'"]),
     "timestamp": (["moment"], ["'1970-01-01'", "'1969-10-26 01:30'", "'1970-04-26 02:30'"]),
     "timestamptz": (["zoned"], ["'2011-03-13 07:00Z'", "'2011-11-06 01:30'", "'2011-12-31'"]),
+    "bytea": (["raw"], ["''", "'\\x00'", "'\\x0001'", "'\\xff'"]),
 }
 # Literals that the core can compare with, but not compute on.
 EXTREMES = {
@@ -58,7 +64,7 @@ INTERVALS = ["1 day", "-1 month", "90 minutes", "1 year 2 days 00:00:00.5", "-7 
 
 
 class Expressions(random.Random):
-    """Each form is a template, in which {kind} is a random value, and {=kind} may be a literal."""
+    """Each form is a template: {kind} is a random value, {=kind} may be a literal, {.a} is a column."""
 
     FORMS = {  # noqa: RUF012
         "integer": [
@@ -74,12 +80,13 @@ class Expressions(random.Random):
             "length({text})",
             "(' ' || {integer})::int",
             "octet_length({text})",
+            "octet_length({bytea})",
             "char_length({char(4)})",
             "position({=text} IN {text})",
         ],
         "numeric": [
             "({numeric} {+-*/%} {=numeric})",
-            "({=numeric} {+-*/%} price)",
+            "({=numeric} {+-*/%} {.price})",
             "({numeric} {+-*/%} {integer})",
             "(- {numeric})",
             "{rounder}({numeric})",
@@ -97,7 +104,7 @@ class Expressions(random.Random):
             "{rounder}({float8}::float8)",
             "{integer}::float8",
             "{numeric}::float8",
-            "price::real",
+            "{.price}::real",
             "{float8}::real",
             "date_part('{field}', {timestamp})",
             "date_part('{field}', {timestamptz})",
@@ -117,8 +124,8 @@ class Expressions(random.Random):
             "lpad({text}, 5, {=text})",
             "({text} || {=text})",
             "({text} || {integer})",
-            "concat({text}, '-', price, flag, padded)",
-            "concat_ws({=text}, {text}, small, tag)",
+            "concat({text}, '-', {.price}, {.flag}, {.padded})",
+            "concat_ws({=text}, {text}, {.small}, {.tag})",
             "{char(4)}::text",
             "{text}::varchar(2)::text",
             "{condition}::text",
@@ -126,10 +133,11 @@ class Expressions(random.Random):
             "to_char({timestamptz}, '{format}')",
         ],
         "char(4)": ["{text}::char(4)"],
+        "bytea": ["{bytea}"],
         "date": [
             "{timestamp}::date",
             "{timestamptz}::date",
-            "({date} + small)",
+            "({date} + {.small})",
             "({date} - 400)",
         ],
         "timestamp": [
@@ -139,7 +147,7 @@ class Expressions(random.Random):
             "date_bin('7 hours', {timestamp}, '2001-02-03 04:05')",
             "({timestamptz} AT TIME ZONE '{zone}')",
             "{date}::timestamp",
-            "({timestamp} {+-} small * interval '{interval}')",
+            "({timestamp} {+-} {.small} * interval '{interval}')",
             "{timestamptz}::timestamp",
         ],
         "timestamptz": [
@@ -150,14 +158,14 @@ class Expressions(random.Random):
             "date_bin('1 day', {timestamptz}, '2030-01-01')",
             "({timestamp} AT TIME ZONE '{zone}')",
             "{timestamp}::timestamptz",
-            "({timestamptz} {+-} interval '{interval}' * small)",
+            "({timestamptz} {+-} interval '{interval}' * {.small})",
         ],
     }
     # For any kind, which stands where the @ does.
     CHOICES = (
         "coalesce({@}, {=@})",
         "CASE WHEN {condition} THEN {@} ELSE {=@} END",
-        "CASE small WHEN 1 THEN {=@} WHEN 2 THEN {@} END",
+        "CASE {.small} WHEN 1 THEN {=@} WHEN 2 THEN {@} END",
         "nullif({@}, {=@})",
         "greatest({@}, {=@})",
         "least({=@}, {@}, {=@})",
@@ -182,6 +190,12 @@ class Expressions(random.Random):
     def kind(self):
         return self.choice(list(LEAVES))
 
+    def column(self, name):
+        return name
+
+    def forms(self, kind):
+        return self.FORMS[kind]
+
     def constant(self, kind, extremes=False):
         literals = LEAVES[kind][1] + (EXTREMES.get(kind, []) if extremes else [])
         literal = "NULL" if self.random() < 0.03 else self.choice(literals)
@@ -191,6 +205,8 @@ class Expressions(random.Random):
         def part(name):
             if name == "condition":
                 return self.condition(depth)
+            if name.startswith("."):
+                return self.column(name[1:])
             if name.startswith("="):
                 return self.constant(name[1:]) if self.random() < 0.5 else part(name[1:])
             if name in LEAVES:
@@ -203,8 +219,8 @@ class Expressions(random.Random):
 
     def value(self, kind, depth):
         if depth <= 0 or self.random() < 0.25:
-            return self.choice(LEAVES[kind][0])
-        forms = self.CHOICES if self.random() < 0.25 else self.FORMS[kind]
+            return self.column(self.choice(LEAVES[kind][0]))
+        forms = self.CHOICES if self.random() < 0.25 else self.forms(kind)
         return f"({self.fill(self.choice(forms).replace('@', kind), depth - 1)})"
 
     def condition(self, depth):
@@ -227,12 +243,12 @@ class Expressions(random.Random):
         ]
         others = [
             "{text} {not} LIKE '{pattern}'",
-            "padded {not} LIKE '{pattern}'",
+            "{.padded} {not} LIKE '{pattern}'",
             "{text} COLLATE \"{collation}\" {not} ILIKE '{pattern}'",
             "{text} LIKE ANY (ARRAY['{pattern}', '{pattern}'])",
             "starts_with({text}, '{pattern}')",
             "{timestamp} - {=timestamp} {op} interval '{interval}'",
-            "{not} flag",
+            "{not} {.flag}",
         ]
         form = self.choice(others if self.random() < 0.3 else forms)
         return f"({self.fill(form.replace('@', kind), depth)})"

@@ -1,53 +1,116 @@
-"""Seeded random expressions, filters and aggregates give a heap table's answers.
+"""Seeded random expressions and whole queries give a heap table's answers.
 
-CARBONLAKE_SEED picks other queries, and CARBONLAKE_ROUNDS multiplies their number.
+CARBONLAKE_SEED picks other tables and queries.
 """
 
+import collections
 import os
+import re
 
 import psycopg
 import pytest
+from psycopg.pq import DiagnosticField, ExecStatus
 
 from expressions import LEAVES, ROWS, ZONES, Expressions
-from twins import answer, create_twins, failed, is_pushed, settings
+from random_queries import Queries
+from random_tables import Tables
+from tools import LONG
+from twins import answer, create_twins, failed, is_pushed
 
 SEED = os.environ.get("CARBONLAKE_SEED", "")
-ROUNDS = int(os.environ.get("CARBONLAKE_ROUNDS", "1"))
 SKIPS_OPERANDS = (" AND ", " OR ", "NULL")
 
+# Each round makes several sets of tables, and runs so many queries on each. The last set is large.
+ROUNDS, SETS, QUERIES, LARGE_QUERIES = (20, 21, 248, 40) if LONG else (1, 7, 100, 8)
+QUERIES_PER_SETTINGS = 20
+QUERIES_PER_EXPLAIN = 5
+# The least share of the plans that has each of these.
+PUSHED = {"Carbonlake": 0.85, "Pushed Filter": 0.35, "CarbonlakeAggregate": 0.35}
+PUSHED |= {"Pushed Join": 0.12, "Pushed Top-N": 0.08, "Pushed Having": 0.02}
+# Which of 0 and -0 stands for both depends on the order of the rows.
+NEGATIVE_ZERO = re.compile(rb"(?<=[(,])-0(?=[,)])")
+TOP = re.compile(r" LIMIT \d\b")
 
-class Generator(Expressions):
-    def key(self):
-        """A value that prints in one way, whichever row of a group it is taken from."""
-        kind = self.kind()
-        value = self.value(kind, 1)
-        return f"round({value}, 3)" if kind == "numeric" else value
 
-    def aggregate(self):
-        anything = self.key()
-        exact = self.value(self.choice(["integer", "numeric"]), 2)
-        # Eighths add up exactly, in any order.
-        number = self.choice([exact, exact, "ratio", "single"])
-        forms = ["count(*)", f"count({anything})", f"count(DISTINCT {anything})", "bool_or(flag)"]
-        forms += [f"min({anything})", f"max({anything})", f"sum({number})", f"avg({number})"]
-        only = f" FILTER (WHERE {self.condition(0)})" if self.random() < 0.2 else ""
-        return self.choice(forms) + only
+class Comparison:
+    """Runs queries on both schemas, with one round trip for each, and collects what differs."""
 
-    def query(self):
-        where = " AND ".join(self.condition(2) for _ in range(self.randrange(3))) or "true"
-        if self.random() < 0.3:
-            return f"SELECT id, tag, price FROM @ WHERE {where} AND {self.condition(1)}"
-        keys = [self.key() for _ in range(self.randrange(4))]
-        outputs = keys + [self.aggregate() for _ in range(self.randint(1, 3))]
-        sql = f"SELECT {', '.join(outputs)} FROM @ WHERE {where}"
-        if keys:
-            sql += " GROUP BY " + ", ".join(str(i + 1) for i in range(len(keys)))
-        if keys and self.random() < 0.5:
-            places = self.sample(range(1, len(outputs) + 1), len(outputs))
-            directions = ["", "DESC", "NULLS FIRST", "DESC NULLS LAST"]
-            order = ", ".join(f"{place} {self.choice(directions)}" for place in places)
-            sql += f" ORDER BY {order} LIMIT {self.randint(1, 9)} OFFSET {self.randrange(3)}"
-        return sql
+    def __init__(self, db):
+        self.db = db
+        self.counts = collections.Counter()
+        self.failures = []
+
+    def run(self, schema, query, parameters, prefix=""):
+        """The sorted rows as text, or the SQLSTATE and message of an error."""
+        sql = query.replace("@", schema)
+        sql = f"WITH q AS MATERIALIZED ({sql}) SELECT string_agg(q::text, E'\\n') FROM q"
+        if parameters:
+            # A parameter that the query came not to use needs a type too.
+            types = ", ".join(value.partition(")::")[2] or "int8" for value in parameters)
+            prefix = f"DEALLOCATE ALL; PREPARE p ({types}) AS {sql}; {prefix}"
+            sql = f"EXECUTE p ({', '.join(parameters)})"
+        result = self.db.pgconn.exec_((prefix + sql).encode())
+        if result.status == ExecStatus.TUPLES_OK:
+            text = b"\n".join(result.get_value(row, 0) or b"" for row in range(result.ntuples))
+            return sorted(NEGATIVE_ZERO.sub(b"0", text).split(b"\n"))
+        assert not self.db.closed, f"the backend crashed on: {prefix}{sql}"
+        if self.db.info.transaction_status == psycopg.pq.TransactionStatus.INERROR:
+            self.db.execute("ROLLBACK TO query")
+        fields = DiagnosticField.SQLSTATE, DiagnosticField.MESSAGE_PRIMARY
+        return tuple(result.error_field(field).decode() for field in fields)
+
+    def check(self, query, parameters):
+        """Returns what is wrong, if anything."""
+        expected, got = (self.run(schema, query, parameters) for schema in ("heap", "lake"))
+        self.counts["run"] += 1
+        if failed(got) and not failed(expected):
+            # A plan that sorts before it groups stops at the LIMIT, short of a group that fails.
+            unlimited = self.run("heap", TOP.sub("", query), parameters)
+            expected = unlimited if failed(unlimited) else expected
+        if failed(expected):
+            # A heap may fail on a row that a lake table skips, or that it comes to later.
+            excused = not failed(got) or got[0] == expected[0] or got[0].startswith("22")
+            return None if excused else describe(query, got, expected)
+        self.counts["compared"] += 1
+        self.counts["with rows"] += expected != [b""]
+        if self.counts["compared"] % QUERIES_PER_EXPLAIN == 0:
+            plan = str(self.run("lake", query, parameters, "EXPLAIN (COSTS OFF) "))
+            self.counts.update(["explained", *(word for word in PUSHED if word in plan)])
+        return None if got == expected else describe(query, got, expected)
+
+    def run_set(self, seed, folder, large):
+        tables, queries = Tables(seed, folder, large), Queries(seed, large)
+        for statement in tables.script:
+            self.db.execute(statement)
+        found = []
+        for number in range(LARGE_QUERIES if large else QUERIES):
+            if number % (QUERIES_PER_SETTINGS // 4 if large else QUERIES_PER_SETTINGS) == 0:
+                settings = tables.settings()
+                self.db.execute(settings + "; SAVEPOINT query" * tables.pending)
+            query, parameters = queries.query()
+            if wrong := self.check(query, parameters):
+                found.append(f"-- query {number}, parameters {parameters}\n{settings};\n{wrong}")
+        if found:
+            self.failures.append("\n".join([f"-- seed {seed}", ";\n".join(tables.script), *found]))
+        if tables.pending:
+            self.db.execute("ROLLBACK")
+        self.db.execute("RESET ALL; DROP SCHEMA heap, lake CASCADE")
+
+
+@pytest.mark.stress
+@pytest.mark.parametrize("number", range(ROUNDS))
+def test_random_queries(db, folder, number):
+    comparison = Comparison(db)
+    for index in range(SETS):
+        comparison.run_set(f"{SEED}{number}.{index}", folder / str(index), large=index == SETS - 1)
+    counts = comparison.counts
+    print(dict(counts))
+    if comparison.failures:
+        pytest.fail("\n\n".join(comparison.failures), pytrace=False)
+    assert counts["compared"] > counts["run"] * 0.8
+    assert counts["with rows"] > counts["compared"] * 0.6
+    for word, share in PUSHED.items():
+        assert counts[word] > counts["explained"] * share, word
 
 
 def without_zero_signs(result):
@@ -70,10 +133,11 @@ def twins(module_db):
     return module_db
 
 
+@pytest.mark.stress
 @pytest.mark.parametrize("kind", [*LEAVES, "condition"])
 def test_each_row_has_the_same_value(twins, kind):
-    generator = Generator(kind + SEED)
-    count = (120 if kind in ("numeric", "text") else 60) * ROUNDS
+    generator = Expressions(kind + SEED)
+    count = (120 if kind in ("numeric", "text") else 60) * (10 if LONG else 1)
     compared = pushed = 0
     for _ in range(count):
         twins.execute(f"SET TimeZone = '{generator.choice(ZONES)}'")
@@ -94,49 +158,6 @@ def test_each_row_has_the_same_value(twins, kind):
         pushed += is_pushed(twins, sql.replace("@", "t"))
     assert compared > count * 0.5
     assert pushed > compared * 0.85
-
-
-LAYOUTS = {
-    "sorted": ("sort_columns = 'tag, small, day', blocklet_rows = 9000", {"max_threads": 3}),
-    "tiny": ("sort_columns = 'ratio, medium', blocklet_rows = 300", {"max_threads": 1}),
-    "portable": ("sort_scope = 'none'", {"enable_simd": "off"}),
-    "pending": ("blocklet_rows = 5000", {}),
-}
-
-
-@pytest.mark.parametrize("layout", LAYOUTS)
-def test_random_queries(db, layout):
-    options, values = LAYOUTS[layout]
-    create_twins(db, "t", ROWS, options)
-    if layout == "pending":
-        db.execute("BEGIN")
-        for table in ("t", "t_heap"):
-            db.execute(f"INSERT INTO {table} SELECT * FROM {table} WHERE id % 3 = 0")
-    generator = Generator(layout + SEED)
-    queries = [generator.query() for _ in range(100 * ROUNDS)]
-    compared = pushed = 0
-
-    def run(sql):
-        if layout != "pending":
-            return answer(db, sql)
-        db.execute("SAVEPOINT query")
-        result = answer(db, sql)
-        db.execute("ROLLBACK TO query")
-        return result
-
-    with settings(db, **values):
-        for sql in queries:
-            db.execute(f"SET TimeZone = '{generator.choice(ZONES)}'")
-            # A heap may fail on a row that pruning skips. test_pushdown.py compares errors.
-            if failed(expected := run(sql.replace("@", "t_heap"))):
-                continue
-            got = run(sql.replace("@", "t"))
-            same = without_zero_signs(got) == without_zero_signs(expected)
-            assert same, describe(sql, got, expected)
-            compared += 1
-            pushed += is_pushed(db, sql.replace("@", "t"))
-    assert compared > len(queries) / 2
-    assert pushed > compared * 0.8
 
 
 @pytest.fixture(scope="module")
@@ -168,8 +189,8 @@ CONTEXTS = {
 @pytest.mark.parametrize("context", CONTEXTS)
 def test_other_kinds_of_statement(attached, context):
     db = attached
-    generator = Generator(context + SEED)
-    count = 16 * ROUNDS
+    generator = Queries(context + SEED)
+    count = 16
     pushed = 0
 
     def run(table, **parts):
@@ -186,7 +207,7 @@ def test_other_kinds_of_statement(attached, context):
             db.execute("ROLLBACK")
 
     for i in range(count):
-        value, where = generator.key(), generator.condition(1)
+        value, where = generator.key(generator.kind()), generator.condition(1)
         groups = f"SELECT {value} AS x, sum(id) AS total FROM @ WHERE {where} GROUP BY 1"
         expected, _ = run("t_heap", value=value, where=where, groups=groups)
         got, in_core = run("tf"[i % 2], value=value, where=where, groups=groups)
