@@ -73,7 +73,7 @@ class Session(psycopg.Connection[Row]):
     def lake_nodes(self, sql: str, params: Params = None, analyze: bool = True) -> list[PlanNode]:
         """Carbonlake's nodes in a query's EXPLAIN, outermost first."""
         (explained,) = self.value(f"EXPLAIN (ANALYZE {analyze}, FORMAT JSON) {sql}", params)
-        nodes = _walk(explained["Plan"])
+        nodes = plan_nodes(explained["Plan"])
         return [node for node in nodes if node.get("Custom Plan Provider") in LAKE_PROVIDERS]
 
     def lake_node(self, sql: str, params: Params = None, analyze: bool = True) -> PlanNode:
@@ -89,7 +89,8 @@ class Session(psycopg.Connection[Row]):
         return Path(self.value(query, [table]))
 
 
-def _walk(node: PlanNode) -> Iterator[PlanNode]:
+def plan_nodes(node: PlanNode) -> Iterator[PlanNode]:
+    """A node of EXPLAIN's JSON, and all below it."""
     yield node
     for child in node.get("Plans", []):
-        yield from _walk(child)
+        yield from plan_nodes(child)

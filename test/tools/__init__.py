@@ -9,5 +9,9 @@ CONFORMANCE = ROOT.parent / "shared" / "conformance"
 LONG = bool(os.environ.get("CARBONLAKE_LONG"))
 
 
+def jobs() -> int:
+    return int(os.environ.get("JOBS", len(os.sched_getaffinity(0))))
+
+
 def pg_config() -> str:
     return os.environ.get("PG_CONFIG", "pg_config")

@@ -3,14 +3,14 @@
 
 BUILD_PACKAGES=(
   g++ make cmake
-  libbrotli-dev libdeflate-dev libfast-float-dev libhwy-dev liblz4-dev libroaring-dev
+  libbrotli-dev libdeflate-dev libfast-float-dev libhwy-dev liblz4-dev
   libsimdjson-dev libsnappy-dev libxxhash-dev libzstd-dev zlib1g-dev
   libcurl4-openssl-dev libpugixml-dev
   # PostgreSQL's headers include these, and we sign requests with the second.
   libicu-dev libssl-dev
 )
 TEST_PACKAGES=(
-  clang-tidy libgmock-dev libgtest-dev libipc-run-perl openssl sqlsmith unzip
+  clang-tidy libgmock-dev libgtest-dev libipc-run-perl libroaring-dev openssl sqlsmith unzip
   default-jdk-headless libpostgresql-jdbc-java odbc-postgresql python3-pyodbc
 )
 LINT_PACKAGES=(clang-format git shellcheck)

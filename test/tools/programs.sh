@@ -14,10 +14,10 @@ create_minio() { from_conda MinIO "$1" minio-server; }
 
 create_pgbouncer() { unpack_debian "$1" pgbouncer; }
 
-# The package admits later versions of these libraries, with which Superset does not start.
+# The package admits later versions of these libraries, with which Superset fails.
 create_superset() {
   from_conda Superset "$1" superset=4.1 psycopg2 \
-    'flask-limiter<3.13' 'marshmallow<4' 'paramiko<4' 'setuptools<81'
+    'flask-limiter<3.13' 'marshmallow<4' 'paramiko<4' 'setuptools<81' 'wtforms<3'
 }
 
 # Prints the folder of a program, after installing it if it is missing.

@@ -16,7 +16,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from harness.cluster import Cluster
-from tools import CONFORMANCE, ROOT, perl_tests, pg_config, sanitized
+from tools import CONFORMANCE, ROOT, jobs, perl_tests, pg_config, sanitized
 
 SERVER_SETTINGS = {"fsync": "off"}
 # pg_regress writes "test name ... ok" in PostgreSQL 15, and "ok 1 - name" since.
@@ -57,10 +57,6 @@ def run(command: Sequence[str], environment: Mapping[str, str] | None = None) ->
             print(line, end="", flush=True)
             lines.append(line)
     return process.returncode, "".join(lines)
-
-
-def jobs() -> int:
-    return int(os.environ.get("JOBS", len(os.sched_getaffinity(0))))
 
 
 def count_junit(report: Path) -> Tally:
@@ -126,10 +122,14 @@ def isolation(pattern: str) -> Tally:
     return installcheck("ISOLATION", specs, pattern, "output_iso/regression.diffs")
 
 
-def python(pattern: str, *more_options: str) -> Tally:
+def pytest(pattern: str, *options: str) -> Tally:
+    command = [sys.executable, "-m", "pytest", "-q", "-k", pattern, *options]
+    return run_with_junit(command, "--junit-xml=")
+
+
+def python(pattern: str, *options: str) -> Tally:
     # A file's tests share their tables, so each file goes to one process.
-    options = ["-q", "-k", pattern, f"--numprocesses={jobs()}", "--dist=loadfile", *more_options]
-    return run_with_junit([sys.executable, "-m", "pytest", *options], "--junit-xml=")
+    return pytest(pattern, f"--numprocesses={jobs()}", "--dist=loadfile", *options)
 
 
 def count_tap(output: str, exit_status: int) -> Tally:
@@ -167,14 +167,15 @@ def s3(pattern: str) -> Tally:
 
 
 def interop(pattern: str) -> Tally:
-    # One process, so that Trino starts once.
-    options = ["-q", "-k", pattern, "test/interop"]
-    return run_with_junit([sys.executable, "-m", "pytest", *options], "--junit-xml=")
+    return pytest(pattern, "test/interop")
+
+
+def superset(pattern: str) -> Tally:
+    return pytest(pattern, "test/superset")
 
 
 def package(pattern: str) -> Tally:
-    options = ["-q", "-k", pattern, "test/package"]
-    return run_with_junit([sys.executable, "-m", "pytest", *options], "--junit-xml=")
+    return pytest(pattern, "test/package")
 
 
 def long(pattern: str) -> Tally:
@@ -201,7 +202,7 @@ def fuzz(pattern: str) -> Tally:
 DEFAULT_SUITES = (unit, regress, isolation, python, tap, conformance)
 SUITES: dict[str, Callable[[str], Tally]] = {
     suite.__name__: suite
-    for suite in (*DEFAULT_SUITES, s3, interop, package, long, asan, tsan, fuzz)
+    for suite in (*DEFAULT_SUITES, s3, interop, superset, package, long, asan, tsan, fuzz)
 }
 
 

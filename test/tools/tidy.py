@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import bisect
 import itertools
-import os
 import re
 import subprocess
 import tempfile
@@ -18,7 +17,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from tools import ROOT, pg_config
+from tools import ROOT, jobs, pg_config
 
 BATCH_FILES = 12
 # The header filter in .clang-tidy needs absolute paths.
@@ -75,7 +74,7 @@ def make_batches(sources: Sequence[Path]) -> list[list[Path]]:
 
 def check(sources: Sequence[Path]) -> list[str]:
     """clang-tidy's output for each source that fails. The paths are absolute."""
-    with ThreadPoolExecutor(int(os.environ.get("JOBS", len(os.sched_getaffinity(0))))) as pool:
+    with ThreadPoolExecutor(jobs()) as pool:
         remaining = list(itertools.chain.from_iterable(pool.map(suspects, make_batches(sources))))
         outputs = pool.map(findings, remaining, remaining)
         return [output for output in outputs if output is not None]
