@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2154
-# Sourced by ./dev: builds the Debian package and the source archive.
+# Sourced by ./dev: builds the Debian package and the source archive, and marks a release.
 
 VERSION=$(sed -n "s/^default_version = '\(.*\)'/\1/p" "$root/extension.control")
 DIST=${CARBONLAKE_DIST:-$root/build/dist}
@@ -30,7 +30,7 @@ package_deb() (
   strip --strip-unneeded "$tree/$library/carbonlake.so"
   chmod 644 "$tree/$library/carbonlake.so"
   install -Dm644 "$root/LICENSE" "$tree/usr/share/doc/$name/copyright"
-  cp -R --no-preserve=mode "$root/README.md" "$root/docs" "$tree/usr/share/doc/$name"
+  cp -R --no-preserve=mode "$root"/{README.md,CHANGELOG.md,docs} "$tree/usr/share/doc/$name"
   libraries=$(library_packages "$tree" "$tree/$library/carbonlake.so")
 
   # libcurl is loaded when an object store is first used, so the linker does not know of it.
@@ -58,4 +58,12 @@ package_source() {
   mkdir -p "$DIST"
   git -C "$root" archive --prefix="carbonlake-$VERSION/" -o "$DIST/carbonlake-$VERSION.zip" HEAD
   echo "$DIST/carbonlake-$VERSION.zip"
+}
+
+# Keeps the install script of this version, from which the tests upgrade. Prints its path.
+freeze_script() {
+  local script=carbonlake--$VERSION.sql
+  make -s -C "$root" "$script"
+  install -Dm644 "$root/$script" "$root/upgrades/released/$script"
+  echo "$root/upgrades/released/$script"
 }
