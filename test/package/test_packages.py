@@ -1,6 +1,7 @@
-"""Each way to install works outside the checkout, and then runs the README's examples."""
+"""Each way to install works outside the checkout, and then runs the manual's examples."""
 
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -11,6 +12,8 @@ import pytest
 
 from harness.account import make_shared_folder
 from tools import ROOT, pg_config
+
+README_TEST = "test_examples_print_what_is_shown"
 
 
 def run(*command, cwd=ROOT):
@@ -36,11 +39,14 @@ def system():
     shutil.rmtree(root)
 
 
-def assert_readme_runs(system):
+def assert_examples_run(system):
     (initdb,) = system.rglob("initdb")
     run("chmod", "-R", "a+rX", system)
-    example = "test/python/test_readme.py::test_examples_print_what_is_shown"
-    run("env", f"CARBONLAKE_BINDIR={initdb.parent}", sys.executable, "-m", "pytest", "-q", example)
+    # The page on S3 makes the library load libcurl.
+    pages = [f"test_examples_of_a_page[{page}]" for page in ("tutorial.md", "s3.md")]
+    tests = [f"test/python/test_readme.py::{name}" for name in (README_TEST, *pages)]
+    server = os.environ | {"CARBONLAKE_BINDIR": str(initdb.parent)}
+    subprocess.run([sys.executable, "-m", "pytest", "-q", *tests], cwd=ROOT, env=server, check=True)
 
 
 def build_and_install(source, system):
@@ -54,7 +60,7 @@ def build_and_install(source, system):
 def test_debian_package(system):
     package = run("./dev", "package", "deb").strip()
     run("dpkg-deb", "--extract", package, system)
-    assert_readme_runs(system)
+    assert_examples_run(system)
 
     depends = run("dpkg-deb", "--field", package, "Depends")
     run("apt-get", "--simulate", "--quiet", "satisfy", depends)
@@ -76,10 +82,10 @@ def test_source_archive(system, tmp_path):
     assert archive.stem == f"{meta['name']}-{meta['version']}"
     assert f"default_version = '{provided['version']}'" in (source / provided["file"]).read_text()
     build_and_install(source, system)
-    assert_readme_runs(system)
+    assert_examples_run(system)
 
 
 def test_git_clone(system, tmp_path):
     run("git", "clone", "--quiet", ROOT, tmp_path)
     build_and_install(tmp_path, system)
-    assert_readme_runs(system)
+    assert_examples_run(system)

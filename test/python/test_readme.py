@@ -105,11 +105,26 @@ def test_the_reference_has_exactly_the_public_names(db):
     assert listed == public
 
 
+def test_the_libraries_to_install_are_those_of_the_build():
+    needed = re.search(
+        r"BUILD_PACKAGES=\((.*?)\)", (ROOT / "test/tools/packages.sh").read_text(), re.DOTALL
+    )
+    listed = re.search(
+        r"apt-get install (g\+\+.*?)\nmake", (DOCS / "install.md").read_text(), re.DOTALL
+    )
+    assert set(re.sub("#.*", "", needed[1]).split()) == set(listed[1].split()) - {
+        "\\",
+        "postgresql-server-dev-15",
+    }
+
+
 def test_every_page_is_listed():
     assert [page.name for page in PAGES if f"(docs/{page.name})" not in README.read_text()] == []
 
 
-@pytest.mark.parametrize("page", [README, *PAGES], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [README, ROOT / "CHANGELOG.md", *PAGES], ids=lambda page: page.name
+)
 def test_links_resolve(page):
     def resolves(path, anchor):
         target = page.parent / path if path else page
