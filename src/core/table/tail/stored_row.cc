@@ -8,6 +8,7 @@
 namespace carbonlake {
 namespace {
 
+constexpr char kStoredRowFormat = 1;
 constexpr size_t kMaxVarintBytes = 10;
 
 char* PutVarint(uint64_t value, char* out) {
@@ -33,6 +34,15 @@ char* PutNumber(Integer value, char* out) {
   throw Error(ErrorCode::kCorrupt, "a row in carbonlake.native_tail is damaged");
 }
 
+void CheckStoredRowFormat(std::string_view stored) {
+  if (stored.empty()) RejectStoredRow();
+  if (stored[0] == kStoredRowFormat) return;
+  throw Error(ErrorCode::kUnsupported, "cannot read a row that waits for a flush",
+              Cat("It has format ", int{static_cast<uint8_t>(stored[0])},
+                  ", which a newer version of carbonlake writes."),
+              "Install that version, and call carbonlake.flush().");
+}
+
 uint64_t TakeVarint(const char** next, const char* end) {
   uint64_t value = 0;
   for (int shift = 0; shift < 64 && *next < end; shift += 7) {
@@ -56,7 +66,7 @@ Integer GetNumber(const char* bytes, size_t size) {
 }  // namespace
 
 size_t StoredRowFormat::MaxSize(const Cell* row) const {
-  size_t size_bytes = fields.size() * (kMaxVarintBytes + sizeof(Int128));
+  size_t size_bytes = 1 + fields.size() * (kMaxVarintBytes + sizeof(Int128));
   for (size_t field = 0; field < kinds.size(); ++field) {
     if (kinds[field] == Kind::kBytes && !row[field].is_null) size_bytes += row[field].bytes.size;
   }
@@ -65,6 +75,7 @@ size_t StoredRowFormat::MaxSize(const Cell* row) const {
 
 size_t StoredRowFormat::Encode(const Cell* row, char* out) const {
   char* end = out;
+  *end++ = kStoredRowFormat;
   for (const int field : fields) {
     if (field < 0 || row[field].is_null) {
       *end++ = 0;
@@ -81,8 +92,9 @@ size_t StoredRowFormat::Encode(const Cell* row, char* out) const {
 }
 
 void StoredRowFormat::Decode(std::string_view stored, Cell* row) const {
-  const char* next = stored.data();
-  const char* const end = next + stored.size();
+  CheckStoredRowFormat(stored);
+  const char* next = stored.data() + 1;
+  const char* const end = stored.data() + stored.size();
   for (size_t field = 0; field < kinds.size(); ++field) {
     row[field].int128 = 0;
     row[field].is_null = true;

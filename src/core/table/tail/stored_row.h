@@ -1,4 +1,5 @@
-// The form in which a row waits in a streaming table's tail. For each of the host's columns:
+// The form in which a row waits in a streaming table's tail. After a byte for the format, which is
+// 1, come for each of the host's columns:
 //
 //   a varint, 0 for NULL and otherwise one more than the value's size
 //   the value: a string's bytes, or a number's, little-endian, without those that extend its sign
@@ -24,7 +25,8 @@ struct StoredRowFormat {
   // Returns the number of bytes written.
   size_t Encode(const Cell* row, char* out) const;
 
-  // Sets a value for each field; a NULL's is zero. Strings point into `stored`. Throws kCorrupt.
+  // Sets a value for each field; a NULL's is zero. Strings point into `stored`. Throws kCorrupt,
+  // or kUnsupported for another format.
   void Decode(std::string_view stored, Cell* row) const;
 };
 
