@@ -7,9 +7,6 @@
 #include "access/rmgr.h"
 #include "common/string.h"
 
-/* PostgreSQL's wiki keeps the list of reserved ids, and we have none there yet. */
-#define LAKE_RMGR_ID RM_EXPERIMENTAL_ID
-
 #define RECORD_WRITE_FILE 0x00  /* After the path come a FilePart, unaligned, and its bytes. */
 #define RECORD_REMOVE_FILE 0x10 /* Or a folder, if it is empty. */
 #define RECORD_CREATE_FOLDER 0x20
@@ -38,4 +35,4 @@ is_temporary(const char *path)
 }
 
 /* Registers the resource manager. Only while the library is being preloaded. */
-extern void redo_register(void);
+extern void redo_register(RmgrId id);

@@ -31,6 +31,13 @@ decode(XLogReaderState *reader)
 	FileRecord record = {.kind = XLogRecGetInfo(reader) & ~XLR_INFO_MASK, .path = data};
 	size_t header_bytes = path_bytes + (record.kind == RECORD_WRITE_FILE ? sizeof(FilePart) : 0);
 
+	if (record.kind > RECORD_REMOVE_FOLDER)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+		        errmsg("cannot replay carbonlake WAL record of unknown kind %u", record.kind),
+		        errdetail("A newer version of carbonlake wrote it, or another extension with the "
+		                  "same resource manager ID."),
+		        errhint("Upgrade carbonlake on this server, or give "
+		                "carbonlake.wal_resource_manager_id the value that the primary has."));
 	if (header_bytes > total_bytes || path_bytes == 1 || path_bytes > MAXPGPATH ||
 	    !path_is_relative_and_below_cwd(record.path))
 		ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED), errmsg("invalid carbonlake WAL record"));
@@ -179,11 +186,9 @@ redo(XLogReaderState *reader)
 		case RECORD_CREATE_FOLDER:
 			create_folder(record.path);
 			break;
-		case RECORD_REMOVE_FOLDER:
+		default:
 			remove_folder(record.path);
 			break;
-		default:
-			elog(PANIC, "unknown kind %u of carbonlake WAL record", record.kind);
 	}
 }
 
@@ -213,7 +218,7 @@ skip_decoding(struct LogicalDecodingContext *context, struct XLogRecordBuffer *b
 }
 
 void
-redo_register(void)
+redo_register(RmgrId id)
 {
 	static RmgrData manager = {.rm_name = "carbonlake",
 	                           .rm_redo = redo,
@@ -221,5 +226,5 @@ redo_register(void)
 	                           .rm_identify = identify,
 	                           .rm_decode = skip_decoding};
 
-	RegisterCustomRmgr(LAKE_RMGR_ID, &manager);
+	RegisterCustomRmgr(id, &manager);
 }

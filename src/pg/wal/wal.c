@@ -15,6 +15,7 @@
 #include "access/xloginsert.h"
 #include "miscadmin.h"
 #include "storage/fd.h"
+#include "utils/guc.h"
 
 #include "carbonlake/data_directory.h"
 #include "pg/lake.h"
@@ -28,6 +29,9 @@
 #define VERSION_DIGITS 20
 
 static bool logs_files;
+
+/* PostgreSQL's wiki keeps the list of reserved ids, and we have none there yet. */
+static int resource_manager_id = RM_EXPERIMENTAL_ID;
 
 bool
 wal_logs_files(void)
@@ -52,7 +56,7 @@ begin_record(const char *path)
 static XLogRecPtr
 end_record(uint8 kind)
 {
-	XLogRecPtr end = XLogInsert(LAKE_RMGR_ID, kind);
+	XLogRecPtr end = XLogInsert((RmgrId) resource_manager_id, kind);
 
 	XLogSetAsyncXactLSN(end);
 	return end;
@@ -297,10 +301,17 @@ on_transaction_event(XactEvent event, void *argument)
 void
 wal_init(void)
 {
+	/* Only preloading can define a setting of the postmaster, and only then is this one used. */
+	DefineCustomIntVariable(
+	    "carbonlake.wal_resource_manager_id", "ID of the WAL records that hold lake files.",
+	    "Change it only if another extension has the same, and only after a clean shutdown.",
+	    &resource_manager_id, RM_EXPERIMENTAL_ID, RM_MIN_CUSTOM_ID, RM_MAX_CUSTOM_ID,
+	    process_shared_preload_libraries_in_progress ? PGC_POSTMASTER : PGC_SIGHUP, 0, NULL, NULL,
+	    NULL);
 	logs_files = process_shared_preload_libraries_in_progress && XLogIsNeeded();
 	lake_check(cl_set_data_directory(DataDir, logs_files));
 	if (process_shared_preload_libraries_in_progress)
-		redo_register();
+		redo_register((RmgrId) resource_manager_id);
 	if (logs_files)
 		RegisterXactCallback(on_transaction_event, NULL);
 }
