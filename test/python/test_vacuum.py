@@ -63,7 +63,9 @@ def test_expired_files_vectors_and_log_entries_go(db):
     assert vacuum(db) == set()
     assert db.value("SELECT num_files FROM carbonlake.preaggregates") == 0
     assert db.value("SELECT count(*) FROM carbonlake.as_of(NULL::t, 3)") == 30
-    planned = vacuum(db, ", '0', dry_run => true")
+    with db.transaction():
+        db.execute("SET TRANSACTION READ ONLY")
+        planned = vacuum(db, ", '0', dry_run => true")
     assert files_in(folder) == before
     assert vacuum_all(db) == before - files_in(folder) >= planned != set()
 

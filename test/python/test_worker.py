@@ -141,6 +141,33 @@ def test_a_failing_table_is_reported_and_stops_no_other(db):
     assert db.value("SELECT count(*) FROM broken") == SMALL_LOADS * 10
 
 
+def test_a_missing_checkpoint_is_made_up_for(db):
+    db.execute("CREATE TABLE t (a int) USING carbonlake WITH (auto_maintenance = off)")
+    for a in range(10):
+        db.execute(f"INSERT INTO t VALUES ({a})")
+    assert "checkpoint" not in state(db, "t", "maintenance_due")
+    (checkpoint,) = db.location("t").glob("_delta_log/*.checkpoint.parquet")
+    checkpoint.unlink()
+    assert "checkpoint" in state(db, "t", "maintenance_due")
+    db.execute("ALTER TABLE t SET (auto_maintenance = on)")
+    settle(db, "t")
+    wait_until(lambda: "checkpoint" in logged(db, "t"), "the checkpoint's entry")
+
+
+def test_a_look_alike_of_the_journal_is_left_alone(preloaded, new_database):
+    db = new_database(preloaded, extension=False)
+    columns = ", ".join(f"c{i} int" for i in range(10))
+    db.execute(
+        f"""CREATE SCHEMA carbonlake;
+            CREATE TABLE carbonlake.maintenance_journal (relid oid PRIMARY KEY, {columns});
+            CREATE FOREIGN DATA WRAPPER w; CREATE SERVER s FOREIGN DATA WRAPPER w;
+            CREATE FOREIGN TABLE f () SERVER s;
+            INSERT INTO carbonlake.maintenance_journal VALUES ('f'::regclass)"""
+    )
+    db.execute("DROP FOREIGN TABLE f")
+    assert db.value("SELECT count(*) FROM carbonlake.maintenance_journal") == 1
+
+
 def test_tasks_run_as_the_owner_and_only_the_owner_sees_them(db):
     owner, other = (f"{name}_{db.database}" for name in ("owner", "other"))
     db.execute(

@@ -52,7 +52,8 @@ is(remaining(@folders), 'kept kept kept', 'a session without the library leaves 
 sql($node, "$inside; CREATE TABLE t (a int) USING carbonlake");
 is(remaining(@folders), 'gone kept kept', 'the next new table sweeps the data directory');
 is(remaining($folders[0] =~ s{/[^/]+$}{}r), 'gone', 'with caches and the folder of the database');
-is(sql($node, 'SELECT carbonlake.sweep(dry_run => true)'), $folders[1], 'a dry run names the rest');
+is(sql($node, 'BEGIN READ ONLY; SELECT carbonlake.sweep(dry_run => true)'), $folders[1],
+	'a dry run names the rest');
 is(remaining(@folders), 'gone kept kept', 'and removes nothing');
 fails_like($node, 'CREATE ROLE plain; SET ROLE plain; SELECT carbonlake.sweep()',
 	'permission denied', 'an ordinary role cannot sweep');

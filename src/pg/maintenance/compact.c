@@ -95,14 +95,18 @@ compaction_plan(Relation relation, cl_compaction_request request)
 	                                       .task = task_of(request.mode),
 	                                       .started_at = GetCurrentTimestamp(),
 	                                       .automatic = is_automatic(request.mode)}};
-	if (newest != NULL)
+	if (newest != NULL &&
+	    (request.mode != CL_COMPACT_DUE || snapshot_version(newest) != NO_VERSION))
 	{
-		/* A writer has passed these checks. */
-		if (request.mode != CL_COMPACT_WRITER)
+		if (!is_automatic(request.mode))
 			check_may_compact(subject, newest);
 		compaction->version = snapshot_version(newest);
 		compaction->core = create_core(subject, newest, request);
 		lake_check(cl_compaction_plan(compaction->core, &compaction->planned));
+
+		/* A writer has passed these checks, and the worker needs them only if there is work. */
+		if (request.mode == CL_COMPACT_DUE && compaction->planned.num_files > 0)
+			check_may_compact(subject, newest);
 	}
 	MemoryContextSwitchTo(previous);
 	if (compaction->planned.num_files > 0 || (newest != NULL && request.mode == CL_COMPACT_PURGE))
@@ -157,8 +161,7 @@ check_rounds(const Compaction *compaction, int round)
 		        errdetail("Other writers changed its files %d times in a row.", MAX_ROUNDS));
 }
 
-/* Whether it has chosen more files to rewrite. A purge must also see to files that came meanwhile.
- */
+/* Whether it has chosen more files to rewrite. A purge also sees to those that came meanwhile. */
 static bool
 catch_up(Compaction *compaction)
 {

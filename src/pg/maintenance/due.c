@@ -67,12 +67,13 @@ due_now(Relation relation, MaintenanceTask task)
 			return stream_flush_due_at(RelationGetRelid(relation)) <= GetCurrentTimestamp();
 		case TASK_MINOR_COMPACTION:
 			return maintain_compaction_is_due(relation);
+		case TASK_CHECKPOINT:
+			return maintain_checkpoint_is_due(relation);
 		case TASK_VACUUM:
 			return maintain_vacuum_is_due(relation);
 		case TASK_ANALYZE:
 			return analyze_is_due(relation);
 		default:
-			/* Commits write checkpoints. The worker only makes up for one that failed. */
 			return false;
 	}
 }

@@ -52,17 +52,18 @@ is_lake_table(Oid relid)
 	return is_lake;
 }
 
-/* The OIDs of the first argument or, if that is partitioned, of its partitions that are lake
- * tables. */
+/* The OID of the first argument or, if that is partitioned, those of its lake partitions. */
 static List *
-named_tables(FunctionCallInfo fcinfo, const char *function)
+named_tables(FunctionCallInfo fcinfo, const char *function, bool writes)
 {
 	Oid relid = PG_GETARG_OID(0);
 	List *tables = NIL;
 	ListCell *cell;
 
 	require_argument(fcinfo, 0, "tbl");
-	PreventCommandIfReadOnly(function);
+	if (writes)
+		PreventCommandIfReadOnly(function);
+	PreventCommandDuringRecovery(function);
 	PreventCommandIfParallelMode(function);
 	if (get_rel_name(relid) == NULL)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
@@ -151,7 +152,7 @@ parse_mode(const char *mode)
 Datum
 carbonlake_compact(PG_FUNCTION_ARGS)
 {
-	List *tables = named_tables(fcinfo, "carbonlake.compact()");
+	List *tables = named_tables(fcinfo, "carbonlake.compact()", true);
 	cl_compaction_request request = {.mode = parse_mode(optional_text(fcinfo, 1))};
 
 	if (!PG_ARGISNULL(2))
@@ -167,7 +168,7 @@ carbonlake_compact(PG_FUNCTION_ARGS)
 Datum
 carbonlake_purge(PG_FUNCTION_ARGS)
 {
-	return rewrite_tables(fcinfo, named_tables(fcinfo, "carbonlake.purge()"),
+	return rewrite_tables(fcinfo, named_tables(fcinfo, "carbonlake.purge()", true),
 	                      (cl_compaction_request){.mode = CL_COMPACT_PURGE});
 }
 
@@ -187,9 +188,9 @@ Datum
 carbonlake_vacuum(PG_FUNCTION_ARGS)
 {
 	const ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
-	List *tables = named_tables(fcinfo, "carbonlake.vacuum()");
 	VacuumRequest request = {.retain_us = TABLE_RETENTION};
 	List *paths = NIL;
+	List *tables;
 	ListCell *cell;
 
 	/* A NULL must not turn a dry run into a real one. */
@@ -199,6 +200,7 @@ carbonlake_vacuum(PG_FUNCTION_ARGS)
 	request.force = PG_GETARG_BOOL(3);
 	if (!PG_ARGISNULL(1))
 		request.retain_us = parse_retention_us(PG_GETARG_DATUM(1));
+	tables = named_tables(fcinfo, "carbonlake.vacuum()", !request.dry_run);
 	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
 	foreach (cell, tables)
 	{

@@ -5,7 +5,6 @@
 #include "utils/timestamp.h"
 
 #include "pg/maintenance/guarded.h"
-#include "pg/maintenance/journal.h"
 #include "pg/subtransaction.h"
 
 typedef struct GuardedWork
@@ -34,29 +33,34 @@ run_in_subtransaction(void (*work)(void *), void *argument)
 	return error;
 }
 
+void
+guarded_report(const JournalEntry *failure)
+{
+	const char *name = get_rel_name(failure->relid);
+
+	if (name == NULL)
+		return;
+
+	/* The error may quote values that this user must not read. */
+	ereport(
+	    WARNING, errmsg("%s of lake table \"%s\" failed", task_name(failure->task), name),
+	    errdetail_log("%s", failure->error),
+	    errhint("The transaction is not affected. See carbonlake.maintenance_log for the cause."));
+	journal_record(failure);
+}
+
 bool
 run_guarded(Oid relid, MaintenanceTask task, void (*work)(void *), void *argument)
 {
 	JournalEntry failure = {
 	    .relid = relid, .task = task, .started_at = GetCurrentTimestamp(), .automatic = true};
 	ErrorData *error = run_in_subtransaction(work, argument);
-	const char *name;
 
 	if (error == NULL)
 		return true;
 	if (error->sqlerrcode == ERRCODE_QUERY_CANCELED)
 		ReThrowError(error);
-	name = get_rel_name(relid);
-	if (name == NULL)
-		return false;
-
-	/* The error may quote values that this user must not read. */
-	ereport(
-	    WARNING, errcode(error->sqlerrcode),
-	    errmsg("%s of lake table \"%s\" failed", task_name(task), name),
-	    errdetail_log("%s", error->message),
-	    errhint("The transaction is not affected. See carbonlake.maintenance_log for the cause."));
 	failure.error = error->message;
-	journal_record(&failure);
+	guarded_report(&failure);
 	return false;
 }

@@ -1,6 +1,5 @@
 #include "postgres.h"
 
-#include "access/genam.h"
 #include "access/heapam.h"
 #include "access/htup_details.h"
 #include "access/xact.h"
@@ -17,6 +16,8 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "pg/compat.h"
+#include "pg/key_scan.h"
 #include "pg/maintenance/journal.h"
 #include "pg/native/catalog.h"
 
@@ -43,26 +44,20 @@ enum
 	ENTRY_COLUMNS
 };
 
-/* A table's entries, newest first within each task. */
-typedef struct JournalScan
-{
-	Relation heap;
-	Relation index;
-	SysScanDesc scan;
-	HeapTuple tuple;
-} JournalScan;
-
 static object_access_hook_type next_object_access;
 
-/* NULL while the extension is being dropped, or if it is not installed. */
+/* NULL while the extension is being dropped. Where it is not installed, anyone may own this name.
+ */
 static Relation
 open_journal(LOCKMODE mode)
 {
-	Oid relid = get_relname_relid(JOURNAL, get_namespace_oid("carbonlake", true));
+	Oid relid = OidIsValid(catalog_access_method())
+	                ? get_relname_relid(JOURNAL, get_namespace_oid("carbonlake", true))
+	                : InvalidOid;
 	Relation heap = OidIsValid(relid) ? try_table_open(relid, mode) : NULL;
 
-	if (heap != NULL &&
-	    (RelationGetNumberOfAttributes(heap) != ENTRY_COLUMNS || RelationGetIndexList(heap) == NIL))
+	if (heap != NULL && (RelationGetNumberOfAttributes(heap) != ENTRY_COLUMNS ||
+	                     !OidIsValid(compat_primary_key(heap))))
 	{
 		table_close(heap, mode);
 		return NULL;
@@ -70,53 +65,37 @@ open_journal(LOCKMODE mode)
 	return heap;
 }
 
-/* A NULL operation means all. */
-static JournalScan
+/* A NULL operation means all. Backwards, the newest entry of each comes first. */
+static KeyScan
 begin_scan(Relation heap, Oid relid, const char *operation)
 {
-	JournalScan scan = {heap,
-	                    index_open(linitial_oid(RelationGetIndexList(heap)), AccessShareLock)};
 	ScanKeyData keys[2];
 
 	ScanKeyInit(&keys[0], ENTRY_RELID + 1, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(relid));
 	if (operation != NULL)
 		ScanKeyInit(&keys[1], ENTRY_OPERATION + 1, BTEqualStrategyNumber, F_TEXTEQ,
 		            CStringGetTextDatum(operation));
-	scan.scan = systable_beginscan_ordered(heap, scan.index, SnapshotSelf, operation ? 2 : 1, keys);
-	return scan;
-}
-
-static bool
-next_entry(JournalScan *scan)
-{
-	scan->tuple = systable_getnext_ordered(scan->scan, BackwardScanDirection);
-	return scan->tuple != NULL;
-}
-
-static void
-end_scan(JournalScan *scan)
-{
-	systable_endscan_ordered(scan->scan);
-	index_close(scan->index, AccessShareLock);
+	return key_scan_begin(heap, SnapshotSelf, operation ? 2 : 1, keys);
 }
 
 /* Passes over an entry that another transaction is deleting, or that this command has made. */
 static void
 delete_entries(Relation heap, Oid relid, const char *operation, int kept)
 {
-	JournalScan scan = begin_scan(heap, relid, operation);
+	KeyScan scan = begin_scan(heap, relid, operation);
+	HeapTuple tuple;
 
-	for (int seen = 0; next_entry(&scan); seen++)
+	for (int seen = 0; (tuple = key_scan_next(&scan, BackwardScanDirection)) != NULL; seen++)
 	{
-		HeapTupleHeader header = scan.tuple->t_data;
+		HeapTupleHeader header = tuple->t_data;
 		TM_FailureData failure;
 
 		if (seen >= kept && !(TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(header)) &&
 		                      HeapTupleHeaderGetCmin(header) >= GetCurrentCommandId(false)))
-			(void) heap_delete(heap, &scan.tuple->t_self, GetCurrentCommandId(true),
-			                   InvalidSnapshot, false, &failure, false);
+			(void) heap_delete(heap, &tuple->t_self, GetCurrentCommandId(true), InvalidSnapshot,
+			                   false, &failure, false);
 	}
-	end_scan(&scan);
+	key_scan_end(&scan);
 }
 
 /* Later than this backend's last one, so that keys are unique whatever the clock does. */
@@ -137,6 +116,13 @@ clipped_text(const char *error)
 	    cstring_to_text_with_len(error, pg_mbcliplen(error, (int) strlen(error), MAX_ERROR_BYTES)));
 }
 
+/* Other extensions' workers, such as a job scheduler's, run what users ask for. */
+static bool
+is_our_worker(void)
+{
+	return MyBgworkerEntry != NULL && strcmp(MyBgworkerEntry->bgw_library_name, "carbonlake") == 0;
+}
+
 void
 journal_record(const JournalEntry *entry)
 {
@@ -148,7 +134,7 @@ journal_record(const JournalEntry *entry)
 	    [ENTRY_FINISHED_AT] = TimestampTzGetDatum(unique_time()),
 	    [ENTRY_PID] = Int32GetDatum(MyProcPid),
 	    [ENTRY_STARTED_AT] = TimestampTzGetDatum(entry->started_at),
-	    [ENTRY_AUTOMATIC] = BoolGetDatum(entry->automatic || MyBgworkerEntry != NULL),
+	    [ENTRY_AUTOMATIC] = BoolGetDatum(entry->automatic || is_our_worker()),
 	    [ENTRY_FILES_REMOVED] = Int64GetDatum(entry->files_removed),
 	    [ENTRY_FILES_ADDED] = Int64GetDatum(entry->files_added),
 	    [ENTRY_NUM_ROWS] = Int64GetDatum(entry->num_rows),
@@ -168,17 +154,18 @@ journal_state(Oid relid, MaintenanceTask task)
 {
 	Relation heap = open_journal(AccessShareLock);
 	JournalState state = {0};
-	JournalScan scan;
+	KeyScan scan;
+	HeapTuple tuple;
 
 	if (heap == NULL)
 		return state;
 	scan = begin_scan(heap, relid, task_name(task));
-	while (next_entry(&scan))
+	while ((tuple = key_scan_next(&scan, BackwardScanDirection)) != NULL)
 	{
 		Datum values[ENTRY_COLUMNS];
 		bool nulls[ENTRY_COLUMNS];
 
-		heap_deform_tuple(scan.tuple, RelationGetDescr(heap), values, nulls);
+		heap_deform_tuple(tuple, RelationGetDescr(heap), values, nulls);
 		if (state.failures == 0)
 		{
 			state.finished_at = DatumGetTimestampTz(values[ENTRY_FINISHED_AT]);
@@ -188,7 +175,7 @@ journal_state(Oid relid, MaintenanceTask task)
 			break;
 		state.failures++;
 	}
-	end_scan(&scan);
+	key_scan_end(&scan);
 	table_close(heap, AccessShareLock);
 	return state;
 }

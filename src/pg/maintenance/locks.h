@@ -1,5 +1,4 @@
-/* The locks of compaction. Those that are taken last until the transaction ends, unless released.
- */
+/* The locks of compaction. They last until the transaction ends, unless they are released. */
 #pragma once
 
 #include "pg/maintenance/subject.h"
@@ -11,8 +10,7 @@ typedef enum Patience
 	PATIENCE_FULL
 } Patience;
 
-/* One backend at a time compacts or purges a table. To wait, take this before the relation's lock.
- */
+/* One backend at a time compacts or purges a table. Wait for it before the relation's lock. */
 extern bool lock_compaction(Oid relid, bool wait);
 extern void unlock_compaction(Oid relid);
 

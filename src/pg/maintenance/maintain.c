@@ -21,19 +21,17 @@ maintain_compaction_is_due(Relation relation)
 	return subject_is_ours(relation) && compaction_is_due(relation);
 }
 
-bool
-maintain_compact(Relation relation, bool wait, int64 budget_bytes)
+CompactionOutcome
+maintain_compact(Relation relation, int64 budget_bytes)
 {
-	Compaction *compaction;
+	cl_compaction_request request = {.mode = CL_COMPACT_DUE, .budget_bytes = budget_bytes};
+	Compaction *compaction = subject_is_ours(relation) ? compaction_try(relation, request) : NULL;
 
-	if (!subject_is_ours(relation))
-		return false;
-	compaction = compaction_try(
-	    relation, (cl_compaction_request){.mode = CL_COMPACT_DUE, .budget_bytes = budget_bytes});
 	if (compaction == NULL)
-		return false;
+		return COMPACTION_NOT_NEEDED;
 	compaction_rewrite(compaction);
-	return compaction_finish(compaction, wait ? PATIENCE_FULL : PATIENCE_BRIEF).files_removed > 0;
+	return compaction_finish(compaction, PATIENCE_BRIEF).files_removed > 0 ? COMPACTION_DONE
+	                                                                       : COMPACTION_GIVEN_UP;
 }
 
 bool
@@ -48,16 +46,12 @@ maintain_vacuum_is_due(Relation relation)
 }
 
 int64
-maintain_vacuum(Relation relation, bool wait)
+maintain_vacuum(Relation relation)
 {
 	Oid relid = RelationGetRelid(relation);
 	int64 num_files;
 
-	if (!subject_is_ours(relation))
-		return 0;
-	if (wait)
-		LockRelationOid(relid, VACUUM_LOCK);
-	else if (!ConditionalLockRelationOid(relid, VACUUM_LOCK))
+	if (!subject_is_ours(relation) || !ConditionalLockRelationOid(relid, VACUUM_LOCK))
 		return 0;
 	num_files = vacuum_lake_table(
 	    relation, (VacuumRequest){.retain_us = TABLE_RETENTION, .automatic = true}, NULL);
@@ -66,6 +60,18 @@ maintain_vacuum(Relation relation, bool wait)
 }
 
 bool
+maintain_checkpoint_is_due(Relation relation)
+{
+	const cl_snapshot *newest =
+	    subject_is_ours(relation) ? subject_open_newest(subject_of(relation)) : NULL;
+	bool overdue = false;
+
+	if (newest != NULL && snapshot_version(newest) != NO_VERSION)
+		lake_check(cl_snapshot_lacks_checkpoint(newest, &overdue));
+	return overdue;
+}
+
+void
 maintain_checkpoint(Relation relation)
 {
 	JournalEntry entry = {.relid = RelationGetRelid(relation),
@@ -73,21 +79,10 @@ maintain_checkpoint(Relation relation)
 	                      .started_at = GetCurrentTimestamp(),
 	                      .automatic = true,
 	                      .files_added = 1};
-	const Subject *subject;
-	const cl_snapshot *newest;
-	bool overdue = false;
+	const Subject *subject = subject_of(relation);
+	const cl_snapshot *newest = subject_open_newest(subject);
 
-	if (!subject_is_ours(relation))
-		return false;
-	subject = subject_of(relation);
-	newest = subject_open_newest(subject);
-	if (newest == NULL)
-		return false;
 	subject_check_writable(subject, newest);
-	lake_check(cl_snapshot_lacks_checkpoint(newest, &overdue));
-	if (!overdue)
-		return false;
 	lake_check(cl_log_checkpoint(subject->key, snapshot_version(newest)));
 	journal_record(&entry);
-	return true;
 }

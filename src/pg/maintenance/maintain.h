@@ -13,14 +13,19 @@ extern bool maintain_is_automatic(Relation relation);
 /* Reads the newest version's list of files, and no data. False for a table that is not ours. */
 extern bool maintain_compaction_is_due(Relation relation);
 
+typedef enum CompactionOutcome
+{
+	COMPACTION_NOT_NEEDED, /* No file is due, or another backend is compacting the table. */
+	COMPACTION_GIVEN_UP,   /* The writer lock stayed taken, or the files changed meanwhile. */
+	COMPACTION_DONE
+} CompactionOutcome;
+
 /*
- * Rewrites the files that are due, up to `budget_bytes` of them, or without a limit if that is 0.
- * One merge may exceed the budget, so that large files get their turn. The new version commits with
- * the transaction, which should end soon: from here on it
- * holds the writer lock. Returns false if it did nothing: no file was due, another backend is
- * compacting the table or, unless `wait`, the writer lock stayed taken.
+ * Rewrites the files that are due, up to `budget_bytes` of them. One merge may exceed the budget,
+ * so that large files get their turn. The new version commits with the transaction, which should
+ * end soon: from here on it holds the writer lock.
  */
-extern bool maintain_compact(Relation relation, bool wait, int64 budget_bytes);
+extern CompactionOutcome maintain_compact(Relation relation, int64 budget_bytes);
 
 /*
  * Whether maintain_vacuum() is worth its listing of the folder: the table has never been vacuumed,
@@ -30,12 +35,15 @@ extern bool maintain_vacuum_is_due(Relation relation);
 
 /*
  * Deletes what has expired by the table's retention, and returns the number of files. Blocks no
- * reader or writer. Unless `wait`, does nothing while the table is being restored.
+ * reader or writer. Does nothing while the table is being restored.
  */
-extern int64 maintain_vacuum(Relation relation, bool wait);
+extern int64 maintain_vacuum(Relation relation);
 
-/* Writes a checkpoint of the newest version if one is overdue, and says whether it did. */
-extern bool maintain_checkpoint(Relation relation);
+/* Commits write checkpoints, so one is due only if that failed, or another engine leaves it out. */
+extern bool maintain_checkpoint_is_due(Relation relation);
+
+/* Writes a checkpoint of the newest version, for a table of which one is due. */
+extern void maintain_checkpoint(Relation relation);
 
 /*
  * For a pre-commit step that is about to add files to a table, before it takes the commit lock.

@@ -146,7 +146,7 @@ delete_expired(void *argument)
 
 	if (relation == NULL)
 		return;
-	(void) maintain_vacuum(relation, false);
+	(void) maintain_vacuum(relation);
 	relation_close(relation, AccessShareLock);
 }
 

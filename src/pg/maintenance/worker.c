@@ -3,6 +3,7 @@
 
 #include "access/heapam.h"
 #include "access/htup_details.h"
+#include "access/relation.h"
 #include "access/tableam.h"
 #include "access/xact.h"
 #include "commands/vacuum.h"
@@ -63,12 +64,12 @@ commit_transaction(void)
 	CommitTransactionCommand();
 }
 
-/* The native tables and, for upkeep, every foreign table. In TopMemoryContext. */
+/* The relations that may be lake tables. */
 static List *
-list_tables(Lane lane)
+list_candidates(Lane lane)
 {
 	Oid access_method = catalog_access_method();
-	List *tables = NIL;
+	List *relids = NIL;
 	Relation classes;
 	TableScanDesc scan;
 	HeapTuple tuple;
@@ -80,16 +81,55 @@ list_tables(Lane lane)
 	while ((tuple = heap_getnext(scan, ForwardScanDirection)) != NULL)
 	{
 		Form_pg_class form = (Form_pg_class) GETSTRUCT(tuple);
-		MemoryContext previous = MemoryContextSwitchTo(TopMemoryContext);
 
 		if (form->relam == access_method ||
 		    (lane == LANE_UPKEEP && form->relkind == RELKIND_FOREIGN_TABLE))
-			tables = lappend_oid(tables, form->oid);
-		MemoryContextSwitchTo(previous);
+			relids = lappend_oid(relids, form->oid);
 	}
 	table_endscan(scan);
 	table_close(classes, AccessShareLock);
+	return relids;
+}
+
+/* A table that is locked now may turn out to want it. */
+static bool
+may_want_upkeep(Oid relid)
+{
+	bool busy;
+	Relation relation = due_open_table(relid, &busy);
+	bool is_automatic;
+
+	if (relation == NULL)
+		return busy;
+	is_automatic = maintain_is_automatic(relation);
+	relation_close(relation, AccessShareLock);
+	return is_automatic;
+}
+
+/* The OIDs of the tables that the lane looks after, in TopMemoryContext. */
+static List *
+list_tables(Lane lane, List *candidates)
+{
+	List *tables = NIL;
+	ListCell *cell;
+
+	foreach (cell, candidates)
+	{
+		MemoryContext previous;
+
+		if (lane == LANE_UPKEEP && !may_want_upkeep(lfirst_oid(cell)))
+			continue;
+		previous = MemoryContextSwitchTo(TopMemoryContext);
+		tables = lappend_oid(tables, lfirst_oid(cell));
+		MemoryContextSwitchTo(previous);
+	}
 	return tables;
+}
+
+static Lane
+lane_of(const Job *job)
+{
+	return job->task == TASK_FLUSH ? LANE_FLUSH : LANE_UPKEEP;
 }
 
 static void
@@ -112,8 +152,7 @@ is_backing_off(const Job *job)
 	    Min((int64) FIRST_FAILURE_RETRY_MS << Min(state.failures - 1, 20), LAST_FAILURE_RETRY_MS));
 	if (retry_at <= job->started_at)
 		return false;
-	if (job->task == TASK_FLUSH)
-		schedule_request(LANE_FLUSH, retry_at);
+	schedule_request(lane_of(job), retry_at);
 	return true;
 }
 
@@ -153,6 +192,20 @@ analyze(const Job *job)
 	return true;
 }
 
+/* Finds out for itself what is due, as that is most of the planning. */
+static bool
+compact(Relation relation)
+{
+	CompactionOutcome outcome = maintain_compact(relation, COMPACTION_BUDGET_BYTES);
+
+	/* More may be due afterwards, or the table busy now. */
+	if (outcome == COMPACTION_DONE)
+		request_after(LANE_UPKEEP, 0);
+	else if (outcome == COMPACTION_GIVEN_UP)
+		schedule_request_upkeep();
+	return outcome == COMPACTION_DONE;
+}
+
 static bool
 perform(const Job *job, Relation relation)
 {
@@ -160,18 +213,16 @@ perform(const Job *job, Relation relation)
 		return flush(relation);
 	if (!maintain_is_automatic(relation))
 		return false;
-	if (job->task == TASK_CHECKPOINT)
-		return maintain_checkpoint(relation);
+	if (job->task == TASK_MINOR_COMPACTION)
+		return compact(relation);
 	if (!due_now(relation, job->task))
 		return false;
 	if (job->task == TASK_ANALYZE)
 		return analyze(job);
 	if (job->task == TASK_VACUUM)
-		return maintain_vacuum(relation, false) > 0;
-
-	/* More may be due afterwards, or the table busy now. */
-	schedule_request_upkeep();
-	return maintain_compact(relation, false, COMPACTION_BUDGET_BYTES);
+		return maintain_vacuum(relation) > 0;
+	maintain_checkpoint(relation);
+	return true;
 }
 
 static void
@@ -267,12 +318,11 @@ recover(const Job *job)
 		record_failure(job, error);
 	if (job->task == TASK_FLUSH)
 		request_after(LANE_FLUSH, BUSY_RETRY_MS);
-	else if (is_transient(error))
+	else
 		schedule_request_upkeep();
 }
 
-/* Returns whether it did anything. */
-static bool
+static void
 run_job(Oid relid, MaintenanceTask task)
 {
 	/* Static, because it changes between the two returns of setjmp. */
@@ -294,7 +344,6 @@ run_job(Oid relid, MaintenanceTask task)
 	PG_END_TRY();
 	pgstat_report_activity(STATE_IDLE, NULL);
 	pgstat_report_stat(worked);
-	return worked;
 }
 
 /* Sleeps long enough for the work since `began` to be the permitted share of the time. */
@@ -324,14 +373,11 @@ keep_up(Oid relid)
 	{
 		MaintenanceTask task = upkeep_tasks[i];
 		TimestampTz began = GetCurrentTimestamp();
-		bool worked;
 
 		/* Updaters wait for the end of a compaction, which is short, but for all of ANALYZE. */
 		schedule_set_yielding(task == TASK_ANALYZE ? WRITER_LOCK : ShareLock);
-		worked = run_job(relid, task);
+		run_job(relid, task);
 		schedule_set_yielding(NoLock);
-		if (worked && task == TASK_MINOR_COMPACTION)
-			request_after(LANE_UPKEEP, 0);
 		rest(began);
 	}
 }
@@ -360,6 +406,7 @@ void
 carbonlake_worker_main(Datum argument)
 {
 	Lane lane = (Lane) MyBgworkerEntry->bgw_extra[0];
+	List *candidates;
 	List *tables;
 	ListCell *cell;
 
@@ -370,17 +417,18 @@ carbonlake_worker_main(Datum argument)
 	job_context = AllocSetContextCreate(TopMemoryContext, "carbonlake job", ALLOCSET_SMALL_SIZES);
 
 	begin_transaction();
-	tables = list_tables(lane);
-	commit_transaction();
+	candidates = list_candidates(lane);
+	tables = list_tables(lane, candidates);
 
 	/* A request may have been lost, as when too many databases made one. */
-	if (lane == LANE_UPKEEP && tables != NIL)
+	if (lane == LANE_UPKEEP && candidates != NIL)
 		request_after(LANE_FLUSH, 0);
+	commit_transaction();
 	foreach (cell, tables)
 	{
 		if (lane == LANE_UPKEEP)
 			keep_up(lfirst_oid(cell));
 		else
-			(void) run_job(lfirst_oid(cell), TASK_FLUSH);
+			run_job(lfirst_oid(cell), TASK_FLUSH);
 	}
 }

@@ -236,7 +236,8 @@ carbonlake_sweep(PG_FUNCTION_ARGS)
 	ListCell *cell;
 
 	PreventCommandDuringRecovery("carbonlake.sweep()");
-	PreventCommandIfReadOnly("carbonlake.sweep()");
+	if (!PG_GETARG_BOOL(0))
+		PreventCommandIfReadOnly("carbonlake.sweep()");
 	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
 	for (int i = 0; i < count; i++)
 		swept = sweep_root(&sweeps[i], swept);
