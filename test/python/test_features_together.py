@@ -55,16 +55,6 @@ def test_a_snapshot_from_before_a_purge_is_told_to_retry(db, old):
     assert old.column(VALUES) == [1, 2, 3, 4]
 
 
-def test_release_waits_for_the_commit_of_maintenance(db):
-    db.execute("CREATE TABLE t USING carbonlake AS SELECT 1 AS a, 1 AS b")
-    db.execute("INSERT INTO t VALUES (2, 2)")
-    for call in ("compact", "purge"):
-        with pytest.raises(psycopg.errors.ObjectInUse, match="this transaction has changed"):
-            db.execute(f"SELECT carbonlake.{call}('t'); SELECT carbonlake.release('t')")
-    db.execute("INSERT INTO t VALUES (3, 3)")
-    assert db.column(VALUES) == [1, 2, 3]
-
-
 def test_functions_given_a_parent_or_a_materialized_view(db):
     db.execute("""
         CREATE TABLE t (a int, b int) PARTITION BY LIST (a) WITH (flush_interval = '1 hour');
@@ -86,6 +76,10 @@ def test_functions_given_a_parent_or_a_materialized_view(db):
     [
         ("TRUNCATE t", []),
         ("SELECT carbonlake.restore('t', 0)", [1, 2]),
+        ("SELECT carbonlake.flush('t'); DELETE FROM t WHERE a = 3; TRUNCATE t", []),
+        ("SELECT carbonlake.overwrite('t', 'VALUES (7, 7)')", [7]),
+        ("SELECT carbonlake.overwrite('t', 'VALUES (3, 0)', 'a IN (2, 3)')", [1, 0, 4]),
+        ("SELECT carbonlake.overwrite('t', 'TABLE t LIMIT 0', 'a > 2')", [1, 2]),
         (
             "SELECT carbonlake.compact('t', 'major'); SELECT carbonlake.restore('t', 0);"
             " DELETE FROM t WHERE a = 1; INSERT INTO t VALUES (5, 5)",
@@ -98,7 +92,8 @@ def test_replaced_tail_rows_can_be_restored(db, old, sql, after):
     db.execute(sql)
     location = db.location("t")
     assert db.column(VALUES) == db.another().column(VALUES) == after
-    assert sorted(read_delta(location)["b"].to_pylist()) == after
+    assert read_delta(location).sort_by("a")["b"].to_pylist() == after
+    assert db.value("SELECT num_rows FROM carbonlake.tables") == len(after)
     assert operations(db, "t")[1] == "STREAMING UPDATE"
     assert sorted(read_delta(location, 1)["b"].to_pylist()) == old.column(VALUES) == [1, 2, 3, 4]
     old.execute("COMMIT")

@@ -39,7 +39,7 @@ CALLS = [
     ("drop_preaggregate('@', 'sums')", {OWNER}),
     ("load('@', '#/parquet/a.parquet')", {"INSERT", READ_FILES, SERVER, ALL_ROWS}),
     ("load('@', '#/parquet/a.parquet', true)", {"INSERT", "DELETE", READ_FILES, SERVER, ALL_ROWS}),
-    ("flush('native')", {"INSERT"}),
+    ("flush('native')", {"UPDATE"}),
     ("compact('native', 'major')", {OWNER}),
     ("compact('outside', 'major')", {OWNER, WRITE_FILES}),
     ("vacuum('native')", {OWNER}),

@@ -144,12 +144,13 @@ def test_changes_reach_the_tail(twins):
         assert_same(reader, "t", QUERIES[0])
     assert operations(db) == versions
 
-    # Once a file changes, the new versions of all rows go to files.
+    # Once a file changes too, all rows go to files.
     on_twins(db, "UPDATE @ SET a = -a WHERE a IN (1, 5001)")
-    assert theirs(db) == [-5001, -1, *range(2, 4001)]
+    assert (theirs(db), waiting(db)) == (ours(db), 0)
     metrics = db.value("SELECT metrics FROM carbonlake.history('t') ORDER BY version DESC LIMIT 1")
     assert (int(metrics["numUpdatedRows"]), int(metrics["numDeletedRows"])) == (1, 0)
 
+    on_twins(db, f"INSERT INTO @ {ROWS % (7001, 8000)}")
     with db.transaction():
         on_twins(db, "UPDATE @ SET k = k + 1 WHERE a > 3000")
         with db.transaction(force_rollback=True):
@@ -253,7 +254,7 @@ def test_a_failed_flush_keeps_the_insert(db, obstacle):
     for a in (1, 2):
         writer = db.another()
         insert(writer, a, a)
-        assert [n for n in writer.notices if "could not flush" in n]
+        assert [n for n in writer.notices if n == 'flush of lake table "t" failed']
     assert (ours(db), list(location.glob("*.parquet"))) == ([1, 2], [])
     assert db.value("SELECT count(error) FROM carbonlake.maintenance_log") == 2
 
@@ -336,8 +337,23 @@ def test_flush_is_transactional(db):
     assert ours(db) == [1, 2]
     db.execute("COMMIT")
 
-    db.execute("BEGIN; INSERT INTO t VALUES (4); SELECT carbonlake.flush('t'); COMMIT")
-    assert ours(db) == theirs(db) == [1, 2, 3, 4]
+    # Its commit takes along what has come since.
+    db.execute("BEGIN; INSERT INTO t VALUES (4); SELECT carbonlake.flush('t')")
+    insert(other, 5, 5)
+    db.execute("COMMIT")
+    assert ours(db) == theirs(db) == [1, 2, 3, 4, 5]
+    log = "SELECT num_rows, automatic FROM carbonlake.maintenance_log ORDER BY finished_at"
+    assert db.rows(log) == [(2, False), (2, False)]
+
+
+def test_a_row_of_a_later_format_is_refused(db):
+    db.execute(f"CREATE TABLE t (a int) {STREAMS}")
+    insert(db, 1, 1)
+    assert db.value("SELECT content FROM carbonlake.native_tail") == bytes([1, 2, 1])
+    db.execute("UPDATE carbonlake.native_tail SET content = set_byte(content, 0, 2)")
+    for sql in ("TABLE t", "SELECT carbonlake.flush('t')"):
+        with pytest.raises(psycopg.errors.FeatureNotSupported, match="format 2"):
+            db.execute(sql)
 
 
 def test_commands_that_end_the_tail(db, folder):
@@ -360,6 +376,15 @@ def test_commands_that_end_the_tail(db, folder):
     db.execute("DROP TABLE u")
     assert db.rows("TABLE carbonlake.native_tail") == []
 
+    for ending in [
+        "SELECT carbonlake.release('u'); DROP FOREIGN TABLE u",
+        "ALTER TABLE u SET ACCESS METHOD heap; ALTER TABLE u SET ACCESS METHOD carbonlake",
+    ]:
+        db.execute(f"CREATE TABLE u (a int) {STREAMS}")
+        insert(db, 1, 2, "u")
+        db.execute(f"SELECT carbonlake.flush('u'); DELETE FROM u; {ending}")
+        db.execute("DROP TABLE IF EXISTS u")
+
     db.execute(f"CREATE TABLE u (a int) {STREAMS}")
     insert(db, 1, 2, "u")
     db.execute("DROP EXTENSION carbonlake CASCADE")
@@ -370,6 +395,8 @@ def test_refusals(db, folder):
     insert(db, 1, 1)
     with pytest.raises(psycopg.errors.WrongObjectType, match="not a native lake table"):
         db.execute("SELECT carbonlake.flush('h')")
+    with pytest.raises(psycopg.errors.UndefinedTable):
+        db.execute("SELECT carbonlake.flush(0)")
     with pytest.raises(psycopg.errors.ObjectInUse):
         db.execute("SELECT carbonlake.flush('t') FROM t")
     with pytest.raises(psycopg.Error, match='cannot have option "flush_interval"'):
@@ -382,9 +409,10 @@ def test_refusals(db, folder):
     with db.transaction(force_rollback=True):
         db.execute(f"CREATE ROLE {role} IN ROLE pg_read_all_data; SET ROLE {role}")
         assert db.rows("TABLE carbonlake.native_tail") == []
+        db.execute(f"RESET ROLE; GRANT INSERT ON t TO {role}; SET ROLE {role}")
         with pytest.raises(psycopg.errors.InsufficientPrivilege), db.transaction():
             db.execute("SELECT carbonlake.flush('t')")
-        db.execute(f"RESET ROLE; GRANT INSERT ON t TO {role}; SET ROLE {role}")
+        db.execute(f"RESET ROLE; GRANT UPDATE ON t TO {role}; SET ROLE {role}")
         assert db.value("SELECT carbonlake.flush('t')") == 1
 
 

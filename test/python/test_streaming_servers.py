@@ -9,6 +9,7 @@ import psycopg
 from harness.cluster import wait_until
 from harness.peers import read_delta
 from harness.session import Session
+from maintenance import held_up
 
 NUM_WRITERS = 3
 
@@ -105,3 +106,57 @@ def test_a_standby_reads_the_tail(new_cluster, new_database):
         standby.promote()
         assert reader.value("SELECT carbonlake.flush('t')") == 1
         assert read_delta(reader.location("t")).num_rows == 2001
+
+
+# What the old primary does to a table with row 1 in a file and 2 and 3 in the tail, and the outcome.
+LOST_TRANSACTIONS = {
+    "flushed": (["INSERT INTO @ VALUES (4)", "SELECT carbonlake.flush('@')"], [1, 2, 3, 4]),
+    "updated": (["UPDATE @ SET a = -a WHERE a < 3"], [-2, -1, 3]),
+    "moved": (["UPDATE @ SET a = 9 WHERE a = 2", "SELECT carbonlake.flush('@')"], [1, 3, 9]),
+    "truncated": (["TRUNCATE @"], []),
+    "overwritten": (["SELECT carbonlake.overwrite('@', 'VALUES (7)', 'a > 2')"], [1, 2, 7]),
+    "released": (["SELECT carbonlake.release('@')"], [1, 2, 3]),
+    "spared": (["DELETE FROM @ WHERE a = 1"], [2, 3]),
+}
+
+
+def test_a_failover_neither_doubles_nor_loses_waiting_rows(new_cluster, new_database, folder):
+    primary = new_cluster({"carbonlake.default_location": folder})
+    old = new_database(primary)
+    for table in [*LOST_TRANSACTIONS, "raced"]:
+        options = "USING carbonlake WITH (flush_interval = '1 hour')"
+        old.execute(f"CREATE TABLE {table} {options} AS SELECT 1 AS a")
+        old.execute(f"INSERT INTO {table} VALUES (2), (3)")
+    old.execute("CREATE TEMP TABLE scratch USING carbonlake AS SELECT 1 AS a")
+    standby = new_cluster(standby_of=primary)
+
+    # The standby gets a row that came while the flush was committing, and not the flush.
+    late, blocker = old.another(), old.another()
+    late.execute("BEGIN; SELECT pg_current_xact_id()")
+    blocker.execute("BEGIN; LOCK carbonlake.native_commits IN SHARE MODE")
+    with held_up(old, "SELECT carbonlake.flush('raced')"):
+        late.execute("INSERT INTO raced VALUES (4); COMMIT")
+        standby.wait_for_replay(primary)
+        standby.promote()
+        blocker.execute("COMMIT")
+    for table, (statements, _) in LOST_TRANSACTIONS.items():
+        for sql in statements:
+            old.execute(sql.replace("@", table))
+
+    with Session.open(standby, old.database) as new:
+        new.execute("BEGIN; SELECT carbonlake.reclaim(); ROLLBACK")
+        assert new.value("SELECT carbonlake.reclaim()") == len(LOST_TRANSACTIONS) + 1
+        assert not [notice for notice in new.notices if "twice" in notice]
+        for table, (_, rows) in LOST_TRANSACTIONS.items():
+            assert new.column(f"SELECT a FROM {table} ORDER BY a") == rows, table
+        assert new.column("SELECT a FROM raced ORDER BY a") == [1, 2, 3, 4]
+
+        # The two servers now use the same transaction ids, so one's flush says nothing to the other.
+        old.execute("INSERT INTO flushed VALUES (5)")
+        for _ in range(50):
+            new.execute("SELECT pg_current_xact_id()")
+        new.execute("INSERT INTO flushed VALUES (6)")
+        new.execute("SELECT carbonlake.flush('flushed')")
+    old.execute("SELECT carbonlake.reclaim('flushed')")
+    assert old.column("SELECT a FROM flushed ORDER BY a") == [1, 2, 3, 4, 5, 6]
+    assert 'lake table "flushed" may now have up to 1 rows twice' in old.notices

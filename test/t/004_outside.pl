@@ -62,10 +62,8 @@ $standby->promote;
 sql($primary, "INSERT INTO t VALUES (100); SELECT carbonlake.flush('streamed')");
 fails_like($standby, "INSERT INTO $_ VALUES (0)", 'reclaim', "a promoted standby cannot write $_")
   for qw(t streamed);
-my (undef, $reclaimed, $messages) = $standby->psql('postgres', 'SELECT carbonlake.reclaim()');
-is($reclaimed, 3, 'until it reclaims its outside tables');
-like($messages, qr/WARNING: .*"streamed" may now have up to 1 rows twice/,
-	'a lost flush is reported');
+is(sql($standby, 'SELECT carbonlake.reclaim()'), 3, 'until it reclaims its outside tables');
+is(totals($standby, 'streamed'), '1|1', 'a flush that it had missed doubles no row');
 my $folder = location($standby, 'dropped');
 sql($standby, "DELETE FROM t WHERE a = 1; DROP TABLE dropped; $insert");
 agrees($standby, [qw(t inside)], "9|144\n3|5", 'it then writes');

@@ -8,6 +8,7 @@
 #include "pg/lake.h"
 #include "pg/native/commit.h"
 #include "pg/ownership/claims.h"
+#include "pg/stream/stream.h"
 #include "pg/wal/wal.h"
 #include "pg/write/transaction.h"
 #include "pg/write/writes.h"
@@ -19,6 +20,7 @@ typedef struct Claim
 	bool is_recorded;
 	NativeOwner owner;
 	cl_change_result commit;
+	const TailMark *mark;
 } Claim;
 
 /* Of Claim, in writes_context(). */
@@ -47,7 +49,7 @@ claim_record(const NativeTable *table, const cl_change_result *claim)
 	    claim->actions);
 }
 
-static void
+static Claim *
 add_claim(const NativeTable *table, const cl_change_result *commit, bool is_recorded)
 {
 	MemoryContext previous;
@@ -62,18 +64,19 @@ add_claim(const NativeTable *table, const cl_change_result *commit, bool is_reco
 	    memcpy(palloc(commit->actions.size), commit->actions.data, commit->actions.size);
 	claims = lappend(claims, claim);
 	MemoryContextSwitchTo(previous);
+	return claim;
 }
 
 void
 claim_adopted(const NativeTable *table, const cl_change_result *claim)
 {
-	add_claim(table, claim, true);
+	(void) add_claim(table, claim, true);
 }
 
 void
-claim_reclaimed(const NativeTable *table, const cl_change_result *claim)
+claim_reclaimed(const NativeTable *table, const cl_change_result *claim, const TailMark *mark)
 {
-	add_claim(table, claim, false);
+	add_claim(table, claim, false)->mark = mark;
 }
 
 bool
@@ -103,6 +106,8 @@ publish(const Claim *claim)
 		catalog_insert_table(table);
 		claim_record(table, &claim->commit);
 	}
+	if (claim->mark != NULL)
+		stream_drop_marked(table, claim->mark);
 
 	/* Other engines' files are not in WAL yet. */
 	wal_log_tree(table->path);

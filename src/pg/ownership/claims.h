@@ -5,6 +5,7 @@
 #pragma once
 
 #include "pg/native/catalog.h"
+#include "pg/stream/mark.h"
 
 extern void claims_init(void);
 
@@ -15,8 +16,12 @@ extern cl_change_result claim_format(const NativeTable *table, const cl_snapshot
 /* Publishes `claim` at commit, if the table is still there. The caller puts it in the catalog. */
 extern void claim_adopted(const NativeTable *table, const cl_change_result *claim);
 
-/* Does the same, and only then puts `claim` and the table's new owner in the catalog. */
-extern void claim_reclaimed(const NativeTable *table, const cl_change_result *claim);
+/*
+ * Does the same, and only then puts `claim` and the table's new owner in the catalog, and takes out
+ * of the tail the rows that `mark` covers. That is NULL, or in writes_context().
+ */
+extern void claim_reclaimed(const NativeTable *table, const cl_change_result *claim,
+                            const TailMark *mark);
 
 extern bool claim_is_pending(Oid relid);
 

@@ -8,6 +8,7 @@
 #include "catalog/pg_class.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
+#include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
@@ -70,18 +71,23 @@ is_ours(const NativeTable *table, int64 version)
 	return location_is_owned(table) && !taken;
 }
 
-/* A version does not say which rows of the tail it has taken over, so all of ours are kept. */
-static void
-report_taken(Relation relation, int64 first, int64 last)
+/* Reports the versions after `ours`, and returns the mark of the waiting rows that they hold. */
+static const TailMark *
+take_versions(Relation relation, int64 ours, const cl_snapshot *newest, int64 last)
 {
 	int64 num_waiting = stream_backlog(RelationGetRelid(relation), NULL).num_rows;
+	const TailMark *mark;
+	bool is_exact;
 
 	ereport(NOTICE,
 	        errmsg("lake table \"%s\" takes versions " INT64_FORMAT " to " INT64_FORMAT
 	               " from its log",
-	               RelationGetRelationName(relation), first, last),
+	               RelationGetRelationName(relation), ours + 1, last),
 	        errdetail("Another writer committed them."));
-	if (num_waiting > 0)
+	if (num_waiting == 0)
+		return NULL;
+	mark = mark_find(newest, last - ours, &is_exact);
+	if (!is_exact)
 		ereport(
 		    WARNING,
 		    errmsg("lake table \"%s\" may now have up to " INT64_FORMAT " rows twice",
@@ -89,6 +95,7 @@ report_taken(Relation relation, int64 first, int64 last)
 		    errdetail("They wait for a flush here, and the other writer may have flushed them."),
 		    errhint("Look for duplicates of the rows that carbonlake.changes() shows for those "
 		            "versions."));
+	return mark;
 }
 
 /* Returns whether there was anything to do. */
@@ -98,6 +105,7 @@ reclaim(Relation relation)
 	NativeTable *table = source_table(relation);
 	int64 ours = catalog_find_version(table, SnapshotSelf, NULL).version;
 	const cl_snapshot *newest;
+	const TailMark *mark = NULL;
 	cl_change_result claim;
 
 	if (ours == NO_VERSION || claim_is_pending(table->relid))
@@ -110,8 +118,8 @@ reclaim(Relation relation)
 	table->owner = catalog_new_table(table->relid)->owner;
 	claim = claim_format(table, newest, "RECLAIM");
 	if (claim.version > ours + 1)
-		report_taken(relation, ours + 1, claim.version - 1);
-	claim_reclaimed(table, &claim);
+		mark = take_versions(relation, ours, newest, claim.version - 1);
+	claim_reclaimed(table, &claim, mark);
 	return true;
 }
 
@@ -128,7 +136,7 @@ carbonlake_reclaim(PG_FUNCTION_ARGS)
 	PG_RETURN_INT64(reclaimed);
 }
 
-/* A clone of a template has no files to reclaim. */
+/* A clone of a template has no files to reclaim, and a temporary table no other owner. */
 Datum
 carbonlake_reclaim_all(PG_FUNCTION_ARGS)
 {
@@ -142,6 +150,7 @@ carbonlake_reclaim_all(PG_FUNCTION_ARGS)
 		Relation relation;
 
 		if (table->owner.database != MyDatabaseId || !catalog_is_native(table->relid) ||
+		    get_rel_persistence(table->relid) == RELPERSISTENCE_TEMP ||
 		    !object_ownercheck(RelationRelationId, table->relid, GetUserId()))
 			continue;
 		relation = try_relation_open(table->relid, RECLAIM_LOCK);

@@ -9,13 +9,12 @@
 #include "access/xact.h"
 #include "storage/predicate.h"
 #include "utils/hsearch.h"
-#include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
 #include "pg/compat.h"
-#include "pg/maintenance/journal.h"
+#include "pg/maintenance/guarded.h"
 #include "pg/maintenance/maintain.h"
 #include "pg/maintenance/worker.h"
 #include "pg/native/commit.h"
@@ -131,20 +130,23 @@ can_stream(Relation relation)
 	return relation->rd_rel->relkind == RELKIND_RELATION && !RelationUsesLocalBuffers(relation);
 }
 
-/* As with a version, the rows go in before we look for the locks of serializable readers. */
-static void
+/*
+ * Returns whether it did. As with a version, the rows go in before we look for the locks of
+ * serializable readers.
+ */
+static bool
 store_if_small(const TableChanges *changes, Relation relation)
 {
 	Encoding rows = {0};
 	Insertion *insertion;
 
 	if (changes->flush_interval_us == 0 || changes->created != InvalidSubTransactionId ||
-	    !writes_only_append(changes->writes) ||
+	    writes_are_empty(changes->writes) || !writes_only_append(changes->writes) ||
 	    writes_count(changes->writes).inserted >= LARGE_INSERT_ROWS || !can_stream(relation))
-		return;
+		return false;
 	rows.format = codec_tail_format(changes_codec(relation));
 	if (!writes_visit_rows(changes->writes, encode_row, &rows))
-		return;
+		return false;
 
 	tail_append(changes->table, rows.contents);
 	CheckForSerializableConflictIn(relation, NULL, InvalidBlockNumber);
@@ -157,6 +159,7 @@ store_if_small(const TableChanges *changes, Relation relation)
 	plan_flush(insertion, &rows);
 	if (insertion->will_flush)
 		maintain_after_write(changes->table->relid);
+	return true;
 }
 
 static void
@@ -165,21 +168,24 @@ settle_tail(const TableChanges *changes)
 	Relation relation;
 
 	if (changes->dropped != InvalidSubTransactionId)
-		tail_forget(changes->table);
-	else if (writes_count(changes->writes).replaced)
-		handover_replaced(changes);
-	else if (!writes_are_empty(changes->writes))
 	{
-		relation = table_open(changes->table->relid, NoLock);
-		store_if_small(changes, relation);
-		table_close(relation, NoLock);
+		tail_forget(changes->table);
+		return;
 	}
+
+	/* It may have been released, and then dropped. */
+	relation = try_table_open(changes->table->relid, NoLock);
+	if (relation == NULL)
+		return;
+	if (!store_if_small(changes, relation))
+		handover_finish(relation, changes);
+	table_close(relation, NoLock);
 }
 
 static void
 settle_tails(void)
 {
-	List *changed = changes_list();
+	List *changed = handover_add_tables(changes_list());
 	MemoryContext previous;
 	ListCell *cell;
 
@@ -198,13 +204,13 @@ flush_table(void *argument)
 {
 	const TableChanges *changes = argument;
 	Relation relation = table_open(changes->table->relid, NoLock);
-	int64 num_rows;
+	bool has_rows;
 
 	PushActiveSnapshot(GetTransactionSnapshot());
-	num_rows = handover_try(relation);
+	has_rows = handover_try(relation);
 	PopActiveSnapshot();
 	table_close(relation, NoLock);
-	return num_rows > 0 && commit_try_table(changes);
+	return has_rows && commit_try_table(changes);
 }
 
 /* The user's rows are in the tail already, and stay there if this fails. */
@@ -226,13 +232,7 @@ try_flush(const Insertion *insertion)
 	if (failure.error == NULL)
 		return;
 	watch->retry_at += Min(Max(insertion->interval_us, MIN_RETRY_US), MAX_RETRY_US);
-	ereport(WARNING, errmsg("could not flush lake table \"%s\"", get_rel_name(failure.relid)),
-	        errdetail("The new rows are stored, and queries see them. Other engines will once a "
-	                  "flush succeeds."),
-	        /* The error may quote values that this user must not read. */
-	        errdetail_log("%s", failure.error),
-	        errhint("See carbonlake.maintenance_log for the cause."));
-	journal_record(&failure);
+	guarded_report(&failure);
 }
 
 static void

@@ -1,15 +1,9 @@
 /* Moves rows from the tail to the pending rows of the current transaction. */
 #include "postgres.h"
 
-#include "access/relation.h"
 #include "access/table.h"
 #include "access/xact.h"
-#include "catalog/pg_class.h"
-#include "catalog/pg_inherits.h"
-#include "commands/tablecmds.h"
-#include "miscadmin.h"
 #include "storage/lmgr.h"
-#include "utils/acl.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
@@ -26,23 +20,28 @@
 #include "pg/stream/tail.h"
 #include "pg/write/tid.h"
 
-PG_FUNCTION_INFO_V1(carbonlake_flush);
-
 typedef struct Handover
 {
 	JournalEntry entry;
 	SubTransactionId subtransaction;
+	bool is_cut_short; /* By its bound. */
 } Handover;
 
-/* How rows leave a tail. */
-typedef struct Removal
+/* Which rows of a tail go where. */
+typedef struct Transfer
 {
 	const NativeTable *table;
-	Snapshot snapshot;   /* Only rows that this sees, unless it is NULL. */
-	bool is_bounded;     /* By MAX_FLUSH_FACTOR. */
-	TableWrites *writes; /* Gets the rows, unless it is NULL. */
+	Snapshot snapshot;    /* Only rows that this sees, unless it is NULL. */
+	const TailMark *mark; /* Only rows that this covers, unless it is NULL. */
+	bool is_bounded;      /* By MAX_FLUSH_FACTOR. */
+	bool only_copies;     /* The rows stay in the tail. */
+	TableWrites *writes;  /* Gets the rows, unless it is NULL. */
 	const cl_tail_format *format;
-} Removal;
+
+	/* The outcome. */
+	StreamBacklog moved;
+	bool is_cut_short;
+} Transfer;
 
 static List *handovers; /* Oldest first, in writes_context(). */
 
@@ -74,115 +73,158 @@ stream_flush_due_at(Oid relid)
 	return handover_due_at(backlog, options_without_columns(relid).flush_interval_us);
 }
 
-/* Returns the size of the stored row. */
-static size_t
-make_pending(const Removal *removal, TailRow *row, CommandId command)
+/* Works in `scratch`, which it resets. */
+static void
+make_pending(Transfer *transfer, TailRow *row, CommandId command, MemoryContext scratch)
 {
-	cl_value *values = palloc(removal->format->num_fields * sizeof(cl_value));
+	MemoryContext previous = MemoryContextSwitchTo(scratch);
+	cl_value *values = palloc(transfer->format->num_fields * sizeof(cl_value));
 	cl_bytes stored = tail_content(row);
 	ItemPointerData tid;
 
-	lake_check(cl_tail_decode(removal->format, stored, values));
+	lake_check(cl_tail_decode(transfer->format, stored, values));
 	tid_from_arrival(tid_arrival_of_tail_row(&row->tid), &tid);
-	writes_insert_handed_over(removal->writes, values, command, &tid);
-	return stored.size;
+	writes_insert_handed_over(transfer->writes, values, command, &tid);
+	transfer->moved.size_bytes += (int64) stored.size;
+	MemoryContextSwitchTo(previous);
+	MemoryContextReset(scratch);
 }
 
-/* Returns the number of rows. An old snapshot may see some that others have removed since. */
-static int64
-remove_rows(const Removal *removal)
+/* An old snapshot may see some rows that others have removed since. */
+static void
+transfer_rows(Transfer *transfer)
 {
-	int64 first_left = tail_horizon(removal->snapshot);
-	StreamBacklog removed = {0};
-	MemoryContext context;
-	MemoryContext previous;
+	int64 first_left = tail_horizon(transfer->snapshot);
+	MemoryContext scratch;
 	Relation heap;
 	TailScan scan;
 
-	if (!tail_begin(&scan, removal->table, removal->snapshot, NULL))
-		return 0;
+	if (!tail_begin(&scan, transfer->table, transfer->snapshot, NULL))
+		return;
 	heap = tail_open(RowExclusiveLock);
 	tail_seek(&scan, 0);
-	context = AllocSetContextCreate(CurrentMemoryContext, "carbonlake row", ALLOCSET_DEFAULT_SIZES);
-	while (tail_next(&scan))
+	scratch = AllocSetContextCreate(CurrentMemoryContext, "carbonlake row", ALLOCSET_DEFAULT_SIZES);
+	while (!transfer->is_cut_short && tail_next(&scan))
 	{
 		CommandId command = GetCurrentCommandId(true);
 
-		if (removal->is_bounded && handover_is_large(removed, MAX_FLUSH_FACTOR))
-		{
+		transfer->is_cut_short =
+		    transfer->is_bounded && handover_is_large(transfer->moved, MAX_FLUSH_FACTOR);
+		if (transfer->is_cut_short ||
+		    (transfer->mark != NULL &&
+		     !mark_covers(transfer->mark, scan.row.position, scan.row.stored_at)))
 			first_left = Min(first_left, scan.row.position);
-			break;
+		else if (transfer->only_copies || tail_delete(heap, &scan.row.tid, command))
+		{
+			transfer->moved.num_rows++;
+			if (transfer->writes != NULL)
+				make_pending(transfer, &scan.row, command, scratch);
 		}
-		if (!tail_delete(heap, &scan.row.tid, command))
-			continue;
-		removed.num_rows++;
-		previous = MemoryContextSwitchTo(context);
-		if (removal->writes != NULL)
-			removed.size_bytes += (int64) make_pending(removal, &scan.row, command);
-		MemoryContextSwitchTo(previous);
-		MemoryContextReset(context);
 	}
-	MemoryContextDelete(context);
+	MemoryContextDelete(scratch);
 	tail_end(&scan);
 	table_close(heap, NoLock);
-	if (removed.num_rows > 0)
-		tail_note_removal(removal->table, first_left);
-	return removed.num_rows;
+	if (transfer->moved.num_rows > 0 && !transfer->only_copies)
+		tail_note_removal(transfer->table, first_left);
 }
 
-/* The caller holds the writer lock. */
+/* The caller holds the writer lock. Returns the number of rows. */
 static int64
 hand_over(Relation relation, Snapshot snapshot, bool is_bounded, bool is_automatic)
 {
-	Handover handover = {.entry = {.relid = RelationGetRelid(relation),
-	                               .task = TASK_FLUSH,
-	                               .started_at = GetCurrentTimestamp(),
-	                               .automatic = is_automatic},
-	                     .subtransaction = GetCurrentSubTransactionId()};
-	Removal removal = {catalog_find_table(RelationGetRelid(relation)), snapshot, is_bounded};
+	TimestampTz started_at = GetCurrentTimestamp();
+	Transfer transfer = {.table = catalog_find_table(RelationGetRelid(relation)),
+	                     .snapshot = snapshot,
+	                     .is_bounded = is_bounded};
 	MemoryContext previous;
+	Handover *handover;
 
 	if (changes_writes(relation) != NULL)
 		writes_require_files(changes_writes(relation));
-	if (removal.table == NULL || writes_count(changes_writes(relation)).replaced ||
-	    stream_backlog_of(removal.table, snapshot).num_rows == 0)
+	if (transfer.table == NULL || writes_count(changes_writes(relation)).replaced ||
+	    stream_backlog_of(transfer.table, snapshot).num_rows == 0)
 		return 0;
-	removal.writes = changes_open_for_insert(relation);
-	removal.format = codec_tail_format(changes_codec(relation));
-	writes_require_files(removal.writes);
-	handover.entry.num_rows = remove_rows(&removal);
+	transfer.writes = changes_open_for_insert(relation);
+	transfer.format = codec_tail_format(changes_codec(relation));
+	writes_require_files(transfer.writes);
+	transfer_rows(&transfer);
+	if (transfer.moved.num_rows == 0)
+		return 0;
 
 	previous = MemoryContextSwitchTo(writes_context());
-	if (handover.entry.num_rows > 0)
-		handovers =
-		    lappend(handovers, memcpy(palloc(sizeof(Handover)), &handover, sizeof(Handover)));
+	handover = palloc(sizeof(Handover));
+	*handover = (Handover){.entry = {.relid = RelationGetRelid(relation),
+	                                 .task = TASK_FLUSH,
+	                                 .started_at = started_at,
+	                                 .automatic = is_automatic,
+	                                 .num_rows = transfer.moved.num_rows},
+	                       .subtransaction = GetCurrentSubTransactionId(),
+	                       .is_cut_short = transfer.is_cut_short};
+	handovers = lappend(handovers, handover);
 	MemoryContextSwitchTo(previous);
-	return handover.entry.num_rows;
+	return transfer.moved.num_rows;
 }
 
-int64
+static bool
+was_cut_short(Oid relid)
+{
+	ListCell *cell;
+
+	foreach (cell, handovers)
+	{
+		const Handover *handover = lfirst(cell);
+
+		if (handover->entry.relid == relid && handover->is_cut_short)
+			return true;
+	}
+	return false;
+}
+
+/* Under the writer lock, no row that this sees can change any more. Unregister it afterwards. */
+static Snapshot
+newest_snapshot(void)
+{
+	CommandCounterIncrement();
+	return RegisterSnapshot(GetLatestSnapshot());
+}
+
+/* The commit's own handover, which leaves no row behind unless the bound is reached. */
+static int64
+hand_over_rest(Relation relation, Snapshot newest, bool is_bounded)
+{
+	Oid relid = RelationGetRelid(relation);
+	int64 num_rows = was_cut_short(relid) ? 0 : hand_over(relation, newest, is_bounded, true);
+
+	if (changes_writes(relation) != NULL)
+		mark_version(changes_writes(relation), was_cut_short(relid) ? NULL : newest);
+	return num_rows;
+}
+
+bool
 handover_try(Relation relation)
 {
+	Snapshot newest;
+	int64 num_rows;
+
 	if (!ConditionalLockRelationOid(RelationGetRelid(relation), WRITER_LOCK))
-		return STREAM_BUSY;
-	CommandCounterIncrement();
-	return hand_over(relation, NULL, true, true);
+		return false;
+	newest = newest_snapshot();
+	num_rows = hand_over_rest(relation, newest, true);
+	UnregisterSnapshot(newest);
+	return num_rows > 0;
 }
 
-/* Above READ COMMITTED, a row that the transaction does not see must not become its own. */
+/* Above READ COMMITTED, a row that the transaction does not see must not become its own yet. */
 int64
-stream_flush(Relation relation, bool wait)
+stream_flush(Relation relation, bool all)
 {
 	Snapshot snapshot;
 	int64 num_rows;
 
-	if (wait)
-		LockRelationOid(RelationGetRelid(relation), WRITER_LOCK);
-	else if (!ConditionalLockRelationOid(RelationGetRelid(relation), WRITER_LOCK))
-		return STREAM_BUSY;
+	LockRelationOid(RelationGetRelid(relation), WRITER_LOCK);
 	CommandCounterIncrement();
 	snapshot = RegisterSnapshot(GetTransactionSnapshot());
-	num_rows = hand_over(relation, snapshot, !wait, false);
+	num_rows = hand_over(relation, snapshot, !all, false);
 	UnregisterSnapshot(snapshot);
 	CommandCounterIncrement();
 	return num_rows;
@@ -232,10 +274,20 @@ stream_release(Relation relation, const NativeTable *table, TableWrites *writes,
 	{
 		cl_tail_format format = codec_describe_tail(RelationGetDescr(relation), schema,
 		                                            source_map_fields(relation, schema));
+		Snapshot newest = newest_snapshot();
 
-		(void) remove_rows(&(Removal){.table = table, .writes = writes, .format = &format});
+		transfer_rows(&(Transfer){.table = table, .writes = writes, .format = &format});
+		mark_version(writes, newest);
+		UnregisterSnapshot(newest);
 	}
 	tail_forget(table);
+}
+
+void
+stream_drop_marked(const NativeTable *table, const TailMark *mark)
+{
+	CommandCounterIncrement();
+	transfer_rows(&(Transfer){.table = table, .mark = mark});
 }
 
 /* As for a version, restore() must not remove what its transaction has not seen. */
@@ -249,25 +301,80 @@ check_all_seen(const NativeTable *table)
 		report_unseen(table->relid);
 }
 
-void
-handover_replaced(const TableChanges *changes)
+/* Gives the tail, as it is without this transaction, a version before the transaction's own. */
+static void
+write_preface(Relation relation, const TableChanges *changes, Snapshot newest)
 {
-	Removal removal = {.table = changes->table};
+	Transfer transfer = {.table = changes->table, .only_copies = true};
 
-	CommandCounterIncrement();
-	if (IsolationUsesXactSnapshot() && writes_count(changes->writes).restored != NULL)
+	PushCopiedSnapshot(newest);
+	transfer.snapshot = GetActiveSnapshot();
+	transfer.snapshot->curcid = FirstCommandId;
+	if (stream_backlog_of(changes->table, transfer.snapshot).num_rows > 0)
+	{
+		transfer.writes = changes_open_preface(relation);
+		transfer.format = codec_tail_format(changes_codec(relation));
+		transfer_rows(&transfer);
+		mark_version(transfer.writes, newest);
+		writes_supersede(changes->writes, transfer.writes);
+	}
+	PopActiveSnapshot();
+}
+
+void
+handover_finish(Relation relation, const TableChanges *changes)
+{
+	WriteCounts counts = writes_count(changes->writes);
+	bool has_preface;
+	Snapshot newest;
+
+	if (!counts.replaced && !tail_has_lost_rows(changes->table))
+		return;
+	newest = newest_snapshot();
+	if (IsolationUsesXactSnapshot() && counts.restored != NULL)
 		check_all_seen(changes->table);
 
 	/* The rows cannot be read once the transaction has given the table other columns. */
-	if (changes->shape == NULL && stream_backlog_of(changes->table, NULL).num_rows > 0)
-	{
-		Relation relation = table_open(changes->table->relid, NoLock);
+	has_preface = (counts.replaced || counts.overwritten) && changes->shape == NULL;
+	if (has_preface)
+		write_preface(relation, changes, newest);
+	if (counts.replaced)
+		transfer_rows(&(Transfer){.table = changes->table});
+	if (changes_exist(changes) && tail_has_lost_rows(changes->table))
+		(void) hand_over_rest(relation, newest, !has_preface);
+	UnregisterSnapshot(newest);
+}
 
-		removal.writes = changes_open_preface(relation);
-		removal.format = codec_tail_format(changes_codec(relation));
-		table_close(relation, NoLock);
+List *
+handover_add_tables(List *tables)
+{
+	ListCell *cell;
+
+	foreach (cell, handovers)
+		tables =
+		    list_append_unique_ptr(tables, changes_find(((Handover *) lfirst(cell))->entry.relid));
+	return tables;
+}
+
+/* A table's handovers share its files, so they make one entry. */
+static void
+report_table(const TableChanges *changes)
+{
+	JournalEntry entry = {0};
+	ListCell *cell;
+
+	foreach (cell, handovers)
+	{
+		const JournalEntry *part = &((Handover *) lfirst(cell))->entry;
+
+		if (part->relid == entry.relid)
+			entry.num_rows += part->num_rows;
+		else if (part->relid == changes->relid)
+			entry = *part;
 	}
-	(void) remove_rows(&removal);
+	writes_count_files(changes->writes, &entry.files_added, &entry.size_bytes);
+	journal_record(&entry);
+	CommandCounterIncrement();
 }
 
 void
@@ -275,16 +382,12 @@ handover_report(void)
 {
 	ListCell *cell;
 
-	foreach (cell, handovers)
+	foreach (cell, handover_add_tables(NIL))
 	{
-		JournalEntry *entry = &((Handover *) lfirst(cell))->entry;
-		const TableChanges *changes = changes_find(entry->relid);
+		const TableChanges *changes = lfirst(cell);
 
-		if (changes->dropped != InvalidSubTransactionId)
-			continue;
-		writes_count_files(changes->writes, &entry->files_added, &entry->size_bytes);
-		journal_record(entry);
-		CommandCounterIncrement();
+		if (changes->dropped == InvalidSubTransactionId && changes->writes != NULL)
+			report_table(changes);
 	}
 }
 
@@ -293,53 +396,4 @@ handover_roll_back(SubTransactionId aborted)
 {
 	while (handovers != NIL && ((Handover *) llast(handovers))->subtransaction >= aborted)
 		handovers = list_delete_last(handovers);
-}
-
-/* It changes no row, so whoever may add rows may ask for it. */
-static void
-check_may_flush(Oid relid)
-{
-	Oid user = GetUserId();
-
-	if (!object_ownercheck(RelationRelationId, relid, user) &&
-	    pg_class_aclcheck(relid, user, ACL_INSERT) != ACLCHECK_OK)
-		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE, get_rel_name(relid));
-}
-
-static int64
-flush_by_oid(Oid relid)
-{
-	Relation relation = relation_open(relid, RowExclusiveLock);
-	int64 num_rows;
-
-	if (!native_is_table(relation))
-		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
-		        errmsg("\"%s\" is not a native lake table", RelationGetRelationName(relation)),
-		        errdetail("Only those have rows that wait for a flush."));
-	CheckTableNotInUse(relation, "flush");
-	num_rows = stream_flush(relation, true);
-	relation_close(relation, NoLock);
-	return num_rows;
-}
-
-/* As for an INSERT, the privileges on a partitioned table count for its partitions. */
-Datum
-carbonlake_flush(PG_FUNCTION_ARGS)
-{
-	Oid relid = PG_GETARG_OID(0);
-	int64 num_rows = 0;
-	ListCell *cell;
-
-	PreventCommandIfReadOnly("carbonlake.flush()");
-	PreventCommandIfParallelMode("carbonlake.flush()");
-	check_may_flush(relid);
-	if (get_rel_relkind(relid) != RELKIND_PARTITIONED_TABLE)
-		PG_RETURN_INT64(flush_by_oid(relid));
-	LockRelationOid(relid, RowExclusiveLock);
-	foreach (cell, find_all_inheritors(relid, RowExclusiveLock, NULL))
-	{
-		if (catalog_is_native(lfirst_oid(cell)))
-			num_rows += flush_by_oid(lfirst_oid(cell));
-	}
-	PG_RETURN_INT64(num_rows);
 }

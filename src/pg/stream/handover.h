@@ -17,14 +17,18 @@ extern TimestampTz handover_due_at(StreamBacklog backlog, int64 interval_us);
 /* Whether the tail has `factor` times the rows or the bytes that make a handover due. */
 extern bool handover_is_large(StreamBacklog backlog, int factor);
 
-/* As stream_flush() without waiting, for an inserter's pre-commit. It takes the newest rows. */
-extern int64 handover_try(Relation relation);
+/* For an inserter's pre-commit: hands over the newest rows if the lock is free. False if none. */
+extern bool handover_try(Relation relation);
+
+/* Appends the TableChanges of the transaction's handovers, if they are not in the list. */
+extern List *handover_add_tables(List *tables);
 
 /*
- * Empties the tail of a table whose rows the committing transaction has replaced. They become a
- * version before its own, from which restore() can bring them back. Inserters are locked out.
+ * For the pre-commit of a table whose new rows do not go to the tail. Empties the tail if the
+ * transaction has taken a row from it. If it has replaced or overwritten rows, the tail first
+ * becomes a version of its own, from which restore() can bring them back.
  */
-extern void handover_replaced(const TableChanges *changes);
+extern void handover_finish(Relation relation, const TableChanges *changes);
 
 /* Records in the journal the transaction's handovers, whose files have been written. */
 extern void handover_report(void);

@@ -4,7 +4,8 @@
  *
  * A handover deletes rows from the tail, and makes them pending rows of the current transaction,
  * whose ordinary commit then writes them. So it rolls back as an INSERT does. A transaction that
- * drops a table, or calls writes_replace() on it, clears its tail by itself.
+ * drops a table, or calls writes_replace() on it, clears its tail by itself. One that removes any
+ * row from a tail, and makes a version, takes the rest along: mark.h says why.
  *
  * Nothing here checks privileges.
  */
@@ -13,6 +14,7 @@
 #include "datatype/timestamp.h"
 
 #include "pg/native/catalog.h"
+#include "pg/stream/mark.h"
 #include "pg/write/writes.h"
 
 typedef struct StreamBacklog
@@ -32,14 +34,12 @@ extern StreamBacklog stream_backlog_of(const NativeTable *table, Snapshot snapsh
 /* When a handover is due, by age or size; perhaps in the past. DT_NOEND if no row waits. */
 extern TimestampTz stream_flush_due_at(Oid relid);
 
-#define STREAM_BUSY (-1)
-
 /*
  * Takes the writer lock, hands over the rows that the transaction sees, and returns their number.
- * Without `wait`, gives STREAM_BUSY unless the lock is free, and leaves what is beyond a bounded
- * amount. No query of this backend may be using the table. Records the handover in the journal.
+ * Without `all`, leaves what is beyond a bounded amount. No query of this backend may be using the
+ * table. Records the handover in the journal.
  */
-extern int64 stream_flush(Relation relation, bool wait);
+extern int64 stream_flush(Relation relation, bool all);
 
 /*
  * For ALTER and the like: shuts out inserters until the transaction ends, and hands over every row.
@@ -59,6 +59,9 @@ extern void stream_add_to_source(Relation relation, const NativeTable *table, Sn
  */
 extern void stream_release(Relation relation, const NativeTable *table, TableWrites *writes,
                            const cl_schema *schema);
+
+/* Deletes the rows that a version from the log has, by its mark. Writers are locked out. */
+extern void stream_drop_marked(const NativeTable *table, const TailMark *mark);
 
 /* Registers the steps of the commit. They must follow those of native tables. */
 extern void stream_init(void);

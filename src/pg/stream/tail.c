@@ -79,7 +79,7 @@ tail_content(const TailRow *row)
  * tables share, so is_visible() tests each tuple instead.
  */
 static void
-start_tuples(TailScan *scan, int64 position)
+start_tuples(TailScan *scan, Relation heap, int64 position)
 {
 	ScanKeyData keys[2];
 
@@ -87,10 +87,7 @@ start_tuples(TailScan *scan, int64 position)
 	            PointerGetDatum(&scan->table->uuid));
 	ScanKeyInit(&keys[1], TAIL_POSITION + 1, BTGreaterEqualStrategyNumber, F_INT8GE,
 	            Int64GetDatum(position));
-	if (scan->tuples != NULL)
-		systable_endscan_ordered(scan->tuples);
-	scan->tuples =
-	    systable_beginscan_ordered(scan->heap, scan->index, SnapshotAny, lengthof(keys), keys);
+	scan->tuples = key_scan_begin(heap, SnapshotAny, lengthof(keys), keys);
 }
 
 static void
@@ -100,22 +97,18 @@ open_tuples(TailScan *scan, const NativeTable *table, Snapshot snapshot, Relatio
 
 	*scan = (TailScan){.table = table,
 	                   .snapshot = is_mvcc ? snapshot : SnapshotSelf,
-	                   .reading = is_mvcc && IsolationIsSerializable() ? reading : NULL,
-	                   .heap = tail_open(AccessShareLock)};
-	scan->index = index_open(compat_primary_key(scan->heap), AccessShareLock);
-	start_tuples(scan, PG_INT64_MIN);
+	                   .reading = is_mvcc && IsolationIsSerializable() ? reading : NULL};
+	start_tuples(scan, tail_open(AccessShareLock), PG_INT64_MIN);
 }
 
 /* Returns it whether it is visible or not. */
 static HeapTuple
 next_tuple(TailScan *scan)
 {
-	HeapTuple tuple;
+	HeapTuple tuple = key_scan_next(&scan->tuples, ForwardScanDirection);
 
-	CHECK_FOR_INTERRUPTS();
-	tuple = systable_getnext_ordered(scan->tuples, ForwardScanDirection);
 	if (tuple != NULL)
-		(void) tail_parse(scan->tuples->slot, scan->table, &scan->row);
+		(void) tail_parse(scan->tuples.rows->slot, scan->table, &scan->row);
 	return tuple;
 }
 
@@ -123,7 +116,7 @@ next_tuple(TailScan *scan)
 static bool
 is_visible(const TailScan *scan, HeapTuple tuple)
 {
-	Buffer buffer = ((BufferHeapTupleTableSlot *) scan->tuples->slot)->buffer;
+	Buffer buffer = ((BufferHeapTupleTableSlot *) scan->tuples.rows->slot)->buffer;
 	bool visible;
 
 	LockBuffer(buffer, BUFFER_LOCK_SHARE);
@@ -148,15 +141,20 @@ is_too_new(const TailScan *scan, HeapTuple tuple)
 }
 
 int64
+tail_position_of(TransactionId inserter)
+{
+	uint64 next = U64FromFullTransactionId(ReadNextFullTransactionId());
+
+	return (int64) ((next - (uint32) ((uint32) next - inserter)) << TAIL_NUMBER_BITS);
+}
+
+int64
 tail_horizon(Snapshot snapshot)
 {
 	TransactionId xmin = snapshot != NULL && IsMVCCSnapshot(snapshot) ? snapshot->xmin : RecentXmin;
-	uint64 next = U64FromFullTransactionId(ReadNextFullTransactionId());
 
 	/* A backend that has taken no snapshot yet has a placeholder in RecentXmin. */
-	if (xmin <= FirstNormalTransactionId)
-		return 0;
-	return (int64) ((next - (uint32) ((uint32) next - xmin)) << TAIL_NUMBER_BITS);
+	return xmin > FirstNormalTransactionId ? tail_position_of(xmin) : 0;
 }
 
 /*
@@ -167,7 +165,6 @@ bool
 tail_begin(TailScan *scan, const NativeTable *table, Snapshot snapshot, Relation reading)
 {
 	bool has_streamed = false;
-	bool sees_own = false;
 	HeapTuple tuple;
 
 	open_tuples(scan, table, snapshot, reading);
@@ -186,13 +183,13 @@ tail_begin(TailScan *scan, const NativeTable *table, Snapshot snapshot, Relation
 		scan->first_position = scan->row.first_position;
 		if (!is_own(tuple))
 			break;
-		sees_own = true;
+		scan->sees_own = true;
 		if (!IsMVCCSnapshot(scan->snapshot))
 			break;
 	}
 	if (!has_streamed)
 		tail_end(scan);
-	else if (!sees_own && !has_removed_rows)
+	else if (!scan->sees_own && !has_removed_rows)
 		scan->settled = tail_horizon(scan->snapshot);
 	return has_streamed;
 }
@@ -200,7 +197,8 @@ tail_begin(TailScan *scan, const NativeTable *table, Snapshot snapshot, Relation
 void
 tail_seek(TailScan *scan, int64 position)
 {
-	start_tuples(scan, Max(position, scan->first_position));
+	key_scan_end(&scan->tuples);
+	start_tuples(scan, scan->tuples.heap, Max(position, scan->first_position));
 }
 
 bool
@@ -222,9 +220,8 @@ tail_end(TailScan *scan)
 	/* Only a query that may have found rows keeps their TIDs. */
 	LOCKMODE released = scan->row.position == 0 ? AccessShareLock : NoLock;
 
-	systable_endscan_ordered(scan->tuples);
-	index_close(scan->index, AccessShareLock);
-	table_close(scan->heap, released);
+	key_scan_end(&scan->tuples);
+	table_close(scan->tuples.heap, released);
 }
 
 int64
@@ -237,10 +234,21 @@ tail_generation(const NativeTable *table, Snapshot snapshot)
 	return scan.generation;
 }
 
+bool
+tail_has_lost_rows(const NativeTable *table)
+{
+	TailScan scan;
+
+	if (!has_removed_rows || !tail_begin(&scan, table, NULL, NULL))
+		return false;
+	tail_end(&scan);
+	return scan.sees_own;
+}
+
 const char *
 tail_generation_name(const TailScan *scan)
 {
-	return psprintf("%u/" INT64_FORMAT, scan->heap->rd_rel->relfilenode, scan->generation);
+	return psprintf("%u/" INT64_FORMAT, scan->tuples.heap->rd_rel->relfilenode, scan->generation);
 }
 
 static void

@@ -11,11 +11,11 @@
  */
 #pragma once
 
-#include "access/genam.h"
 #include "datatype/timestamp.h"
 #include "executor/tuptable.h"
 
 #include "carbonlake/tail.h"
+#include "pg/key_scan.h"
 #include "pg/native/catalog.h"
 
 /* The most rows that one transaction can add to one table's tail. */
@@ -43,9 +43,8 @@ typedef struct TailScan
 	Snapshot snapshot;
 	Relation reading;
 	int64 first_position;
-	Relation heap;
-	Relation index;
-	SysScanDesc tuples;
+	bool sees_own; /* A generation that this transaction has started. */
+	KeyScan tuples;
 } TailScan;
 
 /*
@@ -63,6 +62,12 @@ extern bool tail_next(TailScan *scan);
 extern void tail_end(TailScan *scan);
 
 extern int64 tail_generation(const NativeTable *table, Snapshot snapshot);
+
+/* Whether the transaction has removed rows from the tail, and so holds the writer lock. */
+extern bool tail_has_lost_rows(const NativeTable *table);
+
+/* The first position of a recent transaction's rows. */
+extern int64 tail_position_of(TransactionId inserter);
 
 /* The lowest position at which a row may yet appear that `snapshot` does not see. */
 extern int64 tail_horizon(Snapshot snapshot);
