@@ -80,6 +80,9 @@ def test_a_foreign_table_keeps_what_other_engines_need(db, folder):
     assert table.transaction_version("stream") == 8
     assert len(table.vacuum(0, enforce_retention_duration=False)) == 2
     assert [add["dataChange"] for add in actions(folder, 6, "add")] == [False] * 3
+    removed = actions(folder, 6, "remove")
+    assert [each["partitionValues"] for each in removed] == [[("part", "a b%")], [("part", "x/y")]]
+    assert all(each["size"] > 0 and each["extendedFileMetadata"] for each in removed)
     append(6, "z", 9)
     assert db.value("SELECT sum(a) FROM t") == 17
 

@@ -164,6 +164,30 @@ void ReadRareAction(const Piece& piece, std::string_view action, std::string_vie
   });
 }
 
+// The deletion vectors of adds or of removes.
+class VectorColumns {
+ public:
+  VectorColumns(const Piece& piece, std::string_view action)
+      : type_(piece, {action, "deletionVector", "storageType"}, Shape::kText),
+        whole_(piece, {action, "deletionVector"}, Shape::kStruct) {}
+
+  // Whole structs are costly, and most batches have none.
+  void Read(const Selection& rows) {
+    whole_.Read(type_.ReadPresent(rows).size > 0 ? rows : Selection());
+  }
+
+  // Some writers spell "no vector" as a struct of empty values.
+  std::shared_ptr<const DeletionVector> Parse(uint32_t i, JsonParser& parser) const {
+    return type_.Bytes(i).empty() ? nullptr : ParseDeletionVector(parser.Parse(whole_.ToJson(i)));
+  }
+
+  size_t SizeBytes(uint32_t i) const { return whole_.Bytes(i).size(); }
+
+ private:
+  Column type_;
+  Column whole_;
+};
+
 class AddReader {
  public:
   explicit AddReader(const Piece& piece)
@@ -175,15 +199,14 @@ class AddReader {
         tags_(piece, {"add", "tags"}, Shape::kTextMap),
         stats_(piece, {"add", "stats"}, Shape::kText),
         parsed_stats_(piece, {"add", "stats_parsed"}, Shape::kStruct),
-        vector_type_(piece, {"add", "deletionVector", "storageType"}, Shape::kText),
-        vector_(piece, {"add", "deletionVector"}, Shape::kStruct) {}
+        vectors_(piece, "add") {}
 
   void Read(const Selection& batch, FileList* out) {
     const Selection rows = path_.ReadPresent(batch);
     for (Column* column : {&size_, &modified_, &partition_values_, &tags_}) column->Read(rows);
-    // These two are costly, and most batches need neither.
+    // This one is costly, and most batches do not need it.
     parsed_stats_.Read(stats_.ReadPresent(rows).size < rows.size ? rows : Selection());
-    vector_.Read(vector_type_.ReadPresent(rows).size > 0 ? rows : Selection());
+    vectors_.Read(rows);
     ParseIn(piece_, [&] {
       for (uint32_t i = 0; i < rows.size; ++i) {
         out->push_back(ShareFile(MakeFile(path_.Bytes(rows.offsets[i]), i), parser_));
@@ -198,14 +221,11 @@ class AddReader {
                  .modified_millis = modified_.IntOr(i, 0),
                  .partition_values = partition_values_.Map(i),
                  .tags = tags_.Map(i),
-                 .stats = stats_.Has(i) ? std::string(stats_.Bytes(i)) : parsed_stats_.ToJson(i)};
-    // Some writers spell "no vector" as a struct of empty values.
-    if (!vector_type_.Bytes(i).empty()) {
-      file.deletion_vector = ParseDeletionVector(parser_.Parse(vector_.ToJson(i)));
-    }
+                 .stats = stats_.Has(i) ? std::string(stats_.Bytes(i)) : parsed_stats_.ToJson(i),
+                 .deletion_vector = vectors_.Parse(i, parser_)};
     size_bytes_ += kActionOverheadBytes + path.size() + file.stats.size() +
                    file.partition_values.size_bytes() + file.tags.size_bytes() +
-                   vector_.Bytes(i).size();
+                   vectors_.SizeBytes(i);
     piece_.claim->Cover(size_bytes_);
     return file;
   }
@@ -219,10 +239,36 @@ class AddReader {
   Column tags_;
   Column stats_;
   Column parsed_stats_;
-  Column vector_type_;
-  Column vector_;
+  VectorColumns vectors_;
   size_t size_bytes_ = 0;  // Of the files made.
 };
+
+void ReadTombstones(const Piece& piece, const std::function<void(Tombstone)>& visit) {
+  Column path(piece, {"remove", "path"}, Shape::kText);
+  Column deleted(piece, {"remove", "deletionTimestamp"}, Shape::kInteger);
+  Column size(piece, {"remove", "size"}, Shape::kInteger);
+  Column partition_values(piece, {"remove", "partitionValues"}, Shape::kTextMap);
+  VectorColumns vectors(piece, "remove");
+  JsonParser parser;
+  ForEachBatch(piece, [&](const Selection& batch) {
+    const Selection rows = path.ReadPresent(batch);
+    for (Column* column : {&deleted, &size, &partition_values}) column->Read(rows);
+    vectors.Read(rows);
+    ParseIn(piece, [&] {
+      for (uint32_t i = 0; i < rows.size; ++i) {
+        const std::string_view uri = path.Bytes(rows.offsets[i]);
+        piece.claim->Add(kActionOverheadBytes + uri.size() + partition_values.Bytes(i).size() +
+                         vectors.SizeBytes(i));
+        Tombstone tombstone{.path = std::string(uri),
+                            .deleted_millis = deleted.IntOr(i, 0),
+                            .size_bytes = size.IntOr(i, -1),
+                            .deletion_vector = vectors.Parse(i, parser)};
+        if (partition_values.Has(i)) tombstone.partition_values = partition_values.Map(i);
+        if (visit) visit(std::move(tombstone));
+      }
+    });
+  });
+}
 
 Actions ReadPiece(const Piece& piece) {
   Actions actions;
@@ -295,14 +341,15 @@ std::vector<Actions> ReadParquetCheckpoint(const std::shared_ptr<ObjectStore>& s
 }
 
 void VisitRetainedActions(const std::shared_ptr<ObjectStore>& store, const ObjectInfo& object,
-                          const std::function<void(const Json&)>& visit) {
+                          const std::function<void(const Json&)>& visit,
+                          const std::function<void(Tombstone)>& visit_tombstone) {
   const std::shared_ptr<void> hold = PrefetchWhole(*store, {&object, 1});
   const CheckpointFile file = OpenFile(store, object);
   parquet::MemoryAccount account{object.size_bytes};
   parquet::MemoryClaim claim(&account);
   for (int group = 0; group < file.reader->num_row_groups(); ++group) {
     const Piece piece{&file, group, 0, file.reader->num_rows(group), &claim};
-    ReadRareAction(piece, "remove", "path", Shape::kText, visit);
+    ReadTombstones(piece, visit_tombstone);
     ReadRareAction(piece, "txn", "appId", Shape::kText, visit);
     ReadRareAction(piece, "domainMetadata", "domain", Shape::kText, visit);
     ReadRareAction(piece, "sidecar", "path", Shape::kText, visit);

@@ -1,4 +1,5 @@
-// Each action is spelled as in a commit, and that JSON is then packed by the checkpoint's schema.
+// An action is spelled as in a commit, and that JSON is then packed by the checkpoint's schema.
+// Tombstones, of which a busy table has far more than of all else, are packed directly.
 #include "core/delta/checkpoint_writer.h"
 
 #include <algorithm>
@@ -8,8 +9,9 @@
 #include "core/base/packed.h"
 #include "core/base/threads.h"
 #include "core/delta/action_writer.h"
+#include "core/delta/checkpoint_hint.h"
 #include "core/delta/features.h"
-#include "core/delta/log.h"
+#include "core/delta/log_search.h"
 #include "core/delta/paths.h"
 #include "core/delta/retained_actions.h"
 #include "core/index/indexed_file_writer.h"
@@ -17,7 +19,8 @@
 namespace carbonlake::delta {
 namespace {
 
-// A checkpoint costs in proportion to the files, so a table of many gets fewer, unless it asks.
+// A checkpoint costs in proportion to its files and tombstones, so a table of many gets fewer,
+// unless it asks.
 constexpr int64_t kDefaultInterval = 10;
 constexpr int64_t kManyFiles = 1000;
 constexpr int64_t kManyFilesInterval = 100;
@@ -99,6 +102,56 @@ void PackValue(const Json& json, const Type& type, std::string& out) {
   }
 }
 
+void PackText(std::optional<std::string_view> text, std::string& out) {
+  out += static_cast<char>(text.has_value());
+  if (!text) return;
+  AppendRaw(out, static_cast<uint32_t>(text->size()));
+  out += *text;
+}
+
+void PackNumber(std::optional<int64_t> number, std::string& out) {
+  out += static_cast<char>(number.has_value());
+  if (number) AppendRaw(out, *number);
+}
+
+void PackMap(const std::optional<StringMap>& map, std::string& out) {
+  out += static_cast<char>(map.has_value());
+  if (!map) return;
+  const std::vector<StringMap::Entry> entries = map->Entries();
+  AppendRaw(out, static_cast<uint32_t>(entries.size()));
+  for (const auto& [name, value] : entries) {
+    PackText(name, out);
+    PackText(value, out);
+  }
+}
+
+void PackVector(const DeletionVector* vector, std::string& out) {
+  out += static_cast<char>(vector != nullptr);
+  if (vector == nullptr) return;
+  if (std::max(vector->offset_bytes.value_or(0), vector->size_bytes) > INT32_MAX) {
+    throw Error(ErrorCode::kCorrupt, "a deletion vector's size or offset is out of range");
+  }
+  PackText(std::string_view(&vector->storage_type, 1), out);
+  PackText(vector->path_or_inline, out);
+  PackNumber(vector->offset_bytes, out);
+  PackNumber(vector->size_bytes, out);
+  PackNumber(vector->cardinality, out);
+}
+
+// The fields of "remove" in CheckpointSchema().
+std::string PackTombstone(const Tombstone& tombstone) {
+  const bool has_size = tombstone.size_bytes >= 0;
+  std::string out;
+  PackText(tombstone.path, out);
+  PackNumber(tombstone.deleted_millis, out);
+  PackNumber(0, out);                                               // dataChange
+  PackNumber(has_size && tombstone.partition_values ? 1 : 0, out);  // extendedFileMetadata
+  PackMap(tombstone.partition_values, out);
+  PackNumber(has_size ? std::optional(tombstone.size_bytes) : std::nullopt, out);
+  PackVector(tombstone.deletion_vector.get(), out);
+  return out;
+}
+
 class ActionFile {
  public:
   ActionFile(Schema schema, std::unique_ptr<ObjectWriter> out)
@@ -107,13 +160,12 @@ class ActionFile {
 
   void Add(std::string_view action) {
     const Json& json = parser_.Parse(action).children.at(0);
-    Row& row = rows_.emplace_back();
-    while (schema_->fields.at(row.field).name != json.key) ++row.field;
+    Row row{FieldNamed(json.key)};
     PackValue(json, schema_->fields[row.field].type, row.packed);
-    page_bytes_ += row.packed.size();
-    if (rows_.size() == kBatchRows || page_bytes_ >= kPageBytes) EndPage();
-    if (pages_.size() == kPagesPerRowGroup) EndRowGroup();
+    AddRow(std::move(row));
   }
+
+  void Add(const Tombstone& tombstone) { AddRow({FieldNamed("remove"), PackTombstone(tombstone)}); }
 
   template <typename Write>
   void Add(std::string_view name, Write&& write) {
@@ -135,6 +187,19 @@ class ActionFile {
     size_t field = 0;
     std::string packed;
   };
+
+  size_t FieldNamed(std::string_view name) const {
+    size_t field = 0;
+    while (schema_->fields.at(field).name != name) ++field;
+    return field;
+  }
+
+  void AddRow(Row row) {
+    page_bytes_ += row.packed.size();
+    rows_.push_back(std::move(row));
+    if (rows_.size() == kBatchRows || page_bytes_ >= kPageBytes) EndPage();
+    if (pages_.size() == kPagesPerRowGroup) EndRowGroup();
+  }
 
   void EndPage() {
     CheckCancel();
@@ -181,39 +246,49 @@ void AddState(const TableState& state, bool v2, ActionFile* file) {
   }
 }
 
-// Readers must cope with a hint that is absent or old, so it need not be replaced in one step.
-void WriteHint(const Location& table, const TableState& state, const ObjectInfo& checkpoint,
-               int64_t num_actions) {
-  const std::string key = JoinKey(LogFolder(table.key), kCheckpointHintName);
-  if (ReadCheckpointHint(table) > state.version) return;
-  std::string text;
-  JsonWriter json(&text);
-  json.BeginObject().Key("version").Int(state.version).Key("size").Int(num_actions);
-  json.Key("sizeInBytes").Int(static_cast<int64_t>(checkpoint.size_bytes));
-  json.Key("numOfAddFiles").Int(std::ssize(*state.files)).EndObject();
-  table.store->Delete(key);
-  table.store->PutIfAbsent(key, text);
+LogSegment FindSegment(const Location& table, int64_t version) {
+  const LogListing none{std::vector<FolderEntry>()};
+  return ListLogFor(table, version).value_or(none).Select(version, table.key);
+}
+
+bool IsOverdue(const Location& table, const TableState& state, const LogSegment& segment) {
+  const auto was_due = [&](int64_t num_actions) {
+    for (int64_t version = segment.checkpoint_version + 1; version <= state.version; ++version) {
+      if (IsCheckpointDue(state.definition->metadata, version, num_actions)) return true;
+    }
+    return false;
+  };
+  // The hint costs requests, so it is read only where it can matter.
+  return was_due(std::ssize(*state.files)) &&
+         (was_due(INT64_MAX) || was_due(ReadCheckpointHint(table).num_actions));
+}
+
+void WriteSegment(const Location& table, const TableState& state, const LogSegment& segment,
+                  int64_t now_millis) {
+  // A feature that we do not know may have fields that we would drop.
+  CheckWritable(state.definition->protocol, table.key);
+  if (segment.checkpoint_version == state.version) return;
+
+  const bool v2 = HasFeature(state.definition->protocol, "v2Checkpoint");
+  const std::string key = CheckpointKey(table.key, state.version);
+  ActionFile file(CheckpointSchema(v2), table.store->Create(key));
+  AddState(state, v2, &file);
+  const RetainedActions retained = ReadRetainedActions(table, segment, state, now_millis);
+  for (const std::string& action : retained.others) file.Add(action);
+  for (const Tombstone& tombstone : retained.tombstones) file.Add(tombstone);
+  std::optional<ObjectInfo> checkpoint;
+  try {
+    checkpoint = file.Finish();
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::kAlreadyExists) throw;
+    checkpoint = table.store->Stat(key);  // Its writer may have died before the hint.
+  }
+  if (!checkpoint) return;
+  WriteCheckpointHint(table, {state.version, file.num_rows()}, std::ssize(*state.files),
+                      checkpoint->size_bytes);
 }
 
 }  // namespace
-
-int64_t ReadCheckpointHint(const Location& table) {
-  const std::string key = JoinKey(LogFolder(table.key), kCheckpointHintName);
-  try {
-    JsonParser parser;
-    return parser.Parse(ReadLogFile(*table.store, StatLogFile(*table.store, key))).Int("version");
-  } catch (const Error&) {
-    return -1;
-  }
-}
-
-bool IsCheckpointOverdue(const Location& table, const TableState& state) {
-  const LogSegment segment = ListLog(*table.store, table.key).Select(state.version, table.key);
-  for (int64_t version = segment.checkpoint_version + 1; version <= state.version; ++version) {
-    if (IsCheckpointDue(state.definition->metadata, version, std::ssize(*state.files))) return true;
-  }
-  return false;
-}
 
 bool IsCheckpointDue(const Metadata& metadata, int64_t version, int64_t num_files) {
   const std::string* text = metadata.Property("delta.checkpointInterval");
@@ -222,27 +297,17 @@ bool IsCheckpointDue(const Metadata& metadata, int64_t version, int64_t num_file
   return version > 0 && version % interval == 0;
 }
 
-void WriteCheckpoint(const Location& table, const TableState& state, int64_t now_millis) {
-  // A feature that we do not know may have fields that we would drop.
-  CheckWritable(state.definition->protocol, table.key);
-  const LogSegment segment = ListLog(*table.store, table.key).Select(state.version, table.key);
-  if (segment.checkpoint_version == state.version) return;
+bool IsCheckpointOverdue(const Location& table, const TableState& state) {
+  return IsOverdue(table, state, FindSegment(table, state.version));
+}
 
-  const bool v2 = HasFeature(state.definition->protocol, "v2Checkpoint");
-  ActionFile file(CheckpointSchema(v2),
-                  table.store->Create(CheckpointKey(table.key, state.version)));
-  AddState(state, v2, &file);
-  for (const std::string& action : ReadRetainedActions(table, segment, state, now_millis)) {
-    file.Add(action);
-  }
-  ObjectInfo checkpoint;
-  try {
-    checkpoint = file.Finish();
-  } catch (const Error& error) {
-    if (error.code() == ErrorCode::kAlreadyExists) return;  // Another writer was faster.
-    throw;
-  }
-  WriteHint(table, state, checkpoint, file.num_rows());
+void WriteCheckpoint(const Location& table, const TableState& state, int64_t now_millis) {
+  WriteSegment(table, state, FindSegment(table, state.version), now_millis);
+}
+
+void WriteDueCheckpoint(const Location& table, const TableState& state, int64_t now_millis) {
+  const LogSegment segment = FindSegment(table, state.version);
+  if (IsOverdue(table, state, segment)) WriteSegment(table, state, segment, now_millis);
 }
 
 }  // namespace carbonlake::delta

@@ -162,10 +162,4 @@ LogListing ListLog(ObjectStore& store, std::string_view table_key) {
   return LogListing(store.Children(LogFolder(table_key)).value_or(std::vector<FolderEntry>()));
 }
 
-LogListing ListLogFrom(ObjectStore& store, std::string_view table_key, int64_t version) {
-  std::string before = CommitKey(table_key, version);
-  before.resize(before.rfind('.'));
-  return LogListing(store.List(LogFolder(table_key), false, before));
-}
-
 }  // namespace carbonlake::delta

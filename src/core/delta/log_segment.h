@@ -88,7 +88,4 @@ class LogListing {
 // A missing folder gives an empty listing.
 LogListing ListLog(ObjectStore& store, std::string_view table_key);
 
-// The files of `version` and later ones only.
-LogListing ListLogFrom(ObjectStore& store, std::string_view table_key, int64_t version);
-
 }  // namespace carbonlake::delta

@@ -1,6 +1,7 @@
 #include "core/delta/retained_actions.h"
 
 #include <map>
+#include <unordered_map>
 #include <utility>
 
 #include "core/base/error.h"
@@ -13,8 +14,27 @@
 namespace carbonlake::delta {
 namespace {
 
-std::string TombstoneKey(std::string_view path, std::string_view vector_id) {
-  return Cat("remove:", CanonicalPath(path), '\0', vector_id);
+std::string TombstoneKey(std::string_view path, const DeletionVector* vector) {
+  std::string key = CanonicalPath(path);
+  if (vector != nullptr) key += '\0' + vector->UniqueId();
+  return key;
+}
+
+Tombstone ParseTombstone(const Json& json) {
+  Tombstone tombstone{.path = std::string(json.String("path")),
+                      .deleted_millis = json.IntOr("deletionTimestamp", 0),
+                      .size_bytes = json.IntOr("size", -1)};
+  if (const Json& values = json["partitionValues"]; !values.null()) {
+    StringMap& map = tombstone.partition_values.emplace();
+    for (const Json& value : values.children) {
+      map.Add(value.key, value.null() ? std::nullopt : std::optional(value.text));
+    }
+  }
+  // Some writers' checkpoints spell "no vector" as a struct of empty values.
+  if (const Json& vector = json["deletionVector"]; !vector["storageType"].text.empty()) {
+    tombstone.deletion_vector = ParseDeletionVector(vector);
+  }
+  return tombstone;
 }
 
 class RetainedReplay {
@@ -30,8 +50,9 @@ class RetainedReplay {
   void ReadCheckpoint(const Location& table, const std::vector<std::string>& names) {
     const std::string folder = LogFolder(table.key);
     const auto read_parquet = [&](const std::string& key) {
-      VisitRetainedActions(table.store, StatLogFile(*table.store, key),
-                           [&](const Json& action) { Apply(action); });
+      VisitRetainedActions(
+          table.store, StatLogFile(*table.store, key), [&](const Json& action) { Apply(action); },
+          [&](Tombstone tombstone) { AddTombstone(std::move(tombstone)); });
     };
     for (const std::string& name : names) {
       if (name.ends_with(".json")) {
@@ -46,23 +67,24 @@ class RetainedReplay {
   }
 
   void DropTombstones() {
-    std::erase_if(actions_, [](const auto& entry) { return entry.first.starts_with("remove:"); });
+    tombstones_.clear();
+    tombstone_indexes_.clear();
   }
 
   // A file that came back after its removal has no tombstone.
-  std::vector<std::string> Finish(const FileList& live) && {
-    for (const auto& file : live) actions_.erase(TombstoneKey(file->path, file->VectorId()));
-    std::vector<std::string> actions;
-    actions.reserve(actions_.size());
-    for (auto& [key, action] : actions_) actions.push_back(std::move(action));
-    return actions;
+  RetainedActions Finish(const FileList& live) && {
+    for (const auto& file : live) {
+      EraseTombstone(TombstoneKey(file->path, file->deletion_vector.get()));
+    }
+    RetainedActions retained{std::move(tombstones_)};
+    std::erase_if(retained.tombstones, [](const Tombstone& each) { return each.path.empty(); });
+    for (auto& [key, action] : actions_) retained.others.push_back(std::move(action));
+    return retained;
   }
 
  private:
   void Apply(const Json& action) {
-    if (const Json& json = action["remove"]; !json.null()) {
-      AddTombstone(json);
-    }
+    if (const Json& json = action["remove"]; !json.null()) AddTombstone(ParseTombstone(json));
     if (const Json& json = action["txn"]; !json.null()) {
       Set(Cat("txn:", json.String("appId")), json, /*keep=*/true);
     }
@@ -74,14 +96,16 @@ class RetainedReplay {
     }
   }
 
-  void AddTombstone(Json json) {
-    // Some writers' checkpoints spell "no vector" as a struct of empty values.
-    std::erase_if(json.children, [](const Json& member) {
-      return member.key == "deletionVector" && member["storageType"].text.empty();
-    });
-    const auto vector = ParseDeletionVector(json["deletionVector"]);
-    Set(TombstoneKey(json.String("path"), vector ? vector->UniqueId() : ""), json,
-        json.IntOr("deletionTimestamp", 0) > expiry_millis_);
+  void AddTombstone(Tombstone tombstone) {
+    std::string key = TombstoneKey(tombstone.path, tombstone.deletion_vector.get());
+    if (tombstone.deleted_millis <= expiry_millis_) return EraseTombstone(key);
+    const auto [entry, is_new] = tombstone_indexes_.try_emplace(std::move(key), tombstones_.size());
+    (is_new ? tombstones_.emplace_back() : tombstones_[entry->second]) = std::move(tombstone);
+  }
+
+  void EraseTombstone(const std::string& key) {
+    const auto found = tombstone_indexes_.find(key);
+    if (found != tombstone_indexes_.end()) tombstones_[found->second] = {};
   }
 
   void Set(const std::string& key, const Json& json, bool keep) {
@@ -93,14 +117,17 @@ class RetainedReplay {
   }
 
   const int64_t expiry_millis_;
+  // In the log's order, in which they compress best. One that is erased has no path.
+  std::vector<Tombstone> tombstones_;
+  std::unordered_map<std::string, size_t> tombstone_indexes_;
   std::map<std::string, std::string> actions_;
   std::vector<std::string> sidecars_;
 };
 
 }  // namespace
 
-std::vector<std::string> ReadRetainedActions(const Location& table, const LogSegment& segment,
-                                             const TableState& state, int64_t now_millis) {
+RetainedActions ReadRetainedActions(const Location& table, const LogSegment& segment,
+                                    const TableState& state, int64_t now_millis) {
   const Metadata& metadata = state.definition->metadata;
   RetainedReplay replay(now_millis - TombstoneRetentionMillis(metadata));
   replay.ReadCheckpoint(table, segment.checkpoint_names);

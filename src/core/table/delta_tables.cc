@@ -4,8 +4,8 @@
 
 #include "core/base/error.h"
 #include "core/base/threads.h"
-#include "core/delta/checkpoint_writer.h"
 #include "core/delta/log.h"
+#include "core/delta/log_search.h"
 #include "core/delta/paths.h"
 #include "core/table/cache_slot.h"
 
@@ -140,78 +140,54 @@ Version LoadSettled(const Location& table, const History& history, delta::LogLis
 }
 
 // One listing, from the base's own files on, shows both that it is the same table and what is new.
-std::optional<Version> ExtendRemote(const Location& table, const Version& base, int64_t version) {
-  const delta::LogListing listing = delta::ListLogFrom(*table.store, table.key, base.number());
-  const std::optional<delta::LogSegment> segment = listing.SelectAfter(base.number(), version);
-  if (!segment || !CanExtend(table, base, listing, *segment)) return std::nullopt;
+std::optional<Version> Extend(const Location& table, const Version& base, int64_t version) {
+  const auto listing = delta::ListLogSince(table, base.number(), version);
+  if (!listing) return std::nullopt;
+  const std::optional<delta::LogSegment> segment = listing->SelectAfter(base.number(), version);
+  if (!segment || !CanExtend(table, base, *listing, *segment)) return std::nullopt;
   try {
-    return ReadVersion(table, listing, *segment, &base);
+    return ReadVersion(table, *listing, *segment, &base);
   } catch (const Error& error) {
     if (error.code() != ErrorCode::kNotFound) throw;
     return std::nullopt;  // The log was cleaned meanwhile.
   }
 }
 
-// As much of the log as `version` needs, since a long one takes many requests to list. Nothing if
-// there is no log folder.
-std::optional<delta::LogListing> ListRemoteLog(const Location& table, int64_t version) {
-  const std::string folder = delta::LogFolder(table.key);
-  if (std::optional<std::vector<ObjectInfo>> objects = table.store->ListIfShort(folder)) {
-    if (objects->empty() && !table.store->Children(folder)) return std::nullopt;
-    return delta::LogListing(std::move(*objects));
-  }
-  const int64_t last = version < 0 ? INT64_MAX : version;
-  if (const int64_t hint = delta::ReadCheckpointHint(table); hint >= 0 && hint <= last) {
-    delta::LogListing listing = delta::ListLogFrom(*table.store, table.key, hint);
-    if (listing.OldestVersion() >= 0 && listing.OldestVersion() <= last) return listing;
-  }
-  return delta::ListLog(*table.store, table.key);
-}
-
-std::shared_ptr<const DeltaSnapshot> OpenRemote(const Location& table, const History& history,
-                                                int64_t version) {
-  const Version* cached = history.Find(version);
-  std::optional<Version> loaded;
-  if (cached != nullptr) loaded = ExtendRemote(table, *cached, version);
-  if (!loaded) {
-    std::optional<delta::LogListing> listing = ListRemoteLog(table, version);
-    if (!listing) return nullptr;
-    loaded = LoadSettled(table, history, std::move(*listing), version);
-  }
-  // The others are checked when they are used, as each check is a request.
-  history.Add(*loaded, [&](const Version& other) {
-    return version >= 0 || other.number() < loaded->number();
-  });
-  return loaded->snapshot;
+// The folder's version alone would do on a local disk. A network file system may report an old one,
+// so the next commit is asked for too.
+bool IsStillNewest(const Location& table, const Version& cached,
+                   const std::optional<std::string>& folder_version) {
+  return folder_version && cached.folder_version == folder_version && IsIntact(table, cached) &&
+         !table.store->Stat(delta::CommitKey(table.key, cached.number() + 1));
 }
 
 }  // namespace
 
 std::shared_ptr<const DeltaSnapshot> OpenDeltaTable(const Location& table, int64_t version) {
   const History history(Cat("delta-table:", table.key));
-  const std::string folder = delta::LogFolder(table.key);
   const Version* cached = history.Find(version);
   if (cached != nullptr && cached->number() == version && IsIntact(table, *cached)) {
     return cached->snapshot;
   }
-  if (table.store->remote()) return OpenRemote(table, history, version);
-  // The folder's version alone would do on a local disk. A network file system may report an old
-  // one, so the next commit is asked for too.
-  const std::optional<std::string> folder_version = table.store->FolderVersion(folder);
-  if (version < 0 && cached != nullptr && folder_version &&
-      cached->folder_version == folder_version && IsIntact(table, *cached) &&
-      !table.store->Stat(delta::CommitKey(table.key, cached->number() + 1))) {
+  const auto folder_version = table.store->FolderVersion(delta::LogFolder(table.key));
+  if (version < 0 && cached != nullptr && IsStillNewest(table, *cached, folder_version)) {
     return cached->snapshot;
   }
 
-  const auto entries = table.store->Children(folder);
-  if (!entries) return nullptr;
-  Version loaded = LoadSettled(table, history, delta::LogListing(*entries), version);
-  if (version < 0) loaded.folder_version = folder_version;
-  history.Add(loaded, [&](const Version& other) {
-    return (version >= 0 || other.number() < loaded.number()) && IsIntact(table, other);
+  std::optional<Version> loaded;
+  if (cached != nullptr) loaded = Extend(table, *cached, version);
+  if (!loaded) {
+    std::optional<delta::LogListing> listing = delta::ListLogFor(table, version);
+    if (!listing) return nullptr;
+    loaded = LoadSettled(table, history, std::move(*listing), version);
+  }
+  if (version < 0) loaded->folder_version = folder_version;
+  // Remote versions are checked only when they are used, as each check is a request.
+  history.Add(*loaded, [&](const Version& other) {
+    return (version >= 0 || other.number() < loaded->number()) &&
+           (table.store->remote() || IsIntact(table, other));
   });
-  return loaded.snapshot;
+  return loaded->snapshot;
 }
 
 std::shared_ptr<const DeltaSnapshot> FindNativeSnapshot(std::string_view table_uuid,

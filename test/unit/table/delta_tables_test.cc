@@ -3,9 +3,13 @@
 
 #include <unistd.h>
 
+#include <fstream>
+
 #include "core/base/memory.h"
 #include "core/base/threads.h"
+#include "core/delta/checkpoint_writer.h"
 #include "core/delta/commit.h"
+#include "core/delta/log_search.h"
 #include "core/delta/paths.h"
 #include "unit/store/test_folder.h"
 
@@ -17,8 +21,12 @@ class CountingStore final : public ObjectStore {
  public:
   int reads = 0;
   int listings = 0;
+  int stats = 0;
 
-  std::optional<ObjectInfo> Stat(const std::string& key) override { return local_.Stat(key); }
+  std::optional<ObjectInfo> Stat(const std::string& key) override {
+    ++stats;
+    return local_.Stat(key);
+  }
   void ReadAt(const std::string& key, uint64_t offset_bytes, std::span<char> out) override {
     ++reads;
     local_.ReadAt(key, offset_bytes, out);
@@ -72,7 +80,7 @@ class DeltaTablesTest : public testing::Test {
     folder_.Write(delta::CommitKey("/", version).substr(1), text);
   }
   std::shared_ptr<const DeltaSnapshot> Open(int64_t version = -1) {
-    store_->reads = store_->listings = 0;
+    store_->reads = store_->listings = store_->stats = 0;
     return OpenDeltaTable(table_, version);
   }
   // Lets the folder's time stamp grow old enough to be trusted.
@@ -154,6 +162,97 @@ TEST_F(DeltaTablesTest, NativeSnapshotsAreFoundByVersion) {
   EXPECT_EQ(FindNativeSnapshot("id", table_, 9), two);
   EXPECT_EQ(FindNativeSnapshot("id", table_, -1), nullptr);
   EXPECT_EQ(FindNativeSnapshot("other", table_, 9), nullptr);
+}
+
+// Each version replaces the only file with one that holds its number.
+class LongLogTest : public DeltaTablesTest {
+ protected:
+  LongLogTest() {
+    Write(0, Creation() + Add(0));
+    Append(300);
+    Checkpoint();
+    Append(10);
+    Checkpoint();
+    Append(5);
+    cache::Clear();
+  }
+
+  // Without the store, whose syncs would take most of the time.
+  void Append(int count) {
+    for (; count > 0; --count) {
+      std::ofstream(delta::CommitKey(table_.key, newest_ + 1))
+          << Add(newest_ + 1) << R"({"remove":{"path":"f)" << newest_
+          << R"(","deletionTimestamp":1}})";
+      ++newest_;
+    }
+  }
+  void Checkpoint() { delta::WriteDueCheckpoint(table_, Open()->state(), /*now_millis=*/2); }
+  void Lose(int first, int last) {
+    for (; first <= last; ++first) store_->Delete(delta::CommitKey(table_.key, first));
+  }
+  void SetHint(std::string_view text) { folder_.Write("_delta_log/_last_checkpoint", text); }
+
+  int newest_ = 0;
+};
+
+TEST_F(LongLogTest, IsOpenedExtendedAndCheckpointedWithoutAListing) {
+  const auto costs_little = [&] { return store_->listings == 0 && store_->stats < 60; };
+  EXPECT_EQ(Minimums(*Open()), "315");
+  EXPECT_TRUE(costs_little());
+  EXPECT_EQ(Minimums(*Open(304)), "304");
+  EXPECT_TRUE(costs_little());
+  Append(5);
+  EXPECT_EQ(Minimums(*Open()), "320");
+  EXPECT_TRUE(costs_little());
+  Checkpoint();
+  EXPECT_EQ(delta::FindCheckpoint(table_, 150, 325), 320);
+  EXPECT_EQ(delta::FindCheckpoint(table_, 301, 309), -1);
+  EXPECT_EQ(store_->listings, 0);
+  EXPECT_EQ(delta::FindCheckpoint(table_, 0, INT64_MAX), 320);
+  EXPECT_EQ(Minimums(*Open(7)), "7");
+  EXPECT_TRUE(FailsWith(ErrorCode::kInvalidArgument, "no version 321", [&] { Open(321); }));
+}
+
+TEST_F(LongLogTest, AWrongHintChangesNoAnswer) {
+  for (const char* version : {"300", "305", "315", "900", "9223372036854775807", "-4", "x"}) {
+    SetHint(Cat("{\"version\":", version, '}'));
+    cache::Clear();
+    EXPECT_EQ(Minimums(*Open()), Cat(newest_)) << version;
+    EXPECT_EQ(Minimums(*Open(312)), "312") << version;
+    Append(1);
+    EXPECT_EQ(Minimums(*Open()), Cat(newest_)) << version;
+  }
+}
+
+TEST_F(LongLogTest, AGapIsAnError) {
+  Open();
+  Append(10);
+  Lose(316, 324);
+  EXPECT_TRUE(FailsWith(ErrorCode::kCorrupt, "version 316 is missing", [&] { Open(); }));
+  cache::Clear();
+  EXPECT_TRUE(FailsWith(ErrorCode::kCorrupt, "version 316 is missing", [&] { Open(); }));
+}
+
+TEST_F(LongLogTest, ACleanupBeyondTheCachedVersionIsNotTakenForTheEnd) {
+  const Location alias{store_, table_.key + "/."};  // It has a cache of its own.
+  EXPECT_EQ(OpenDeltaTable(alias, -1)->state().version, 315);
+  Append(35);
+  Checkpoint();
+  Lose(316, 349);
+  EXPECT_EQ(Minimums(*OpenDeltaTable(alias, -1)), "350");
+}
+
+TEST_F(LongLogTest, ManyTombstonesSpaceOutTheCheckpoints) {
+  Append(1010 - newest_);
+  Checkpoint();
+  Append(10);
+  EXPECT_FALSE(delta::IsCheckpointOverdue(table_, Open()->state()));
+  Checkpoint();
+  EXPECT_EQ(delta::FindCheckpoint(table_, 1000, 1020), 1010);
+  Append(80);
+  EXPECT_TRUE(delta::IsCheckpointOverdue(table_, Open()->state()));
+  Checkpoint();
+  EXPECT_EQ(delta::FindCheckpoint(table_, 1000, 1100), 1100);
 }
 
 }  // namespace

@@ -311,7 +311,11 @@ TEST_F(TableChangeTest, CheckpointsKeepWhatVacuumAndStreamsNeed) {
     cache::Clear();
     const auto segment = delta::ListLog(*store_, table_.key).Select(-1, table_.key);
     EXPECT_EQ(segment.checkpoint_version, state.version);
-    return delta::ReadRetainedActions(table_, segment, state, now);
+    auto [tombstones, actions] = delta::ReadRetainedActions(table_, segment, state, now);
+    for (const delta::Tombstone& each : tombstones) {
+      actions.push_back(Cat(each.path, each.deletion_vector ? " with a vector" : ""));
+    }
+    return actions;
   };
   Commit(Insert(Set("delta.deletedFileRetentionDuration", "INTERVAL 1 day 2 hours"), {1, 2}));
   const Version whole = Newest();
@@ -330,8 +334,8 @@ TEST_F(TableChangeTest, CheckpointsKeepWhatVacuumAndStreamsNeed) {
   restore.restored = whole;
   Commit(std::move(restore));
   EXPECT_THAT(checkpoint(),
-              ElementsAre(HasSubstr("kept"), HasSubstr(R"("cardinality":1)"), HasSubstr("recent"),
-                          HasSubstr(R"("a","version":2)"), HasSubstr(R"("b","version":1)")));
+              ElementsAre(HasSubstr("kept"), HasSubstr(R"("a","version":2)"),
+                          HasSubstr(R"("b","version":1)"), "recent", HasSubstr("with a vector")));
   EXPECT_THAT(Values(Newest()), ElementsAre(1, 2));
 }
 

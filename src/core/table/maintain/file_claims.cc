@@ -27,12 +27,10 @@ FileClaims::FileClaims(const DeltaSnapshot& newest, const Limits& limits)
   }
   const delta::LogSegment segment =
       delta::ListLog(*table_.store, table_.key).Select(limits.first_version, table_.key);
-  delta::JsonParser parser;
-  for (const std::string& action :
-       delta::ReadRetainedActions(table_, segment, newest.state(), /*now_millis=*/0)) {
-    const delta::Json& remove = parser.Parse(action)["remove"];
-    if (!remove.null())
-      AddRemoved(remove, remove.IntOr("deletionTimestamp", 0) > limits.cutoff_millis);
+  const delta::RetainedActions retained =
+      delta::ReadRetainedActions(table_, segment, newest.state(), /*now_millis=*/0);
+  for (const delta::Tombstone& removed : retained.tombstones) {
+    Add(removed.path, removed.deletion_vector.get(), removed.deleted_millis > limits.cutoff_millis);
   }
   for (int64_t version = limits.first_version + 1; version <= newest.state().version; ++version) {
     CheckCancel();

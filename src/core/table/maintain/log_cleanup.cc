@@ -7,7 +7,7 @@
 #include "core/base/error.h"
 #include "core/base/threads.h"
 #include "core/delta/checkpoint.h"
-#include "core/delta/checkpoint_writer.h"
+#include "core/delta/checkpoint_hint.h"
 #include "core/delta/log.h"
 #include "core/delta/paths.h"
 
@@ -74,7 +74,7 @@ std::vector<FolderFile> FindExpiredLogFiles(const Location& table,
   if (!expired.empty()) {
     delta::ReadState(table, listing.Select(checkpoint, table.key), nullptr);
     // Other engines believe the hint, so it must not outlast its checkpoint.
-    if (const int64_t hinted = delta::ReadCheckpointHint(table);
+    if (const int64_t hinted = delta::ReadCheckpointHint(table).version;
         hinted >= 0 && hinted < checkpoint) {
       expired.insert(expired.begin(), {JoinKey(delta::kLogFolderName, delta::kCheckpointHintName)});
     }
