@@ -18,8 +18,8 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
-#include "utils/syscache.h"
 
+#include "pg/class_row.h"
 #include "pg/key_scan.h"
 #include "pg/lake.h"
 #include "pg/native/catalog.h"
@@ -74,14 +74,7 @@ catalog_access_method(void)
 Oid
 catalog_method_of(Oid relid)
 {
-	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
-	Oid access_method;
-
-	if (!HeapTupleIsValid(tuple))
-		return InvalidOid;
-	access_method = ((Form_pg_class) GETSTRUCT(tuple))->relam;
-	ReleaseSysCache(tuple);
-	return access_method;
+	return class_row(relid).relam;
 }
 
 bool
@@ -113,7 +106,11 @@ open_catalog(const char *name, LOCKMODE mode)
 	heap = table_open(relid, mode);
 	if (RelationGetNumberOfAttributes(heap) != num_columns)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-		        errmsg("the extension's table \"carbonlake.%s\" has been altered", name));
+		        errmsg("the extension's table \"carbonlake.%s\" has other columns than this "
+		               "library expects",
+		               name),
+		        errhint("After installing a new version, restart the server and run ALTER "
+		                "EXTENSION carbonlake UPDATE."));
 	return heap;
 }
 
@@ -416,6 +413,18 @@ catalog_read_commits(const NativeTable *table, int64 first, int count)
 	}
 	end_scan(&scan);
 	return commits;
+}
+
+bool
+catalog_has_commit(const NativeTable *table, int64 version)
+{
+	CatalogScan scan;
+	bool found;
+
+	begin_commit_range_scan(&scan, table, BTEqualStrategyNumber, F_INT8EQ, version, SnapshotSelf);
+	found = next_row(&scan, ForwardScanDirection);
+	end_scan(&scan);
+	return found;
 }
 
 void

@@ -86,6 +86,8 @@ extern NativeVersion catalog_find_version(const NativeTable *table, Snapshot sna
  */
 extern cl_bytes *catalog_read_commits(const NativeTable *table, int64 first, int count);
 
+extern bool catalog_has_commit(const NativeTable *table, int64 version);
+
 extern void catalog_insert_commit(const NativeTable *table, const NativeVersion *version,
                                   cl_bytes actions);
 

@@ -111,16 +111,32 @@ skip_to_checkpoint(const NativeTable *table, cl_snapshot **snapshot, int64 from,
 }
 
 /*
- * Only the catalog is sure to have the newest version, and only the log the oldest. Where both have
- * one, a checkpoint is the shorter way. The log's JSON files are the last resort, as they have no
- * checksums.
+ * Brings `snapshot` from version `from` to `version`, which the catalog has. Where the log has the
+ * versions between too, a checkpoint is the shorter way. Its JSON files are the last resort, as
+ * they have no checksums.
  */
+static bool
+reach_by_catalog(const NativeTable *table, cl_snapshot **snapshot, int64 from, int64 version)
+{
+	if (version - from > MAX_REPLAYED_COMMITS)
+		from = skip_to_checkpoint(table, snapshot, from, version);
+	if (replay_catalog(table, snapshot, from, version))
+		return true;
+	for (int count = 1; count <= Min(MAX_UNPUBLISHED, version); count++)
+	{
+		if (open_published(table, version - count, snapshot, false) &&
+		    advance(table, snapshot, version - count + 1, count))
+			return true;
+	}
+	return false;
+}
+
+/* Only the catalog is sure to have the newest version, and only the log the oldest. */
 cl_snapshot *
 log_open_snapshot(const NativeTable *table, int64 version)
 {
 	cl_snapshot_info cached = {.version = NO_VERSION};
 	cl_snapshot **snapshot;
-	int64 from;
 
 	if (version == NO_VERSION)
 		return NULL;
@@ -128,19 +144,11 @@ log_open_snapshot(const NativeTable *table, int64 version)
 	lake_check(cl_snapshot_cached(table->uuid_text, table->path, version, snapshot));
 	if (*snapshot != NULL)
 		lake_check(cl_snapshot_describe(*snapshot, &cached));
-	from = cached.version;
-	if (version - from > MAX_REPLAYED_COMMITS)
-		from = skip_to_checkpoint(table, snapshot, from, version);
-	if (replay_catalog(table, snapshot, from, version))
+	if (cached.version == version)
 		return *snapshot;
-
-	for (int count = 1; count <= Min(MAX_UNPUBLISHED, version); count++)
-	{
-		if (open_published(table, version - count, snapshot, false) &&
-		    advance(table, snapshot, version - count + 1, count))
-			return *snapshot;
-	}
-	(void) open_published(table, version, snapshot, true);
+	if (!catalog_has_commit(table, version) ||
+	    !reach_by_catalog(table, snapshot, cached.version, version))
+		(void) open_published(table, version, snapshot, true);
 	return *snapshot;
 }
 
@@ -205,7 +213,7 @@ publish_missing(const NativeTable *table, int64 newest)
 
 	while (status == CL_OK && !present && --version >= 0)
 	{
-		if (version <= checkpoint && catalog_read_commits(table, version, 1) == NULL)
+		if (version <= checkpoint && !catalog_has_commit(table, version))
 			break;
 		status = cl_log_has_version(table->path, version, &present);
 	}
