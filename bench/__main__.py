@@ -19,8 +19,10 @@ import duckdb
 
 from bench import (
     changes,
+    commits,
     connections,
     engines,
+    growth,
     load,
     many_files,
     queries,
@@ -122,6 +124,8 @@ def run_sections(options: Options, cluster: Cluster, work_dir: Path) -> dict[str
         "settling": lambda: settling.run(cluster.settings, inputs, options.seed),
         "remote": lambda: remote.run(databases, inputs, options.seed),
         "tpch": lambda: tpch.run(databases, inputs, work_dir, options.scale),
+        "growth": lambda: growth.run(databases, inputs, options.seed),
+        "commits": lambda: commits.run(cluster.settings, options.commits),
     }
     for name, measure in tables.items():
         if name in options.sections:

@@ -95,8 +95,12 @@ class Databases:
         return self.ensure_sales(name, LAKES[name], self.inputs)
 
     def ensure_sales(self, name: str, options: str, inputs: Inputs) -> Load:
+        return self.ensure_lake(name, options, partial(_load_lake, inputs))
+
+    def ensure_lake(self, name: str, options: str, fill: Callable[[str, Session], Load]) -> Load:
+        """`fill` gets the table's options, with those of the command line."""
         options = ", ".join(filter(None, [options, self._lake_options]))
-        return self.ensure(name, options, partial(_load_lake, options, inputs))
+        return self.ensure(name, options, partial(fill, options))
 
     def kept_heap(self) -> Load | None:
         """The heap's figures, if they can be had without loading it."""
@@ -181,7 +185,7 @@ class Databases:
         return load
 
 
-def _load_lake(options: str, inputs: Inputs, session: Session) -> Load:
+def _load_lake(inputs: Inputs, options: str, session: Session) -> Load:
     session.execute(sales.create_sales(lake=True, options=options))
     warm(inputs.csv())
     load = measure_load(session, load_statement("sales", inputs.csv()))

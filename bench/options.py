@@ -23,6 +23,8 @@ SECTIONS = (
     "remote",
     "streaming",
     "settling",
+    "growth",
+    "commits",
 )
 MIN_ROWS = 2000
 
@@ -31,6 +33,7 @@ MIN_ROWS = 2000
 class Options:
     rows: int
     files: int
+    commits: int
     scale: float
     sections: list[str]
     engines: list[str]
@@ -71,6 +74,7 @@ def make_parser(query_names: Sequence[str]) -> argparse.ArgumentParser:
 
     add("--rows", type=int, default=10_000_000, help="rows in the table (%(default)s)")
     add("--files", type=int, default=100_000, help="files in the many-files table (%(default)s)")
+    add("--commits", type=int, default=10_000, help="in the long history (%(default)s)")
     add("--scale", type=float, default=1, help="TPC-H's scale factor (%(default)s)")
     add_list("--sections", SECTIONS, SECTIONS, f"of {', '.join(SECTIONS)} (all)")
     add_list("--engines", PEERS + OURS, PEERS + OURS, f"of {', '.join(OURS + PEERS)} (all)")
@@ -99,6 +103,7 @@ def parse(argv: Sequence[str]) -> Options:
     return Options(
         rows=given.rows,
         files=given.files,
+        commits=given.commits,
         scale=given.scale,
         sections=given.sections,
         engines=given.engines,

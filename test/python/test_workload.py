@@ -8,7 +8,7 @@ from decimal import Decimal
 
 import pytest
 
-from bench import chart, sales
+from bench import chart, commits, sales
 from bench.answers import WrongAnswer, require_same
 from bench.constants import SAMPLED_CLASSES, Constants
 from bench.inputs import Inputs, quote
@@ -98,7 +98,7 @@ def test_benchmark_runs_and_reuses_its_work(folder):
         return json.loads(report.read_text())
 
     # The other sections need programs that take minutes to install.
-    sections = ("load", "queries", "changes", "scaling", "wide", "many-files")
+    sections = ("load", "queries", "changes", "scaling", "wide", "many-files", "growth")
     first = bench(
         f"--sections={','.join(sections)}",
         "--files=200",
@@ -108,7 +108,7 @@ def test_benchmark_runs_and_reuses_its_work(folder):
     assert len(first["queries"]["timings"]["olap-1"]) == 7
     assert chart.draw(first).count(" ms</text>") == 3
     targets = [r for section in sections for r in first[section]["ratios"] if r["target"]]
-    assert len(targets) == 28
+    assert len(targets) == 43
     loads = bench("--sections=load", "--reload=lake", "--set=shared_buffers=32MB")["load"]["loads"]
     assert {name: load["kept"] for name, load in loads.items()} == {
         "load(), lake": False,
@@ -119,6 +119,14 @@ def test_benchmark_runs_and_reuses_its_work(folder):
         "COPY, unindexed": False,
         "COPY, heap": True,
     }
+
+
+def test_commits_section_runs(monkeypatch):
+    monkeypatch.setattr(commits, "FACTOR", 3)
+    monkeypatch.setattr(commits, "ROUNDS", 1)
+    figures = commits.run({"shared_buffers": "32MB"}, commits=6)
+    assert figures.cells["foreign: version"] == {"short": 7, "long": 11}
+    assert len(figures.ratios) == 2 * len(commits.FIGURES)
 
 
 def test_demo_runs():
