@@ -136,8 +136,10 @@ void Variant(std::string_view bytes) {
     packed += part;
   }
   const Type binary = Type::Of(TypeId::kBinary);
+  parquet::MemoryAccount account;
   parquet::VariantToJson(
-      packed, {.id = TypeId::kStruct, .children = {{"metadata", binary}, {"value", binary}}});
+      packed, {.id = TypeId::kStruct, .children = {{"metadata", binary}, {"value", binary}}},
+      &account);
 }
 
 void Index(std::string_view bytes) {

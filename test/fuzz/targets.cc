@@ -52,6 +52,7 @@ Target FindTarget(std::string_view name) {
 
 void Run(Target target, std::string_view bytes) {
   SetMaxThreads(1);
+  SetMemoryLimit(size_t{4} << 20);
   try {
     Attempt([&] { target(bytes); });
   } catch (const std::bad_alloc&) {

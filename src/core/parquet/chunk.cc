@@ -83,6 +83,7 @@ ChunkHandle::ChunkHandle(std::shared_ptr<const LeafColumn> column, int row_group
       counters_(counters),
       key_(column_->CacheKey(row_group)),
       entry_(cache::Find<Entry>(key_)),
+      claim_(column_->account(row_group)),
       fetcher_(*column_, row_group, sparse, counters) {
   if (!entry_) entry_ = cache::Insert(key_, std::make_shared<Entry>(), sizeof(Entry));
 }
@@ -92,12 +93,13 @@ void ChunkHandle::Charge(size_t size_bytes) {
   if (entry_->size_bytes + size_bytes > limit_bytes) {
     ThrowLimitExceeded("bytes in a decoded column chunk", limit_bytes);
   }
+  claim_.Add(size_bytes);
   cache::Resize(key_, entry_.get(), entry_->size_bytes += size_bytes);
 }
 
 PageFormat ChunkHandle::Format() const {
   return {column_->leaf(), column_->metadata(row_group_).codec, column_->converter(),
-          column_->keep_levels()};
+          column_->keep_levels(), column_->account(row_group_)};
 }
 
 const PageDirectory& ChunkHandle::directory() {
@@ -187,12 +189,14 @@ void ChunkHandle::Pick(std::span<const size_t> indexes) {
 
   std::vector<PickedValues> picks;
   picks.reserve(indexes.size());
+  MemoryClaim picks_claim(column_->account(row_group_));
   for (size_t i = 0; i < indexes.size(); ++i) {
     CheckCancel();
     const size_t index = indexes[i];
     picks.push_back(PickSlots(Format(), fetcher_.Fetch(places.pages[index]),
                               places.first_rows[index + 1] - places.first_rows[index],
                               targets[i]->slots));
+    picks_claim.Add(picks.back().plain.size());
     fetcher_.Done(places.pages[index]);
   }
   const ChunkDictionary none;
@@ -201,6 +205,7 @@ void ChunkHandle::Pick(std::span<const size_t> indexes) {
   for (size_t i = 0; i < indexes.size(); ++i) {
     targets[i]->page = DecodePicked(Format(), picks[i], entries);
     CheckCoded(targets[i]->page, entries);
+    claim_.Add(targets[i]->page.memory_bytes());
     used_[indexes[i]].picked = targets[i];
     if (counters_ != nullptr) ++counters_->pages_read;
   }
@@ -215,9 +220,10 @@ const ChunkDictionary* ChunkHandle::DictionaryForPicks(std::span<PickedValues> p
   if (std::ranges::all_of(picks, [](const auto& picked) { return picked.codes.empty(); })) {
     return nullptr;
   }
-  if (!fetcher_.sparse() || entry_->dictionary_picks++ >= PicksBeforeCaching(column_->file()))
+  if (!fetcher_.sparse() || entry_->dictionary_picks++ >= PicksBeforeCaching(column_->file()) ||
+      !ResolveCodes(Format(), fetcher_.Fetch(*place), picks)) {
     return &dictionary();
-  ResolveCodes(Format(), fetcher_.Fetch(*place), picks);
+  }
   fetcher_.Done(*place);
   return nullptr;
 }

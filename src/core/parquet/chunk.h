@@ -82,6 +82,7 @@ class ChunkHandle {
   ReadCounters* counters_;
   std::string key_;
   std::shared_ptr<Entry> entry_;
+  MemoryClaim claim_;  // For what this handle has loaded, which the cache cannot free meanwhile.
   PageFetcher fetcher_;
   std::vector<Use> used_;
   std::forward_list<Picked> picked_;

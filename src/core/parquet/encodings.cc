@@ -45,11 +45,12 @@ void CopyPadded(const char* from, size_t size_bytes, char* to) {
   }
 }
 
-void DecodePlainByteArrays(std::string_view bytes, uint32_t count, Buffer* offsets, Buffer* data) {
+void DecodePlainByteArrays(std::string_view bytes, uint32_t count, Buffer* offsets, Buffer* data,
+                           MemoryClaim& claim) {
   if (bytes.size() / kLengthBytes < count) ThrowTruncated();
   const size_t room_bytes = bytes.size() - count * kLengthBytes;
-  auto* ends = offsets->Reserve<uint32_t>(count + 1);
-  char* out = data->Reserve<char>(room_bytes);
+  auto* ends = claim.Reserve<uint32_t>(offsets, count + 1);
+  char* out = claim.Reserve<char>(data, room_bytes);
   const char* in = bytes.data();
   size_t used_bytes = 0;
   ends[0] = 0;
@@ -64,32 +65,34 @@ void DecodePlainByteArrays(std::string_view bytes, uint32_t count, Buffer* offse
 }
 
 // Sets `offsets` to the running sum of length(i), and returns the total.
-size_t SumLengths(uint32_t count, Buffer* offsets, const auto& length) {
-  auto* ends = offsets->Reserve<uint32_t>(count + 1);
+size_t SumLengths(uint32_t count, Buffer* offsets, MemoryClaim& claim, const auto& length) {
+  auto* ends = claim.Reserve<uint32_t>(offsets, count + 1);
   uint64_t total = 0;
   ends[0] = 0;
   for (uint32_t i = 0; i < count; ++i) ends[i + 1] = total += length(i);
   return total;
 }
 
-void DecodeDeltaLengths(std::string_view bytes, uint32_t count, Buffer* offsets, Buffer* data) {
+void DecodeDeltaLengths(std::string_view bytes, uint32_t count, Buffer* offsets, Buffer* data,
+                        MemoryClaim& claim) {
   ByteReader in(bytes);
   Buffer scratch;
-  const auto* lengths = DecodeDeltas<uint32_t>(in, count, &scratch);
+  const auto* lengths = DecodeDeltas<uint32_t>(in, count, &scratch, claim);
   const std::string_view values =
-      in.Take(SumLengths(count, offsets, [&](uint32_t i) { return lengths[i]; }));
-  std::memcpy(data->Reserve<char>(values.size()), values.data(), values.size());
+      in.Take(SumLengths(count, offsets, claim, [&](uint32_t i) { return lengths[i]; }));
+  std::memcpy(claim.Reserve<char>(data, values.size()), values.data(), values.size());
 }
 
-void DecodeDeltaPrefixes(std::string_view bytes, uint32_t count, Buffer* offsets, Buffer* data) {
+void DecodeDeltaPrefixes(std::string_view bytes, uint32_t count, Buffer* offsets, Buffer* data,
+                         MemoryClaim& claim) {
   ByteReader in(bytes);
   Buffer prefix_buffer;
   Buffer suffix_buffer;
-  const auto* prefixes = DecodeDeltas<uint32_t>(in, count, &prefix_buffer);
-  const auto* suffixes = DecodeDeltas<uint32_t>(in, count, &suffix_buffer);
+  const auto* prefixes = DecodeDeltas<uint32_t>(in, count, &prefix_buffer, claim);
+  const auto* suffixes = DecodeDeltas<uint32_t>(in, count, &suffix_buffer, claim);
   uint64_t previous = 0;
   uint64_t suffix_bytes = 0;
-  const size_t total_bytes = SumLengths(count, offsets, [&](uint32_t i) {
+  const size_t total_bytes = SumLengths(count, offsets, claim, [&](uint32_t i) {
     if (prefixes[i] > previous) ThrowCorrupt("a prefix is longer than the value before it");
     suffix_bytes += suffixes[i];
     if (suffix_bytes > in.rest().size()) ThrowTruncated();
@@ -98,7 +101,7 @@ void DecodeDeltaPrefixes(std::string_view bytes, uint32_t count, Buffer* offsets
   if (total_bytes > kMaxPageBytes) ThrowLimitExceeded("bytes in a page", kMaxPageBytes);
 
   const char* suffix = in.rest().data();
-  char* out = data->Reserve<char>(total_bytes);
+  char* out = claim.Reserve<char>(data, total_bytes);
   const char* last = out;
   for (uint32_t i = 0; i < count; ++i) {
     CopyPadded(last, prefixes[i], out);
@@ -123,12 +126,12 @@ void Interleave(const char* __restrict in, size_t stride, uint32_t width_bytes, 
 }
 
 const char* DecodeStreamSplit(std::string_view bytes, uint32_t width_bytes, uint32_t count,
-                              Buffer* scratch) {
+                              Buffer* scratch, MemoryClaim& claim) {
   const size_t stride = bytes.size() / width_bytes;
   if (stride < count || bytes.size() % width_bytes != 0) {
     ThrowCorrupt("byte streams have the wrong length");
   }
-  char* out = scratch->Reserve<char>(size_t{count} * width_bytes);
+  char* out = claim.Reserve<char>(scratch, size_t{count} * width_bytes);
   const auto interleave = width_bytes == 4   ? Interleave<4>
                           : width_bytes == 8 ? Interleave<8>
                                              : Interleave<0>;
@@ -137,9 +140,9 @@ const char* DecodeStreamSplit(std::string_view bytes, uint32_t width_bytes, uint
 }
 
 const char* DecodeBooleans(Encoding encoding, std::string_view bytes, uint32_t count,
-                           Buffer* scratch) {
+                           Buffer* scratch, MemoryClaim& claim) {
   ByteReader in(bytes);
-  auto* out = scratch->Reserve<uint8_t>(count);
+  auto* out = claim.Reserve<uint8_t>(scratch, count);
   if (encoding == Encoding::kPlain) {
     UnpackBits(in.Take(BytesForBits(count)).data(), 1, count, out);
   } else if (encoding == Encoding::kRle) {
@@ -151,9 +154,9 @@ const char* DecodeBooleans(Encoding encoding, std::string_view bytes, uint32_t c
 }
 
 const char* DecodeFixedArrays(Encoding encoding, std::string_view bytes, uint32_t width_bytes,
-                              uint32_t count, Buffer* scratch) {
+                              uint32_t count, Buffer* scratch, MemoryClaim& claim) {
   Buffer offsets;
-  DecodeByteArrays(encoding, bytes, count, &offsets, scratch);
+  DecodeByteArrays(encoding, bytes, count, &offsets, scratch, claim);
   for (size_t i = 1; i <= count; ++i) {
     if (offsets.data<uint32_t>()[i] != i * width_bytes) {
       ThrowCorrupt("a fixed-length value has another length");
@@ -204,7 +207,7 @@ void DecodeBitPackedLevels(std::string_view bytes, int bit_width, uint32_t count
 }
 
 template <typename T>
-T* DecodeDeltas(ByteReader& in, uint32_t count, Buffer* out) {
+T* DecodeDeltas(ByteReader& in, uint32_t count, Buffer* out, MemoryClaim& claim) {
   const uint64_t block_size = in.ReadVarint();
   const uint64_t miniblocks = in.ReadVarint();
   const uint64_t total = in.ReadVarint();
@@ -216,7 +219,7 @@ T* DecodeDeltas(ByteReader& in, uint32_t count, Buffer* out) {
     ThrowCorrupt("delta-encoded data has the wrong number of values");
   }
   const uint64_t miniblock_size = block_size / miniblocks;
-  T* values = out->Reserve<T>(total + 1);
+  T* values = claim.Reserve<T>(out, count + 1);
   values[0] = static_cast<T>(in.ReadZigZag());
   for (uint64_t done = 1; done < total;) {
     const auto min_delta = static_cast<T>(in.ReadZigZag());
@@ -227,7 +230,9 @@ T* DecodeDeltas(ByteReader& in, uint32_t count, Buffer* out) {
       if (bit_width > 64) ThrowCorrupt("delta-encoded data has an invalid bit width");
       const uint64_t size = std::min(miniblock_size, total - done);
       const char* packed = TakePacked(in, miniblock_size / 8 * bit_width, size * bit_width);
-      UnpackDeltas(packed, bit_width, size, min_delta, values + done);
+      if (done < count) {
+        UnpackDeltas(packed, bit_width, std::min(size, count - done), min_delta, values + done);
+      }
       done += size;
     }
   }
@@ -235,34 +240,35 @@ T* DecodeDeltas(ByteReader& in, uint32_t count, Buffer* out) {
 }
 
 const char* DecodeFixed(Encoding encoding, PhysicalType type, uint32_t width_bytes,
-                        std::string_view bytes, uint32_t count, Buffer* scratch) {
-  if (type == PhysicalType::kBoolean) return DecodeBooleans(encoding, bytes, count, scratch);
+                        std::string_view bytes, uint32_t count, Buffer* scratch,
+                        MemoryClaim& claim) {
+  if (type == PhysicalType::kBoolean) return DecodeBooleans(encoding, bytes, count, scratch, claim);
   ByteReader in(bytes);
   if (encoding == Encoding::kPlain) return in.Take(uint64_t{count} * width_bytes).data();
   if (encoding == Encoding::kByteStreamSplit) {
-    return DecodeStreamSplit(bytes, width_bytes, count, scratch);
+    return DecodeStreamSplit(bytes, width_bytes, count, scratch, claim);
   }
   if (type == PhysicalType::kFixedLenByteArray) {
-    return DecodeFixedArrays(encoding, bytes, width_bytes, count, scratch);
+    return DecodeFixedArrays(encoding, bytes, width_bytes, count, scratch, claim);
   }
   if (encoding == Encoding::kDeltaBinaryPacked && type == PhysicalType::kInt32) {
-    return reinterpret_cast<const char*>(DecodeDeltas<uint32_t>(in, count, scratch));
+    return reinterpret_cast<const char*>(DecodeDeltas<uint32_t>(in, count, scratch, claim));
   }
   if (encoding == Encoding::kDeltaBinaryPacked && type == PhysicalType::kInt64) {
-    return reinterpret_cast<const char*>(DecodeDeltas<uint64_t>(in, count, scratch));
+    return reinterpret_cast<const char*>(DecodeDeltas<uint64_t>(in, count, scratch, claim));
   }
   ThrowUnsupported(encoding);
 }
 
 void DecodeByteArrays(Encoding encoding, std::string_view bytes, uint32_t count, Buffer* offsets,
-                      Buffer* data) {
+                      Buffer* data, MemoryClaim& claim) {
   switch (encoding) {
     case Encoding::kPlain:
-      return DecodePlainByteArrays(bytes, count, offsets, data);
+      return DecodePlainByteArrays(bytes, count, offsets, data, claim);
     case Encoding::kDeltaLengthByteArray:
-      return DecodeDeltaLengths(bytes, count, offsets, data);
+      return DecodeDeltaLengths(bytes, count, offsets, data, claim);
     case Encoding::kDeltaByteArray:
-      return DecodeDeltaPrefixes(bytes, count, offsets, data);
+      return DecodeDeltaPrefixes(bytes, count, offsets, data, claim);
     default:
       ThrowUnsupported(encoding);
   }
@@ -271,7 +277,7 @@ void DecodeByteArrays(Encoding encoding, std::string_view bytes, uint32_t count,
 template void DecodeRle(std::string_view, int, uint32_t, uint8_t*);
 template void DecodeRle(std::string_view, int, uint32_t, uint16_t*);
 template void DecodeRle(std::string_view, int, uint32_t, uint32_t*);
-template uint32_t* DecodeDeltas(ByteReader&, uint32_t, Buffer*);
-template uint64_t* DecodeDeltas(ByteReader&, uint32_t, Buffer*);
+template uint32_t* DecodeDeltas(ByteReader&, uint32_t, Buffer*, MemoryClaim&);
+template uint64_t* DecodeDeltas(ByteReader&, uint32_t, Buffer*, MemoryClaim&);
 
 }  // namespace carbonlake::parquet

@@ -1,5 +1,6 @@
 // Decoders for Parquet's encodings. Each decodes a whole page at once and keeps no state. Inputs
 // and outputs need Buffer's padding. Damage throws kCorrupt; an unknown encoding, kUnsupported.
+// Those that take a claim add to it what they allocate.
 #pragma once
 
 #include <cstdint>
@@ -8,6 +9,7 @@
 
 #include "core/base/buffer.h"
 #include "core/parquet/byte_reader.h"
+#include "core/parquet/memory_claim.h"
 #include "core/parquet/metadata.h"
 
 namespace carbonlake::parquet {
@@ -23,17 +25,19 @@ std::optional<uint32_t> SingleRun(std::string_view bytes, int bit_width, uint32_
 // The deprecated BIT_PACKED encoding of levels, highest bit first.
 void DecodeBitPackedLevels(std::string_view bytes, int bit_width, uint32_t count, uint8_t* out);
 
-// Consumes a DELTA_BINARY_PACKED stream of at least `count` values. T is uint32_t or uint64_t.
+// Consumes a DELTA_BINARY_PACKED stream of at least `count` values, and returns the first so many.
+// T is uint32_t or uint64_t.
 template <typename T>
-T* DecodeDeltas(ByteReader& in, uint32_t count, Buffer* out);
+T* DecodeDeltas(ByteReader& in, uint32_t count, Buffer* out, MemoryClaim& claim);
 
 // Values of one width, as PLAIN lays them out, except that a boolean takes a byte. The result
 // points into `bytes` or `scratch`, and may be unaligned.
 const char* DecodeFixed(Encoding encoding, PhysicalType type, uint32_t width_bytes,
-                        std::string_view bytes, uint32_t count, Buffer* scratch);
+                        std::string_view bytes, uint32_t count, Buffer* scratch,
+                        MemoryClaim& claim);
 
 // Puts the values end to end in `data`, and their `count` + 1 bounds in `offsets`, as uint32_t.
 void DecodeByteArrays(Encoding encoding, std::string_view bytes, uint32_t count, Buffer* offsets,
-                      Buffer* data);
+                      Buffer* data, MemoryClaim& claim);
 
 }  // namespace carbonlake::parquet

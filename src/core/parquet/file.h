@@ -6,16 +6,18 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "core/base/error.h"
 #include "core/parquet/converter.h"
 #include "core/parquet/file_reader.h"
+#include "core/parquet/memory_claim.h"
 #include "core/parquet/metadata.h"
 #include "core/parquet/schema.h"
 
 namespace carbonlake::parquet {
 
-// Immutable once shared.
+// Immutable once shared, but for its accounts.
 struct File {
   std::shared_ptr<ObjectStore> store;
   ObjectInfo object;
@@ -26,6 +28,9 @@ struct File {
   uint64_t footer_hash = 0;
   std::array<uint64_t, 2> identity{};  // Stands for the key, version and footer in cache keys.
   std::shared_ptr<const Integrity> integrity;
+  // Of what readers hold of each row group. A thread reads one at a time, so whether a file can be
+  // read does not depend on how many threads there are.
+  mutable std::vector<MemoryAccount> accounts;
 
   // Whether the range lies between the leading magic number and the footer.
   bool Holds(int64_t offset_bytes, int64_t size_bytes) const;
@@ -64,6 +69,8 @@ class LeafColumn {
   const ColumnChunk& chunk(int row_group) const {
     return file_->metadata.row_groups.at(row_group).columns[index_];
   }
+
+  MemoryAccount* account(int row_group) const { return &file_->accounts.at(row_group); }
 
   // Throws if the chunk is encrypted or contradicts the schema.
   const ColumnMetadata& metadata(int row_group) const;

@@ -63,6 +63,7 @@ std::array<uint64_t, 2> IdentityOf(const File& file) {
 }
 
 void CheckRowGroups(const File& file) {
+  uint64_t num_rows = 0;
   for (const RowGroup& group : file.metadata.row_groups) {
     if (group.num_rows < 0 || group.columns.size() != file.schema.leaves().size()) {
       ThrowCorrupt("a row group does not match the schema");
@@ -70,6 +71,14 @@ void CheckRowGroups(const File& file) {
     if (group.num_rows > kMaxRowGroupRows) {
       ThrowLimitExceeded("rows in a row group", kMaxRowGroupRows);
     }
+    num_rows += group.num_rows;
+  }
+  // Scans plan by the rows, and count(*) reads nothing else.
+  const uint64_t file_bytes = file.object.size_bytes;
+  const uint64_t most_rows =
+      std::min(kMaxPageValues + std::min(file_bytes, kMaxFileRows) * kMaxRowsPerByte, kMaxFileRows);
+  if (num_rows > most_rows) {
+    ThrowLimitExceeded(Cat("rows in a file of ", file_bytes, " bytes"), most_rows);
   }
 }
 
@@ -90,6 +99,9 @@ class Reader final : public FileReader {
                       file_->metadata.schema.size() * (sizeof(SchemaNode) + sizeof(Leaf));
       file_->schema = FileSchema(file_->metadata.schema);
       CheckRowGroups(*file_);
+      file_->accounts = std::vector<MemoryAccount>(file_->metadata.row_groups.size());
+      for (MemoryAccount& account : file_->accounts)
+        account.stored_bytes = file_->object.size_bytes;
     } catch (const Error&) {
       file_->RethrowNamed();
     }

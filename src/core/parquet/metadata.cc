@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/parquet/limits.h"
+#include "core/parquet/memory_claim.h"
 #include "core/parquet/thrift.h"
 
 namespace carbonlake::parquet {
@@ -303,7 +304,11 @@ class Parser {
     if (list.size > 0 && !Compatible(list.element_type, WireTypeOf<T>())) {
       ThrowCorrupt("a metadata list has elements of the wrong type");
     }
+    if (std::is_same_v<T, SchemaElement> && list.size > kMaxSchemaElements) {
+      ThrowLimitExceeded("columns and groups in the schema", kMaxSchemaElements);
+    }
     Charge(list.size * sizeof(T));
+    CheckExpansion(size_bytes_, allocated_bytes_);
     out.clear();
     out.reserve(list.size);  // Untouched until the elements prove to be there.
     for (size_t i = 0; i < list.size; ++i) {

@@ -90,7 +90,7 @@ class Planner {
 class NestedReader final : public ColumnReader {
  public:
   NestedReader(std::shared_ptr<const Plan> plan, int row_group, bool sparse, ReadCounters* counters)
-      : plan_(std::move(plan)), row_group_(row_group) {
+      : plan_(std::move(plan)), row_group_(row_group), claim_(account()) {
     cursors_.reserve(plan_->leaves.size());
     for (const auto& leaf : plan_->leaves) cursors_.emplace_back(leaf, row_group, sparse, counters);
   }
@@ -118,6 +118,9 @@ class NestedReader final : public ColumnReader {
 
  private:
   static constexpr uint32_t kEntriesPerCancelCheck = 1 << 16;
+  static constexpr size_t kBytesPerSizeCheck = 4096;
+
+  MemoryAccount* account() const { return plan_->leaves[0]->account(row_group_); }
 
   // False for NULL.
   bool AppendRow(uint32_t row) {
@@ -163,6 +166,7 @@ class NestedReader final : public ColumnReader {
     if (!step.variant) return AppendValue(step);
     const std::string json = ReadVariant(step);
     packed_.Append(std::string_view(json));
+    CheckSize();
   }
 
   // Not for a scalar.
@@ -209,27 +213,29 @@ class NestedReader final : public ColumnReader {
   std::string ReadVariant(const Step& step) {
     const size_t begin = packed_.size();
     AppendValue(step);
-    std::string json = VariantToJson(packed_.bytes().substr(begin), *step.variant);
+    std::string json = VariantToJson(packed_.bytes().substr(begin), *step.variant, account());
     packed_.Truncate(begin);
     return json;
   }
 
   // Dictionary codes and runs let a few bytes stand for any amount.
-  void CheckSize() const {
-    if (packed_.size() > kMaxNestedValueBytes) CheckLargeSize();
+  void CheckSize() {
+    if (packed_.size() > checked_bytes_) [[unlikely]]
+      CheckLargerSize();
   }
 
-  [[gnu::cold]] void CheckLargeSize() const {
+  [[gnu::noinline]] void CheckLargerSize() {
     if (packed_.size() - row_begin_ > kMaxNestedValueBytes) {
       ThrowLimitExceeded("bytes in a nested value", kMaxNestedValueBytes);
     }
-    if (packed_.size() > kMaxNestedBatchBytes) {
-      ThrowLimitExceeded("bytes in a batch of nested values", kMaxNestedBatchBytes);
-    }
+    checked_bytes_ = std::min(packed_.size() + kBytesPerSizeCheck, kMaxNestedValueBytes);
+    claim_.Cover(2 * (packed_.size() + kBytesPerSizeCheck));  // The batch gets a copy.
   }
 
   std::shared_ptr<const Plan> plan_;
   int row_group_;
+  MemoryClaim claim_;  // For `packed_`, which keeps its memory.
+  size_t checked_bytes_ = 0;
   std::vector<LeafCursor> cursors_;  // One for each of the plan's leaves.
   PackedWriter packed_;              // The batch's values, end to end.
   std::vector<size_t> ends_;

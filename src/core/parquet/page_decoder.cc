@@ -16,6 +16,9 @@ namespace {
 
 using Form = Page::Form;
 
+// Each pick copies its dictionary entry, however long that is.
+constexpr uint64_t kMaxResolvedBytes = uint64_t{4} << 20;
+
 // One buffer for each step of decoding.
 struct Scratch {
   Buffer uncompressed;
@@ -115,7 +118,8 @@ struct EncodedLevels {
 // Decodes one page.
 class Decoder {
  public:
-  explicit Decoder(const PageFormat& format) : format_(format), leaf_(format.leaf) {}
+  explicit Decoder(const PageFormat& format)
+      : format_(format), leaf_(format.leaf), claim_(format.account) {}
 
   Page DecodeDictionary(const StoredPage& stored, uint32_t count) && {
     page_.size = count_ = count;
@@ -152,18 +156,22 @@ class Decoder {
     count_ = positions.back() + 1;
     const Encoding encoding = ValueEncoding(stored.header);
     if (!IsDictionaryEncoding(encoding)) {
-      picked.plain = PickPlain(leaf_, DecodeStored(encoding, bytes), positions);
+      const StoredValues values = DecodeStored(encoding, bytes);
+      size_t copied_bytes = 0;
+      for (const uint32_t i : positions) copied_bytes += SizeOf(values, i);
+      claim_.Add(copied_bytes);
+      picked.plain = PickPlain(leaf_, values, positions);
       return picked;
     }
     ByteReader in(bytes);
     const int bit_width = ReadCodeWidth(in);
-    auto* codes = scratch_->dense.Reserve<uint32_t>(count_);
+    auto* codes = claim_.Reserve<uint32_t>(&scratch_->dense, count_);
     DecodeRle(in.rest(), bit_width, count_, codes);
     for (const uint32_t i : positions) picked.codes.push_back(codes[i]);
     return picked;
   }
 
-  void Resolve(const StoredPage& stored, uint32_t size, std::span<PickedValues> picks) && {
+  bool Resolve(const StoredPage& stored, uint32_t size, std::span<PickedValues> picks) && {
     for (const PickedValues& picked : picks) {
       for (const uint32_t code : picked.codes) {
         if (code >= size) ThrowCorrupt("a dictionary code is out of range");
@@ -171,17 +179,23 @@ class Decoder {
       }
     }
     const StoredValues entries = DecodeStored(Encoding::kPlain, Uncompress(stored, 0));
+    uint64_t copied_bytes = 0;
+    for (const PickedValues& picked : picks) {
+      for (const uint32_t code : picked.codes) copied_bytes += SizeOf(entries, code);
+    }
+    if (copied_bytes > kMaxResolvedBytes) return false;
     for (PickedValues& picked : picks) {
       if (!picked.codes.empty()) picked.plain = PickPlain(leaf_, entries, picked.codes);
       picked.codes.clear();
     }
+    return true;
   }
 
   Page DecodePicked(const PickedValues& picked, const ChunkDictionary& dictionary) && {
     page_.size = picked.valid.size();
     count_ = picked.count;
     if (count_ > 0 && count_ < page_.size) {
-      auto* valid = page_.validity.Reserve<uint8_t>(page_.size);
+      auto* valid = claim_.Reserve<uint8_t>(&page_.validity, page_.size);
       std::ranges::copy(picked.valid, valid);
       valid_ = valid;
     }
@@ -194,6 +208,17 @@ class Decoder {
   }
 
  private:
+  size_t SizeOf(const StoredValues& values, size_t i) const {
+    return values.offsets != nullptr ? values.offsets[i + 1] - values.offsets[i]
+                                     : leaf_.width_bytes;
+  }
+
+  void AddUnfit(uint32_t slot) {
+    std::vector<uint32_t>& unfit = page_.unfit;
+    if (unfit.size() == unfit.capacity()) claim_.Add(unfit.size() * sizeof(slot));
+    unfit.push_back(slot);
+  }
+
   void DecodeAny(Encoding encoding, std::string_view values, const ChunkDictionary& dictionary) {
     if (count_ == 0) {
       if (dictionary.values) DecodeCodes({}, dictionary);
@@ -211,7 +236,10 @@ class Decoder {
     if (format_.codec == Codec::kUncompressed || input.empty()) return input;
     const int64_t size_bytes = stored.header.uncompressed_page_size - int64_t(plain_bytes);
     if (size_bytes < 0) ThrowCorrupt("a page has an invalid size");
-    char* out = scratch_->uncompressed.Reserve<char>(size_bytes);
+    if (std::cmp_greater(size_bytes, MaxDecompressedBytes(format_.codec, input.size()))) {
+      ThrowCorrupt(Cat("a page of ", input.size(), " bytes cannot decompress to ", size_bytes));
+    }
+    char* out = claim_.Reserve<char>(&scratch_->uncompressed, size_bytes);
     Decompress(format_.codec, input, {out, static_cast<size_t>(size_bytes)});
     return {out, static_cast<size_t>(size_bytes)};
   }
@@ -241,8 +269,8 @@ class Decoder {
     return Uncompress(stored, stored.body.size() - in.rest().size());
   }
 
-  uint8_t* ExpandLevels(const EncodedLevels& levels, uint8_t max_level, Buffer* buffer) const {
-    auto* out = buffer->Reserve<uint8_t>(page_.size);
+  uint8_t* ExpandLevels(const EncodedLevels& levels, uint8_t max_level, Buffer* buffer) {
+    auto* out = claim_.Reserve<uint8_t>(buffer, page_.size);
     const int bit_width = BitWidth(max_level);
     if (levels.encoding == Encoding::kRle) {
       DecodeRle(levels.bytes, bit_width, page_.size, out);
@@ -258,7 +286,9 @@ class Decoder {
   void SetRepetition(const EncodedLevels& encoded) {
     if (leaf_.max_repetition == 0) return;
     const uint8_t* levels = ExpandLevels(encoded, leaf_.max_repetition, &page_.repetition_levels);
-    page_.row_starts.reserve(std::count(levels, levels + page_.size, 0));
+    const size_t num_rows = std::count(levels, levels + page_.size, 0);
+    claim_.Add(num_rows * sizeof(uint32_t));
+    page_.row_starts.reserve(num_rows);
     for (uint32_t i = 0; i < page_.size; ++i) {
       if (levels[i] == 0) page_.row_starts.push_back(i);
     }
@@ -282,7 +312,7 @@ class Decoder {
     for (size_t i = 0; i < size; ++i) count += levels[i] == max_level ? 1 : 0;
     count_ = count;
     if (count == size || count == 0) return;
-    auto* __restrict valid = page_.validity.Reserve<uint8_t>(size);
+    auto* __restrict valid = claim_.Reserve<uint8_t>(&page_.validity, size);
     for (size_t i = 0; i < size; ++i) valid[i] = levels[i] == max_level ? 1 : 0;
     valid_ = valid;
   }
@@ -290,8 +320,8 @@ class Decoder {
   // Fills the page's slots, given a function that writes the values that are not NULL.
   template <typename T, typename Function>
   void FillSlots(T null, const Function& write_dense) {
-    T* slots = page_.slots.Reserve<T>(page_.size);
-    T* dense = valid_ != nullptr ? scratch_->dense.Reserve<T>(count_) : slots;
+    T* slots = claim_.Reserve<T>(&page_.slots, page_.size);
+    T* dense = valid_ != nullptr ? claim_.Reserve<T>(&scratch_->dense, count_) : slots;
     write_dense(dense);
     if (valid_ != nullptr) Spread(dense, valid_, page_.size, null, slots);
   }
@@ -326,7 +356,7 @@ class Decoder {
     for (uint32_t i = 0; !dictionary.unfit.empty() && i < page_.size; ++i) {
       if (std::binary_search(dictionary.unfit.begin(), dictionary.unfit.end(),
                              page_.IntegerAt(i))) {
-        page_.unfit.push_back(i);
+        AddUnfit(i);
       }
     }
   }
@@ -335,12 +365,12 @@ class Decoder {
   StoredValues DecodeStored(Encoding encoding, std::string_view bytes) {
     StoredValues values{.count = count_};
     if (leaf_.physical == PhysicalType::kByteArray) {
-      DecodeByteArrays(encoding, bytes, count_, &scratch_->offsets, &scratch_->stored);
+      DecodeByteArrays(encoding, bytes, count_, &scratch_->offsets, &scratch_->stored, claim_);
       values.data = scratch_->stored.data<char>();
       values.offsets = scratch_->offsets.data<uint32_t>();
     } else {
       values.data = DecodeFixed(encoding, leaf_.physical, leaf_.width_bytes, bytes, count_,
-                                &scratch_->stored);
+                                &scratch_->stored, claim_);
     }
     return values;
   }
@@ -365,12 +395,11 @@ class Decoder {
   void SetIntegers(const StoredValues& values) {
     const Converter& converter = *format_.converter;
     if (converter.unscaled()) {
-      if (converter.source() == Converter::Source::kInt32 && TryNarrow<int32_t>(values.data))
-        return;
-      if (converter.source() == Converter::Source::kInt64 && TryNarrow<int64_t>(values.data))
-        return;
+      using enum Converter::Source;
+      if (converter.source() == kInt32 && TryNarrow<int32_t>(values.data)) return;
+      if (converter.source() == kInt64 && TryNarrow<int64_t>(values.data)) return;
     }
-    auto* integers = scratch_->converted.Reserve<int64_t>(count_);
+    auto* integers = claim_.Reserve<int64_t>(&scratch_->converted, count_);
     converter.Convert(values, integers);
     if (TryNarrow<int64_t>(integers)) return;
     SetAsideUnfit(integers);
@@ -406,7 +435,7 @@ class Decoder {
     for (uint32_t slot = 0; slot < page_.size; ++slot) {
       if (valid_ != nullptr && valid_[slot] == 0) continue;
       if (!format_.converter->Fits(*dense)) {
-        page_.unfit.push_back(slot);
+        AddUnfit(slot);
         *dense = 0;
       }
       ++dense;
@@ -417,37 +446,40 @@ class Decoder {
     page_.form = Form::kBytes;
     Buffer* offsets = valid_ != nullptr ? &scratch_->offsets : &page_.slots;
     if (leaf_.physical == PhysicalType::kByteArray) {
-      DecodeByteArrays(encoding, bytes, count_, offsets, &page_.bytes);
+      DecodeByteArrays(encoding, bytes, count_, offsets, &page_.bytes, claim_);
     } else {
       const size_t width = leaf_.width_bytes;
       const char* data =
-          DecodeFixed(encoding, leaf_.physical, width, bytes, count_, &scratch_->stored);
-      std::memcpy(page_.bytes.Reserve<char>(count_ * width), data, count_ * width);
-      auto* bounds = offsets->Reserve<uint32_t>(count_ + 1);
+          DecodeFixed(encoding, leaf_.physical, width, bytes, count_, &scratch_->stored, claim_);
+      std::memcpy(claim_.Reserve<char>(&page_.bytes, count_ * width), data, count_ * width);
+      auto* bounds = claim_.Reserve<uint32_t>(offsets, count_ + 1);
       for (size_t i = 0, count = count_; i <= count; ++i) bounds[i] = i * width;
     }
     if (format_.converter->makes_text()) ReplaceByText(offsets->data<uint32_t>());
     if (valid_ == nullptr) return;
     const uint32_t* dense = offsets->data<uint32_t>();
-    auto* bounds = page_.slots.Reserve<uint32_t>(page_.size + 1);
+    auto* bounds = claim_.Reserve<uint32_t>(&page_.slots, page_.size + 1);
     bounds[0] = 0;
     for (size_t i = 0, size = page_.size; i < size; ++i) bounds[i + 1] = *(dense += valid_[i]);
   }
 
   void ReplaceByText(uint32_t* bounds) {
+    MemoryClaim text_claim(format_.account);
     std::string text;
     uint32_t begin = 0;
     for (uint32_t i = 1; i <= count_; ++i) {
       format_.converter->AppendText({page_.bytes.data<char>() + begin, bounds[i] - begin}, text);
       if (text.size() > kMaxPageBytes) ThrowLimitExceeded("bytes in a page", kMaxPageBytes);
+      text_claim.Cover(2 * text.size());  // It is copied as it grows.
       if (i % kBatchRows == 0) CheckCancel();
       begin = std::exchange(bounds[i], text.size());
     }
-    text.copy(page_.bytes.Reserve<char>(text.size()), text.size());
+    text.copy(claim_.Reserve<char>(&page_.bytes, text.size()), text.size());
   }
 
   const PageFormat& format_;
   const Leaf& leaf_;
+  MemoryClaim claim_;
   ScratchLease scratch_;
   Page page_;
   uint32_t count_ = 0;              // The values that are not NULL.
@@ -482,10 +514,13 @@ ChunkDictionary DecodeDictionary(const PageFormat& format, const StoredPage& sto
                                  bool add_null) {
   const uint32_t size = EntryCount(stored.header);
   Page page = Decoder(format).DecodeDictionary(stored, size);
+  MemoryClaim claim(format.account);
+  claim.Add(page.memory_bytes());
 
   auto dictionary = std::make_shared<Dictionary>();
   Vector& entries = dictionary->entries;
   DispatchKind(format.converter->kind(), [&]<typename T>(T) {
+    claim.Add(size * (sizeof(T) + 1));
     T* values = entries.MakeFlat<T>(size + (add_null ? 1 : 0));
     CopyValues({.page = &page, .count = size}, values);
     if (!add_null) return;
@@ -517,9 +552,9 @@ PickedValues PickSlots(const PageFormat& format, const StoredPage& stored, uint3
   return Decoder(format).Pick(stored, slots);
 }
 
-void ResolveCodes(const PageFormat& format, const StoredPage& stored,
+bool ResolveCodes(const PageFormat& format, const StoredPage& stored,
                   std::span<PickedValues> picks) {
-  Decoder(format).Resolve(stored, EntryCount(stored.header), picks);
+  return Decoder(format).Resolve(stored, EntryCount(stored.header), picks);
 }
 
 Page DecodePicked(const PageFormat& format, const PickedValues& picked,

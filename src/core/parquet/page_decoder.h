@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/parquet/converter.h"
+#include "core/parquet/memory_claim.h"
 #include "core/parquet/metadata.h"
 #include "core/parquet/page.h"
 #include "core/parquet/picked_values.h"
@@ -32,6 +33,7 @@ struct PageFormat {
   Codec codec;
   const Converter* converter;  // Null if only levels are wanted.
   bool keep_levels;
+  MemoryAccount* account;  // For the work. The caller claims the result.
 };
 
 bool IsDictionaryEncoding(Encoding encoding);
@@ -52,8 +54,9 @@ Page DecodePage(const PageFormat& format, const StoredPage& stored,
 PickedValues PickSlots(const PageFormat& format, const StoredPage& stored, uint32_t num_slots,
                        std::span<const uint32_t> slots);
 
-// Replaces codes by their entries in the dictionary page `stored`.
-void ResolveCodes(const PageFormat& format, const StoredPage& stored,
+// Replaces codes by their entries in the dictionary page `stored`. False, with nothing changed, if
+// the copies would be large.
+bool ResolveCodes(const PageFormat& format, const StoredPage& stored,
                   std::span<PickedValues> picks);
 
 // A page of just the picked slots. Codes need the `dictionary`.

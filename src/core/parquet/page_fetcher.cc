@@ -84,7 +84,9 @@ std::string_view PageFetcher::Window(int64_t offset_bytes, int64_t size_bytes,
     if (buffer_.capacity_bytes() == 0 && spare.count > 0) {
       buffer_ = std::move(spare.buffers[--spare.count]);
     }
-    window_ = file.Read(offset_bytes, std::max(size_bytes, ahead_bytes), &buffer_, counters_);
+    const size_t read_bytes = std::max(size_bytes, ahead_bytes);
+    claim_.Cover(read_bytes);
+    window_ = file.Read(offset_bytes, read_bytes, &buffer_, counters_);
     window_offset_bytes_ = offset_bytes;
   }
   return window_.substr(offset_bytes - window_offset_bytes_);
@@ -105,7 +107,8 @@ std::string_view PageFetcher::ReadHeader(int64_t offset_bytes, int64_t ahead_byt
       if (bytes.size() >= kMaxPageHeaderBytes) {
         ThrowLimitExceeded("bytes in a page header", kMaxPageHeaderBytes);
       }
-      const int64_t more_bytes = std::max(std::ssize(bytes) * 4, kHeaderProbeBytes);
+      const int64_t more_bytes =
+          std::clamp<int64_t>(std::ssize(bytes) * 4, kHeaderProbeBytes, kMaxPageHeaderBytes);
       bytes = Window(offset_bytes, std::min(more_bytes, left_bytes), ahead_bytes);
     }
   }
@@ -134,12 +137,14 @@ StoredPage PageFetcher::Fetch(const PagePlace& place) {
 }
 
 void PageFetcher::Done(const PagePlace& place) {
-  if (place.offset_bytes + place.size_bytes >= window_offset_bytes_ + std::ssize(window_))
+  if (place.offset_bytes + place.size_bytes >= window_offset_bytes_ + std::ssize(window_)) {
     Release();
+  }
 }
 
 void PageFetcher::Release() noexcept {
   window_ = {};
+  claim_.Clear();
   Buffer released = std::move(buffer_);
   const size_t size_bytes = released.capacity_bytes();
   if (size_bytes > 0 && size_bytes <= SpareBuffers::kMaxBytes &&

@@ -29,7 +29,11 @@ struct PageDirectory {
 class PageFetcher {
  public:
   PageFetcher(const LeafColumn& column, int row_group, bool sparse, ReadCounters* counters)
-      : column_(column), row_group_(row_group), sparse_(sparse), counters_(counters) {}
+      : column_(column),
+        row_group_(row_group),
+        sparse_(sparse),
+        counters_(counters),
+        claim_(column.account(row_group)) {}
   PageFetcher(PageFetcher&&) noexcept = default;
   PageFetcher& operator=(PageFetcher&&) = delete;
   ~PageFetcher() { Release(); }
@@ -79,6 +83,7 @@ class PageFetcher {
   const int row_group_;
   const bool sparse_;
   ReadCounters* const counters_;
+  MemoryClaim claim_;  // For the buffer, since chunks may share their bytes.
   Buffer buffer_;
   std::string_view window_;
   int64_t window_offset_bytes_ = 0;

@@ -106,7 +106,8 @@ class TreeBuilder {
   }
 
   void AddChildren(Element& parent, const std::string& prefix, int depth) {
-    if (depth >= kMaxSchemaDepth) ThrowLimitExceeded("levels of nesting", kMaxSchemaDepth);
+    if (depth >= kMaxSchemaDepth)
+      ThrowLimitExceeded("levels of nesting in the schema", kMaxSchemaDepth);
     for (int32_t i = 0; i < parent.source->num_children.value_or(0); ++i) {
       const SchemaElement& source = Next();
       const Repetition repetition = source.repetition_type.value_or(Repetition::kRequired);

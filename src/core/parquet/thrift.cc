@@ -1,9 +1,10 @@
 #include "core/parquet/thrift.h"
 
+#include "core/parquet/limits.h"
+
 namespace carbonlake::parquet::thrift {
 namespace {
 
-constexpr int kMaxDepth = 64;
 constexpr size_t kLongListSize = 15;
 
 }  // namespace
@@ -17,7 +18,8 @@ ListHeader Reader::ReadListHeader() {
 }
 
 void Reader::Skip(WireType type, bool in_field, int depth) {
-  if (depth > kMaxDepth) ThrowCorrupt("metadata is nested too deeply");
+  if (depth >= kMaxThriftDepth)
+    ThrowLimitExceeded("levels of nesting in metadata", kMaxThriftDepth);
   switch (type) {
     case WireType::kTrue:
     case WireType::kFalse:

@@ -36,7 +36,7 @@ struct ListHeader {
   WireType element_type = WireType::kStop;
 };
 
-// Borrows its input. Throws kCorrupt, or Truncated if the input ends early.
+// Borrows its input. Throws kCorrupt, kLimitExceeded, or Truncated if the input ends early.
 class Reader : public ByteReader {
  public:
   using ByteReader::ByteReader;

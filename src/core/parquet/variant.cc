@@ -107,10 +107,11 @@ Parts Split(std::optional<std::string_view> packed, const Type& group) {
   return parts;
 }
 
-// Writes the values that share one metadata dictionary.
+// Writes the values that share one metadata dictionary, and are stored in `size_bytes` with it.
 class JsonWriter {
  public:
-  JsonWriter(std::string_view metadata, std::string& out) : out_(out) {
+  JsonWriter(std::string_view metadata, size_t size_bytes, MemoryAccount* account, std::string& out)
+      : out_(out), size_bytes_(size_bytes), claim_(account) {
     ByteReader in(metadata);
     const auto header = in.Read<uint8_t>();
     if ((header & 15) != 1) {
@@ -142,16 +143,26 @@ class JsonWriter {
   // Starts an element or field.
   void Separate() {
     if (out_.back() != '{' && out_.back() != '[') out_ += ',';
-    // Offsets may share bytes, so that a small variant can stand for any amount of text.
+    // With offsets that share bytes, a small variant could stand for any number of values.
+    if (++written_ > size_bytes_) ThrowCorrupt("the values of a variant overlap");
+    if (written_ % kValuesPerCancelCheck == 0) CheckCancel();
     if (out_.size() > kMaxNestedValueBytes) {
       ThrowLimitExceeded("bytes in a variant's text", kMaxNestedValueBytes);
     }
-    if (++written_ % kValuesPerCancelCheck == 0) CheckCancel();
+    claim_.Cover(2 * out_.size());  // It is copied as it grows.
+  }
+
+  void WriteBytes(TypeId type, std::string_view bytes) {
+    constexpr size_t kEscapeBytes = 5;  // What a control character grows by.
+    const size_t num_controls =
+        std::ranges::count_if(bytes, [](uint8_t byte) { return byte < ' '; });
+    claim_.Cover(2 * (out_.size() + bytes.size() + num_controls * kEscapeBytes));
+    AppendJsonBytes(out_, type, bytes);
   }
 
   void WriteKey(std::string_view key) {
     Separate();
-    AppendJsonString(out_, key);
+    WriteBytes(TypeId::kString, key);
     out_ += ':';
   }
 
@@ -167,7 +178,7 @@ class JsonWriter {
     } else if (type.nested()) {
       ThrowCorrupt("a variant is shredded in an invalid way");
     } else if (type.kind() == Kind::kBytes) {
-      AppendJsonBytes(out_, type.id, value);
+      WriteBytes(type.id, value);
     } else if (type.floating()) {
       AppendJsonReal(out_, type.id, TakeRaw<double>(value));
     } else {
@@ -286,9 +297,9 @@ class JsonWriter {
       case Primitive::kFloat:
         return AppendJsonReal(out_, TypeId::kFloat, in.Read<float>());
       case Primitive::kBinary:
-        return AppendJsonBytes(out_, TypeId::kBinary, in.Take(in.Read<uint32_t>()));
+        return WriteBytes(TypeId::kBinary, in.Take(in.Read<uint32_t>()));
       case Primitive::kString:
-        return AppendJsonString(out_, in.Take(in.Read<uint32_t>()));
+        return WriteBytes(TypeId::kString, in.Take(in.Read<uint32_t>()));
       case Primitive::kTime:
         return WriteInteger(TypeId::kTime, in.Read<int64_t>());
       case Primitive::kTimestampNanos:
@@ -303,10 +314,12 @@ class JsonWriter {
   }
 
   std::string& out_;
+  const size_t size_bytes_;
+  MemoryClaim claim_;
   uint32_t num_keys_ = 0;
   NumberList key_offsets_;
   std::string_view keys_;
-  uint32_t written_ = 0;
+  size_t written_ = 0;
 };
 
 }  // namespace
@@ -319,11 +332,11 @@ bool IsVariantStorage(const Type& stored) {
   return has("metadata") && (has("value") || has("typed_value"));
 }
 
-std::string VariantToJson(std::string_view packed, const Type& stored) {
+std::string VariantToJson(std::string_view packed, const Type& stored, MemoryAccount* account) {
   const Parts parts = Split(packed, stored);
   if (!parts.metadata) ThrowCorrupt("a variant lacks its metadata");
   std::string json;
-  JsonWriter(*parts.metadata, json).WriteParts(parts);
+  JsonWriter(*parts.metadata, packed.size(), account, json).WriteParts(parts);
   return json;
 }
 

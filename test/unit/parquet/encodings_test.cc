@@ -39,7 +39,9 @@ std::string TwoDeltas(int first, int delta) {
 std::string Strings(Encoding encoding, const std::string& bytes, uint32_t count) {
   Buffer offsets;
   Buffer data;
-  DecodeByteArrays(encoding, Padded(bytes).view(), count, &offsets, &data);
+  MemoryAccount account;
+  MemoryClaim claim(&account);
+  DecodeByteArrays(encoding, Padded(bytes).view(), count, &offsets, &data, claim);
   std::string joined;
   for (const uint32_t* end = offsets.data<uint32_t>(); count-- > 0; ++end) {
     joined += std::string(data.data<char>() + end[0], end[1] - end[0]) + '|';
@@ -139,7 +141,9 @@ TEST(EncodingsTest, DeltasWrapAndIgnoreUnusedWidths) {
   const Padded bytes(Bytes({0x80, 1, 4, 2, 0xfe, 0xff, 0xff, 0xff, 0x0f, 2, 0, 255, 255, 255}));
   ByteReader in(bytes.view());
   Buffer out;
-  const auto* values = DecodeDeltas<uint32_t>(in, 2, &out);
+  MemoryAccount account;
+  MemoryClaim claim(&account);
+  const auto* values = DecodeDeltas<uint32_t>(in, 2, &out, claim);
   EXPECT_EQ(int32_t(values[0]), INT32_MAX);
   EXPECT_EQ(int32_t(values[1]), INT32_MIN);
 }
@@ -150,6 +154,7 @@ TEST(EncodingsTest, DecodesByteArraysAndChecksTheirLengths) {
   EXPECT_EQ(Strings(Encoding::kPlain, PlainStrings({"", "abc"}), 2), "|abc|");
   EXPECT_EQ(Strings(kLengths, TwoDeltas(3, -2) + "abcd", 2), "abc|d|");
   EXPECT_EQ(Strings(kPrefixes, TwoDeltas(0, 2) + TwoDeltas(3, -2) + "abcd", 2), "abc|abd|");
+  EXPECT_EQ(Strings(kPrefixes, TwoDeltas(0, 2) + TwoDeltas(3, -2) + "abcd", 1), "abc|");
   EXPECT_TRUE(Throws(kCorrupt, "ends", [] { Strings(Encoding::kPlain, Plain({-1}), 1); }));
   EXPECT_TRUE(Throws(kCorrupt, "ends", [] { Strings(kLengths, TwoDeltas(1, -2) + "abcd", 2); }));
   EXPECT_TRUE(Throws(kCorrupt, "number", [] { Strings(kLengths, TwoDeltas(1, 0) + "abcd", 3); }));
@@ -162,7 +167,9 @@ std::string Json(const std::string& value, uint8_t version = 1) {
   Type stored = Type::Of(TypeId::kStruct);
   stored.children = {{"value", Type::Of(TypeId::kBinary)}, {"metadata", Type::Of(TypeId::kBinary)}};
   const std::string metadata = Bytes({version, 2, 0, 1, 2, 'a', 'b'});
-  return VariantToJson('\1' + PlainStrings({value}) + '\1' + PlainStrings({metadata}), stored);
+  MemoryAccount account;
+  return VariantToJson('\1' + PlainStrings({value}) + '\1' + PlainStrings({metadata}), stored,
+                       &account);
 }
 
 std::string Primitive(int type, const std::string& bytes) { return Json(char(type << 2) + bytes); }

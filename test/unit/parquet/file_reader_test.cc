@@ -142,6 +142,20 @@ TEST(FileReaderTest, FetchesOnlySelectedPagesAndOnlyOnce) {
   EXPECT_EQ(Show(out), "20 _ 10 10 10 _ _ 7 _ -300");
 }
 
+TEST(FileReaderTest, PicksDoNotCopyALongDictionaryEntryForEachRow) {
+  const std::string entry(1 << 20, 'x');
+  FileBuilder builder(kBatchRows, {Column("s", kByteArray)});
+  builder.AddChunk(
+      {DictionaryPage(1, PlainStrings({entry})), DataPage(kBatchRows, Bytes({0}), kCoded)});
+  for (const uint32_t num_rows : {2, 100}) {
+    const auto reader = Bind(*builder.Open())->Open(0, true, nullptr);
+    Vector out;
+    reader->Read({0, num_rows}, &out);
+    EXPECT_EQ(out.coded(), num_rows == 100);
+    EXPECT_TRUE(Show(out.Get(num_rows - 1)) == entry);
+  }
+}
+
 TEST(FileReaderTest, ThreadsShareAChunk) {
   for (int round = 0; round < 20; ++round) {
     const auto column = Bind(*Mixed().Open());
@@ -443,7 +457,7 @@ TEST(DamageTest, RefusesWhatIsBeyondItsLimits) {
   deep.push_back(column);
   EXPECT_TRUE(Throws(kLimit, "nesting", [&] { FileBuilder(0, deep).Open(); }));
   EXPECT_TRUE(Throws(kLimit, "rows", [&] { FileBuilder(1L << 32, {column}).AddChunk({}).Open(); }));
-  EXPECT_TRUE(Throws(kLimit, "values", [&] { Read(OnePage(column, INT32_MAX, ""), {0}); }));
+  EXPECT_TRUE(Throws(kLimit, "values", [&] { Read(OnePage(column, (1 << 27) + 1, ""), {0}); }));
   EXPECT_TRUE(Throws(kCorrupt, "ends", [&] { Read(OnePage(column, 1 << 26, ""), {0}); }));
   EXPECT_TRUE(Throws(ErrorCode::kUnsupported, "encrypted", [] { OpenBytes("PARE........PARE"); }));
   EXPECT_TRUE(Throws(ErrorCode::kUnsupported, "decimal(1001,0)",

@@ -6,6 +6,7 @@
 #include "core/base/error.h"
 #include "core/base/threads.h"
 #include "core/parquet/codec.h"
+#include "core/parquet/limits.h"
 #include "core/parquet/write/dictionary_builder.h"
 #include "core/parquet/write/encoders.h"
 
@@ -191,6 +192,13 @@ class ValueEncoder {
   RawChunk chunk_;
 };
 
+[[noreturn]] void RefusePage(const ColumnMetadata& column, size_t limit, std::string_view unit) {
+  throw Error(ErrorCode::kLimitExceeded,
+              Cat("cannot write column \"", column.path_in_schema[0], "\": more than ", limit, ' ',
+                  unit, " in a page"),
+              "", "A lower blocklet_rows puts fewer rows in a page.");
+}
+
 // Compresses pages and gives them headers, keeping the totals in `metadata`.
 class PageSealer {
  public:
@@ -231,8 +239,8 @@ class PageSealer {
     CheckCancel();
     const size_t raw_bytes = body->size();
     EncodedPage page{.body = Compressed(body)};
-    if (std::max(raw_bytes, page.body.size()) > kMaxPageBytes) {
-      throw Error(ErrorCode::kLimitExceeded, "value is too large for a Parquet page");
+    if (std::max(raw_bytes, page.body.size()) > kMaxBodyBytes) {
+      RefusePage(metadata_, kMaxBodyBytes, "bytes");
     }
     header.uncompressed_page_size = static_cast<int32_t>(raw_bytes);
     header.compressed_page_size = static_cast<int32_t>(page.body.size());
@@ -244,7 +252,7 @@ class PageSealer {
   }
 
  private:
-  static constexpr size_t kMaxPageBytes = INT32_MAX - 1024;  // Leaves room for the header.
+  static constexpr size_t kMaxBodyBytes = kMaxPageBytes - 1024;  // Leaves room for the header.
 
   std::string Compressed(std::string* body) {
     std::string raw = std::move(*body);
@@ -292,6 +300,7 @@ EncodedChunk EncodeChunk(const WrittenLeaf& leaf, std::span<const LeafPage> page
         {.type = PageType::kDictionaryPage, .dictionary_page_header = header}, &raw.dictionary);
   }
   for (size_t i = 0; i < pages.size(); ++i) {
+    if (pages[i].num_levels > kMaxPageValues) RefusePage(chunk.metadata, kMaxPageValues, "values");
     const DataPageHeader header{static_cast<int32_t>(pages[i].num_levels), raw.encoding};
     chunk.data_pages.push_back(sealer.Seal({.data_page_header = header}, &raw.pages[i]));
     chunk.summary.Merge(raw.summaries[i]);

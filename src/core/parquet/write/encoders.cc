@@ -8,6 +8,7 @@
 #include <type_traits>
 
 #include "core/base/packed.h"
+#include "core/parquet/thrift.h"
 
 namespace carbonlake::parquet {
 namespace {
@@ -15,15 +16,6 @@ namespace {
 char* Extend(std::string* out, size_t size_bytes) {
   out->resize(out->size() + size_bytes);
   return out->data() + out->size() - size_bytes;
-}
-
-void AppendVarint(uint64_t number, std::string* out) {
-  for (; number >= 0x80; number >>= 7) *out += static_cast<char>(number | 0x80);
-  *out += static_cast<char>(number);
-}
-
-void AppendZigZag(int64_t number, std::string* out) {
-  AppendVarint((static_cast<uint64_t>(number) << 1) ^ static_cast<uint64_t>(number >> 63), out);
 }
 
 // Packs the values from the low bit up, and pads with zeros to a multiple of eight values.
@@ -53,14 +45,14 @@ void PackBits(std::span<const T> values, int width, std::string* out) {
 }
 
 void AppendRun(uint32_t value, size_t count, int width, std::string* out) {
-  AppendVarint(count << 1, out);
+  thrift::AppendVarint(*out, count << 1);
   out->append(reinterpret_cast<const char*>(&value), (width + 7) / 8);
 }
 
 template <typename T>
 void AppendLiterals(std::span<const T> values, int width, std::string* out) {
   if (values.empty()) return;
-  AppendVarint(((values.size() + 7) / 8 << 1) | 1, out);
+  thrift::AppendVarint(*out, ((values.size() + 7) / 8 << 1) | 1);
   PackBits(values, width, out);
 }
 
@@ -103,7 +95,7 @@ void AppendDeltaBlock(std::span<const int64_t> values, std::string* out) {
   }
   for (size_t i = 0; i < count; ++i) deltas[i] -= static_cast<Unsigned>(min_delta);
 
-  AppendZigZag(min_delta, out);
+  thrift::AppendZigZag(*out, min_delta);
   const size_t widths_at = out->size();
   Extend(out, kMiniblocks);
   for (size_t i = 0; i * kMiniblockValues < count; ++i) {
@@ -118,10 +110,10 @@ void AppendDeltaBlock(std::span<const int64_t> values, std::string* out) {
 
 template <typename Stored>
 void EncodeDeltas(std::span<const int64_t> values, std::string* out) {
-  AppendVarint(kBlockValues, out);
-  AppendVarint(kMiniblocks, out);
-  AppendVarint(values.size(), out);
-  AppendZigZag(values.empty() ? 0 : values[0], out);
+  thrift::AppendVarint(*out, kBlockValues);
+  thrift::AppendVarint(*out, kMiniblocks);
+  thrift::AppendVarint(*out, values.size());
+  thrift::AppendZigZag(*out, values.empty() ? 0 : values[0]);
   for (size_t i = 0; i + 1 < values.size(); i += kBlockValues) {
     AppendDeltaBlock<Stored>(values.subspan(i, std::min(kBlockValues + 1, values.size() - i)), out);
   }

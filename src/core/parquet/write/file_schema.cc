@@ -1,6 +1,7 @@
 #include "core/parquet/write/file_schema.h"
 
 #include "core/base/error.h"
+#include "core/parquet/limits.h"
 
 namespace carbonlake::parquet {
 namespace {
@@ -105,6 +106,9 @@ void AddField(const Field& field, const std::string& name, bool nullable, Writte
   const Type& type = field.type;
   at.path_in_schema.push_back(name);
   if (at.path_in_schema.size() > kMaxDepth) Refuse(*schema, at, "Its type is nested too deeply.");
+  if (schema->elements.size() >= kMaxSchemaElements) {
+    Refuse(*schema, at, Cat("The table has more than ", kMaxSchemaElements, " nested fields."));
+  }
   if (nullable) ++at.max_definition;
   SchemaElement& element = schema->elements.emplace_back();
   element.repetition_type = nullable ? Repetition::kOptional : Repetition::kRequired;

@@ -3,6 +3,7 @@
 #include "core/base/packed.h"
 #include "core/base/threads.h"
 #include "core/parquet/codec.h"
+#include "core/parquet/limits.h"
 #include "core/parquet/write/chunk_encoder.h"
 
 namespace carbonlake::parquet {
@@ -140,6 +141,11 @@ std::string FileWriter::MakeFooter(std::vector<KeyValue> key_values) {
   metadata_.key_value_metadata = std::move(key_values);
   std::string footer;
   Serialize(metadata_, &footer);
+  if (footer.size() > kMaxFooterBytes) {
+    throw Error(ErrorCode::kLimitExceeded,
+                Cat("cannot write a file with more than ", kMaxFooterBytes, " bytes in the footer"),
+                "", "Raise blocklet_rows, or lower file_size.");
+  }
   return footer;
 }
 
