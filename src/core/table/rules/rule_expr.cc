@@ -1,6 +1,7 @@
 #include "core/table/rules/rule_expr.h"
 
 #include <algorithm>
+#include <memory>
 
 #include "core/base/calendar.h"
 #include "core/base/error.h"
@@ -242,6 +243,14 @@ Term LiteralTerm(const Value& value, const Type& type) {
             return {.is_null = false, .text = std::get<std::string>(value)};
           },
           /*is_literal=*/true};
+}
+
+Term ShareTerm(const Term& term) {
+  return {term.type,
+          [shared = std::make_shared<const Term>(term)](const Cell* row) {
+            return shared->compute(row);
+          },
+          term.is_literal};
 }
 
 Term CastTerm(Term input, const Type& type) {

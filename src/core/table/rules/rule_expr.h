@@ -39,6 +39,9 @@ enum class Comparison { kEqual, kNotEqual, kLess, kLessOrEqual, kGreater, kGreat
 Term ColumnTerm(const Schema& schema, int field);
 Term LiteralTerm(const Value& value, const Type& type);
 
+// The same term, whose copies share their memory.
+Term ShareTerm(const Term& term);
+
 // A string literal as a date or a timestamp, or any term as its own type.
 Term CastTerm(Term input, const Type& type);
 

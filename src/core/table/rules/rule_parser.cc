@@ -10,7 +10,7 @@
 namespace carbonlake::rules {
 namespace {
 
-// These bound the stack, in parsing and in computing, and the size of the terms.
+// These bound the stack, in parsing and in computing, and the work for each row.
 constexpr size_t kMaxTextBytes = size_t{64} << 10;
 constexpr int kMaxDepth = 64;
 constexpr size_t kMaxTerms = 100'000;
@@ -93,13 +93,14 @@ class RuleParser {
 
   // The caller restores the depth.
   void Deepen() {
-    if (++depth_ > kMaxDepth) RefuseTerm("too deep an expression");
+    if (++depth_ > kMaxDepth) RefuseTerm(Cat("more than ", kMaxDepth, " levels of nesting"));
   }
 
-  // Copies a term that stands for `size` tokens.
+  // Copies a shared term that stands for `size` tokens.
   Term Repeat(const Term& term, size_t size) {
     repeated_ += size;
-    if (repeated_ > kMaxTerms) RefuseTerm("too large an expression");
+    if (repeated_ > kMaxTerms)
+      RefuseTerm(Cat("more than ", kMaxTerms, " terms in comparisons by IN and BETWEEN"));
     return term;
   }
 
@@ -151,17 +152,19 @@ class RuleParser {
     if (Take("like")) return LikeTerm(left, Sum());
     std::vector<Term> tests;
     if (Take("between")) {
-      tests.push_back(CompareTerms(Comparison::kGreaterOrEqual, Repeat(left, left_size), Sum()));
+      const Term shared = ShareTerm(left);
+      tests.push_back(CompareTerms(Comparison::kGreaterOrEqual, Repeat(shared, left_size), Sum()));
       Expect("and");
-      tests.push_back(CompareTerms(Comparison::kLessOrEqual, left, Sum()));
+      tests.push_back(CompareTerms(Comparison::kLessOrEqual, shared, Sum()));
       return AndTerms(std::move(tests));
     }
     if (!Take("in")) return std::nullopt;
     Expect("(");
+    const Term shared = ShareTerm(left);
     for (Term& item : List()) {
       // Spark would cast the whole list to one type, which one item alone does not tell.
       if (item.type.floating() && !left.type.floating()) RefuseTerm("a float in a list");
-      tests.push_back(CompareTerms(Comparison::kEqual, Repeat(left, left_size), std::move(item)));
+      tests.push_back(CompareTerms(Comparison::kEqual, Repeat(shared, left_size), std::move(item)));
     }
     return OrTerms(std::move(tests));
   }
