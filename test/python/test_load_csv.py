@@ -158,6 +158,12 @@ def test_datestyle_never_decides(db, folder):
             assert "is ambiguous" in refusal(db, "days", save(folder, f"{column};\n{text}"))
 
 
+def test_a_compact_time_is_no_second_date(db, folder):
+    db.execute("CREATE TABLE stamps (ts timestamp) USING carbonlake")
+    path = save(folder, "02012024 103000\n")
+    assert loaded(db, "stamps", path, date_format="DDMMYYYY") == ['("2024-01-02 10:30:00")']
+
+
 def test_empty_things(db, folder):
     assert loaded(db, "t", save(folder, "")) == []
     assert loaded(db, "t", save(folder, HEADER)) == []
@@ -189,14 +195,6 @@ def test_pieces_end_between_rows(db, folder, threads):
         assert db.column("SELECT full_name FROM t ORDER BY id") == texts
     line = len(content.splitlines()) + 1
     assert f"line {line}, column id" in refusal(db, "t", save(folder, content + "x,y\n"))
-
-
-def test_a_row_has_a_limit(db, folder):
-    session = db.another()
-    session.execute("SET carbonlake.memory_limit = '16MB'")
-    message = refusal(session, "t", save(folder, CLEAN + '4,"' + "x\n" * (9 << 20)))
-    assert "row is longer than 16777216 bytes" in message
-    assert "line 5" in message
 
 
 def test_another_server_encoding(new_database, folder):

@@ -1,5 +1,7 @@
 #include "core/table/load/csv_fault.h"
 
+#include <algorithm>
+
 #include "core/delta/utf8.h"
 
 namespace carbonlake {
@@ -18,8 +20,9 @@ Error BadCsv(std::string message, std::string detail, std::string_view hint) {
 Error WrongWidth(size_t num_fields, const CsvLayout& layout) {
   const char delimiter = layout.dialect.delimiter;
   return BadCsv(
-      Cat("row has ", num_fields, num_fields == 1 ? " field" : " fields", " instead of ",
-          layout.field_places.size()),
+      Cat("row has ", num_fields > CsvScanner::kMaxFields ? "more than " : "",
+          std::min(num_fields, CsvScanner::kMaxFields), num_fields == 1 ? " field" : " fields",
+          " instead of ", layout.field_places.size()),
       Cat("The delimiter is \"", delimiter == '\t' ? "\\t" : std::string(1, delimiter), "\"."),
       layout.has_header
           ? "A value that holds the delimiter must be in quotes. Option \"max_errors\" skips bad "

@@ -22,18 +22,22 @@ class CsvFile {
   CsvFile(std::unique_ptr<ByteStream> text, const CsvOptions& options);
 
   const std::shared_ptr<const CsvLayout>& layout() const { return layout_; }
-  bool at_end() const { return ended_ && carried_.empty(); }
+  bool at_end() const { return ended_ && taken_bytes_ == carried_.size(); }
 
   // The next whole records, in `buffer`. Throws kLimitExceeded if the first is too long.
   std::string_view NextPiece(Buffer* buffer);
 
  private:
-  // Moves what is carried into `buffer`, and reads until that has `wanted_bytes`, or nearly.
+  // Takes the next `wanted_bytes` into `buffer`, or nearly so many, or all that are left.
   std::string_view Fill(size_t wanted_bytes, Buffer* buffer);
+
+  // Puts back the end of what Fill() last gave.
+  void Carry(std::string_view text);
 
   const std::unique_ptr<ByteStream> text_;
   bool ended_ = false;
-  std::string carried_;  // Read, but in no piece yet.
+  std::string carried_;  // Read, but in no piece yet, after the first `taken_bytes_`.
+  size_t taken_bytes_ = 0;
   std::shared_ptr<const CsvLayout> layout_;
 };
 

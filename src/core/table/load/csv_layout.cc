@@ -118,6 +118,12 @@ void FindHeader(const ColumnNames& names, size_t num_columns, CsvSample* sample)
   }
 }
 
+void CheckFieldCount(size_t count) {
+  if (count <= CsvScanner::kMaxFields) return;
+  throw Error(ErrorCode::kLimitExceeded,
+              Cat("rows have more than ", CsvScanner::kMaxFields, " fields"));
+}
+
 // Removes the first line from `text`, and returns it without its end.
 std::string_view TakeLine(std::string_view* text) {
   const std::string_view line = text->substr(0, text->find_first_of("\r\n"));
@@ -205,6 +211,7 @@ class LayoutFinder {
   }
 
   std::vector<int> MatchHeader(const SampleRecord& header) const {
+    CheckFieldCount(header.fields.size());
     std::vector<int> fields;
     for (const CsvField& field : header.fields) {
       const int column = MatchName(TrimBlanks(field.text()), names_.Find(field.text()), header);
@@ -293,6 +300,7 @@ class LayoutFinder {
   }
 
   void PlaceFields(const std::vector<int>& fields) {
+    CheckFieldCount(fields.size());
     std::vector<int>& columns = layout_.columns;
     std::ranges::copy_if(fields, std::back_inserter(columns), [](int field) { return field >= 0; });
     std::ranges::sort(columns);

@@ -22,7 +22,8 @@ struct CsvLayout {
 };
 
 // `head` is UTF-8, ends with a line or with the file, and is padded as a Buffer is. Throws
-// kInvalidText if the file is ambiguous, or its header does not suit the table.
+// kInvalidText if the file is ambiguous, or its header does not suit the table, and kLimitExceeded
+// if it is too wide.
 CsvLayout RecognizeLayout(std::string_view head, const CsvOptions& options);
 
 }  // namespace carbonlake

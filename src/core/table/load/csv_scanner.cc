@@ -154,8 +154,8 @@ bool CsvScanner::Next() {
   size_t count = 0;
   for (;; at = stop + 1) {
     if (count == fields_.size()) [[unlikely]] {
-      if (count < kMaxFields) fields_.resize(2 * count);
-      count = std::min(count, kMaxFields - 1);
+      fields_.resize(std::min(2 * count, kMaxFields + 1));
+      count = std::min(count, kMaxFields);
     }
     CsvField* field = &fields_[count++];
     const char* opening =

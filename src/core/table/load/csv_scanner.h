@@ -39,7 +39,7 @@ std::string_view TrimBlanks(std::string_view text);
 // Not thread-safe.
 class CsvScanner {
  public:
-  // A record's fields beyond these are dropped.
+  // A record with more gives just one more.
   static constexpr size_t kMaxFields = 16384;
 
   // `text` starts with a record, is under 4 GB, and is readable Buffer::kPaddingBytes past its end.

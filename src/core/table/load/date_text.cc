@@ -162,8 +162,9 @@ std::optional<DateParts> TakeDate(std::string_view* text, const std::optional<Da
 // Whether PostgreSQL takes the same parts for the day and the month, whatever DateStyle is.
 bool IsSettled(const DateParts& parts, const std::optional<DateFormat>& format) {
   const auto num_names = std::ranges::count(parts, size_t{0}, &DatePart::digits);
-  if (num_names > 1 || (num_names == 1 && !(format && parts[format->month].digits == 0)))
+  if (num_names > 1 || (num_names == 1 && !(format && parts[format->month].digits == 0))) {
     return true;
+  }
   return parts[0].digits > 2;
 }
 
@@ -231,23 +232,11 @@ bool ParseIsoInstant(std::string_view text, int fraction_digits,
 }
 
 DateFormat DateFormat::Parse(std::string_view text) {
-  static constexpr std::array<std::pair<std::string_view, char>, 17> kPatterns = {{{"%y", 'y'},
-                                                                                   {"%m", 'm'},
-                                                                                   {"%b", 'm'},
-                                                                                   {"%d", 'd'},
-                                                                                   {"%e", 'd'},
-                                                                                   {"yyyy", 'y'},
-                                                                                   {"yy", 'y'},
-                                                                                   {"y", 'y'},
-                                                                                   {"month", 'm'},
-                                                                                   {"mon", 'm'},
-                                                                                   {"mmmm", 'm'},
-                                                                                   {"mmm", 'm'},
-                                                                                   {"mm", 'm'},
-                                                                                   {"m", 'm'},
-                                                                                   {"dd", 'd'},
-                                                                                   {"d", 'd'},
-                                                                                   {"fm", 0}}};
+  // Longer ones come before their prefixes.
+  static constexpr std::pair<std::string_view, char> kPatterns[] = {
+      {"%y", 'y'}, {"%m", 'm'}, {"%b", 'm'},    {"%d", 'd'},  {"%e", 'd'},   {"yyyy", 'y'},
+      {"yy", 'y'}, {"y", 'y'},  {"month", 'm'}, {"mon", 'm'}, {"mmmm", 'm'}, {"mmm", 'm'},
+      {"mm", 'm'}, {"m", 'm'},  {"dd", 'd'},    {"d", 'd'},   {"fm", 0}};
   const std::string lower = LowerAscii(text);
   std::string_view rest = lower;
   std::string order;
@@ -256,7 +245,7 @@ DateFormat DateFormat::Parse(std::string_view text) {
     separated |= !TakeWhile(&rest, IsDateSeparator).empty();
     const auto* pattern = std::ranges::find_if(
         kPatterns, [&](const auto& candidate) { return rest.starts_with(candidate.first); });
-    if (pattern == kPatterns.end()) break;
+    if (pattern == std::end(kPatterns)) break;
     rest.remove_prefix(pattern->first.size());
     if (pattern->second != 0) order += pattern->second;
   }
@@ -282,14 +271,16 @@ DateSpelling RespellDates(std::string_view text, const std::optional<DateFormat>
       text.remove_prefix(1);
       continue;
     }
-    may_start = false;
     if (IsSettled(*parts, format)) {
       *out += before.substr(0, before.size() - text.size());
-      continue;
+    } else {
+      const std::optional<DateFormat> reading = format ? format : OnlyReading(*parts);
+      if (!reading) return DateSpelling::kAmbiguous;
+      if (!AppendIsoDate(*parts, *reading, out) && format) return DateSpelling::kNotInFormat;
     }
-    const std::optional<DateFormat> reading = format ? format : OnlyReading(*parts);
-    if (!reading) return DateSpelling::kAmbiguous;
-    if (!AppendIsoDate(*parts, *reading, out) && format) return DateSpelling::kNotInFormat;
+    // What follows is its time, though 103000 looks like a compact date.
+    *out += TakeWhile(&text, [](char byte) { return byte == ' '; });
+    may_start = false;
   }
   return DateSpelling::kSettled;
 }

@@ -4,6 +4,7 @@
 #include <strings.h>
 #include <zlib.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 #include <algorithm>
 #include <array>
@@ -23,6 +24,7 @@ using namespace std::string_view_literals;
 
 constexpr size_t kHeldInputBytes = size_t{128} << 10;
 constexpr size_t kMagicBytes = 8;
+constexpr int kMaxZstdWindowLog = 27;
 constexpr uint64_t kRemoteStepBytes = uint64_t{8} << 20;
 
 class StoredBytes final : public ByteStream {
@@ -98,6 +100,7 @@ class Decompressor : public ByteStream {
 
   size_t Read(std::span<char> out) final {
     for (;;) {
+      CheckCancel();
       const std::string_view input = input_->Peek(1);
       if (input.empty() && at_boundary_) return 0;
       const Step step = Decompress(input, out);
@@ -157,6 +160,7 @@ class ZstdBytes final : public Decompressor {
  public:
   explicit ZstdBytes(std::unique_ptr<HeldBytes> input) : Decompressor(std::move(input)) {
     if (!context_) throw std::bad_alloc();
+    ZSTD_DCtx_setParameter(context_.get(), ZSTD_d_windowLogMax, kMaxZstdWindowLog);
   }
 
  private:
@@ -164,6 +168,12 @@ class ZstdBytes final : public Decompressor {
     ZSTD_inBuffer from{input.data(), input.size(), 0};
     ZSTD_outBuffer to{out.data(), out.size(), 0};
     const size_t status = ZSTD_decompressStream(context_.get(), &to, &from);
+    if (ZSTD_getErrorCode(status) == ZSTD_error_frameParameter_windowTooLarge) {
+      throw Error(ErrorCode::kLimitExceeded,
+                  Cat("cannot decompress the file: its zstd window is larger than ",
+                      1 << (kMaxZstdWindowLog - 20), " MB"),
+                  "", "Compress it again without --long.");
+    }
     if (ZSTD_isError(status) != 0) Fail(ZSTD_getErrorName(status));
     return {from.pos, to.pos, status == 0};
   }
