@@ -3,8 +3,10 @@
 #include "access/heapam.h"
 #include "access/tableam.h"
 #include "access/xact.h"
+#include "catalog/dependency.h"
 #include "catalog/namespace.h"
 #include "catalog/objectaccess.h"
+#include "commands/extension.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
@@ -42,8 +44,14 @@ static Relation
 open_rejects(void)
 {
 	Oid relid = get_relname_relid(REJECTS_TABLE, get_namespace_oid("carbonlake", true));
-	Relation heap = OidIsValid(relid) ? try_table_open(relid, RowExclusiveLock) : NULL;
+	Oid extension =
+	    OidIsValid(relid) ? getExtensionOfObject(RelationRelationId, relid) : InvalidOid;
+	Relation heap;
 
+	/* Where the extension is absent, anyone may have made a table of that name. */
+	if (!OidIsValid(extension) || extension != get_extension_oid("carbonlake", true))
+		return NULL;
+	heap = try_table_open(relid, RowExclusiveLock);
 	if (heap == NULL || RelationGetNumberOfAttributes(heap) == REJECT_COLUMNS)
 		return heap;
 	table_close(heap, RowExclusiveLock);
