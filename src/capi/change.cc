@@ -165,6 +165,6 @@ cl_status cl_log_checkpoint(const char* location, int64_t version) {
     const Location table = ParseLocation(location);
     const auto snapshot = OpenDeltaTable(table, version);
     if (!snapshot) throw Error(ErrorCode::kNotFound, Cat('"', table.key, "\" has no Delta log"));
-    delta::WriteCheckpoint(table, snapshot->state(), delta::NowMillis());
+    delta::WriteDueCheckpoint(table, snapshot->state(), delta::NowMillis());
   });
 }
