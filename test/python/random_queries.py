@@ -63,6 +63,8 @@ class Queries(Expressions):
 
     def key(self, kind=None, depth=1):
         """A value that prints in one way, whichever row of a group it is taken from."""
+        if kind is None and self.large and self.random() < 0.3:
+            return self.column("code")
         if kind is None and self.random() < 0.5:
             return self.column(self.choice(SORTABLE))
         kind = kind or self.kind()
@@ -137,7 +139,7 @@ class Queries(Expressions):
     def equalities(self, left, right):
         kins = self.sample(KIN, self.choice([1, 1, 1, 2]))
         if self.large:
-            kins[0] = [self.choice(["id", "id", "code"])]
+            kins[0] = [self.choice(["id", "code"])]
         tests = [f"{left}.{self.choice(kin)} = {right}.{self.choice(kin)}" for kin in kins]
         if self.random() < 0.15 and not self.large:
             kind = self.choice(["integer", "numeric", "text", "date", "timestamptz"])

@@ -66,7 +66,7 @@ CHANGES += ["UPDATE @ SET flag = true, medium = 7, price = NULL WHERE id % 11 = 
 class Tables(random.Random):
     """`script` makes them, and leaves a transaction open if `pending`. Each has a unique `id`.
 
-    With `large`, two tables take several batches, and more than the least memory_limit.
+    With `large`, two tables take several batches, and their `code` more than the least memory_limit.
     """
 
     def __init__(self, seed, folder, large=False):
@@ -119,6 +119,8 @@ class Tables(random.Random):
     def values(self, column):
         _, usual, listed = COLUMNS[column]
         extremes = listed.split(", ")
+        if self.large and column == "code":
+            usual = f"repeat({usual}, 12)"
         drawn = f"hashint4(i + {self.randrange(10**9)}) & 1073741823"
         nulls = self.choice([0, 0, 10, 10, 10, 10, 60, 100 if self.random() < 0.2 else 3])
         rare = 4 if self.extremes or column in ("ratio", "tag") else 0
