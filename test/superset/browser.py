@@ -108,7 +108,8 @@ class User:
 
         self.wait.until(stands_still)
         # The timer tells of the machine's load more than of the query.
-        self.browser.execute_script("document.querySelector('[role=timer]').remove()")
+        timer = "document.querySelector('[role=timer]')"
+        self.browser.execute_script(f"{timer}.style.visibility = 'hidden'")
         self.browser.save_screenshot(screenshot)
 
     def request(self, path, body):
