@@ -186,8 +186,9 @@ sets_our_method(const AlterTableStmt *statement)
 	return false;
 }
 
+/* Whether the statement sets or resets an option that passes the test. */
 static bool
-names_our_option(const AlterTableStmt *statement)
+names_option(const AlterTableStmt *statement, bool (*test)(const DefElem *option))
 {
 	ListCell *cell;
 	ListCell *option;
@@ -198,7 +199,7 @@ names_our_option(const AlterTableStmt *statement)
 
 		foreach (option, changes_options(command) ? (List *) command->def : NIL)
 		{
-			if (options_is_ours(lfirst_node(DefElem, option)))
+			if (test(lfirst_node(DefElem, option)))
 				return true;
 		}
 	}
@@ -211,9 +212,24 @@ takes_our_options(const AlterTableStmt *statement, Oid relid)
 	const char kind = get_rel_relkind(relid);
 
 	if (kind == RELKIND_PARTITIONED_TABLE)
-		return names_our_option(statement) || alter_is_parent_with_options(relid);
+		return names_option(statement, options_is_ours) || alter_is_parent_with_options(relid);
 	return catalog_is_native(relid) ||
 	       ((kind == RELKIND_RELATION || kind == RELKIND_MATVIEW) && sets_our_method(statement));
+}
+
+static bool
+is_flush_interval(const DefElem *option)
+{
+	return strcmp(option->defname, "flush_interval") == 0;
+}
+
+/* A new flush_interval shuts out inserters. A later lock would deadlock with an UPDATE. */
+static LOCKMODE
+lock_level(const AlterTableStmt *statement)
+{
+	const LOCKMODE level = AlterTableGetLockLevel(statement->cmds);
+
+	return names_option(statement, is_flush_interval) ? Max(level, ShareRowExclusiveLock) : level;
 }
 
 void
@@ -228,7 +244,7 @@ alter_options_take(Node *statement)
 		return;
 	PreventCommandIfReadOnly(CreateCommandName(statement));
 	PreventCommandIfParallelMode(CreateCommandName(statement));
-	relid = AlterTableLookupRelation(alter, AlterTableGetLockLevel(alter->cmds));
+	relid = AlterTableLookupRelation(alter, lock_level(alter));
 
 	/* The name may have passed to another relation while we waited. */
 	if (!takes_our_options(alter, relid))
