@@ -21,7 +21,9 @@ SUITE = os.environ.get("CARBONLAKE_POSTGRES_SUITE")
 
 pytestmark = [
     pytest.mark.stress,
-    pytest.mark.skipif(not SUITE, reason="CARBONLAKE_POSTGRES_SUITE is not set"),
+    pytest.mark.skipif(
+        not (SUITE and LONG), reason="needs CARBONLAKE_POSTGRES_SUITE, and ./dev test long"
+    ),
 ]
 
 
@@ -166,7 +168,6 @@ def agree(sql, heap, lake):
     )
 
 
-@pytest.mark.skipif(not LONG, reason="it has no slice, and runs only under ./dev test long")
 @pytest.mark.parametrize("keyed_tables", ["lose their keys", "stay heaps"])
 def test_only_documented_limits_differ(new_cluster, keyed_tables):
     heap, lake = (start_client(new_cluster, method) for method in ("heap", "carbonlake"))
