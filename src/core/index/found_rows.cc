@@ -9,7 +9,6 @@
 namespace carbonlake {
 namespace {
 
-using PostingPlace = ValueNode::PostingPlace;
 using section::Require;
 
 struct PostingBytes {
@@ -27,13 +26,12 @@ void SortPositions(std::vector<uint64_t>* positions) {
 
 }  // namespace
 
-FoundRows::FoundRows(const IndexContainer& container, const FramedSection& section, bool exact,
-                     std::vector<uint64_t> positions, std::vector<PostingPlace> postings)
+FoundRows::FoundRows(const IndexContainer& container, const FramedSection& section, KeyedRows rows)
     : container_(container),
       section_(section),
-      exact_(exact),
-      positions_(std::move(positions)),
-      postings_(std::move(postings)),
+      exact_(rows.exact),
+      positions_(std::move(rows.positions)),
+      postings_(std::move(rows.postings)),
       num_rows_(positions_.size()) {
   SortPositions(&positions_);
   Require(positions_.empty() || positions_.back() < container.first_rows().back());

@@ -6,16 +6,14 @@
 #include "core/base/memory.h"
 #include "core/index/container.h"
 #include "core/index/value_index.h"
-#include "core/index/value_tree.h"
+#include "core/index/value_node.h"
 
 namespace carbonlake {
 
 class FoundRows final : public Postings {
  public:
-  // Takes what some keys' entries gave, in any order, and borrows the first two arguments. Throws
-  // kCorrupt if a row is not in the file.
-  FoundRows(const IndexContainer& container, const FramedSection& section, bool exact,
-            std::vector<uint64_t> positions, std::vector<ValueNode::PostingPlace> postings);
+  // Borrows the first two arguments. Throws kCorrupt if a row is not in the file.
+  FoundRows(const IndexContainer& container, const FramedSection& section, KeyedRows rows);
 
   bool exact() const override { return exact_; }
   uint64_t num_rows() const override { return num_rows_; }
@@ -27,18 +25,17 @@ class FoundRows final : public Postings {
 
  private:
   std::span<const uint64_t> PositionsIn(int row_group) const;
-  std::span<const ValueNode::PostingPlace> PostingsIn(int row_group) const;
+  std::span<const PostingPlace> PostingsIn(int row_group) const;
 
   // Calls `use` with the posting's bytes.
   template <typename Use>
-  void Fetch(const ValueNode::PostingPlace& place, parquet::ReadCounters* counters,
-             const Use& use) const;
+  void Fetch(const PostingPlace& place, parquet::ReadCounters* counters, const Use& use) const;
 
   const IndexContainer& container_;
   const FramedSection& section_;
   const bool exact_;
-  std::vector<uint64_t> positions_;                // Ascending.
-  std::vector<ValueNode::PostingPlace> postings_;  // By row group.
+  std::vector<uint64_t> positions_;     // Ascending.
+  std::vector<PostingPlace> postings_;  // By row group.
   uint64_t num_rows_ = 0;
   MemoryReservation reservation_;
 };

@@ -15,10 +15,10 @@ using section::Require;
 // Each level multiplies the keys by at least fourteen.
 constexpr uint8_t kMaxTreeLevel = 16;
 
-// Inner nodes end a tree, and are at most about this small a share of it. They take less than a
-// byte for so many short keys.
+// Inner nodes end a tree, and are at most about this small a share of it. Postings may make up most
+// of that, so the keys bound them too: a leaf has several, even if each lists its most rows.
 constexpr uint64_t kTreeBytesPerInnerByte = 48;
-constexpr uint64_t kKeysPerInnerByte = 4;
+constexpr uint64_t kInnerBytesPerKey = 2;
 
 // Of a remote tree's end, at least this much comes with the root, so a small tree is one request.
 constexpr uint64_t kMinTreeEndBytes = 64 << 10;
@@ -47,9 +47,25 @@ class TreeWalker {
     path_.push_back(std::move(node));
   }
 
+  // The rows of the keys that may stand for a value in the intervals.
+  KeyedRows FindRows(std::span<const KeyInterval> intervals) {
+    KeyedRows rows;
+    if (intervals.size() == 1 && !remote() && Skim(intervals[0], &rows)) return rows;
+    const std::vector<KeySpan> spans = Locate(intervals, &rows.exact);
+    if (remote()) PrefetchSpans(spans);
+    for (const KeySpan& span : spans) {
+      ForEach(span.begin.num_keys, span.end.num_keys, [&](const ValueNode& leaf, size_t entry) {
+        leaf.entry(entry).AddRows(PositionBytes(file_rows_), &rows);
+        // Each takes a byte or more, unless nodes share a child.
+        Require(rows.positions.size() + rows.postings.size() <= section_.stored_bytes());
+      });
+    }
+    return rows;
+  }
+
   // The keys that may stand for a value in the intervals. Clears `exact` if one need not.
   std::vector<KeySpan> Locate(std::span<const KeyInterval> intervals, bool* exact) {
-    if (section_.object().store->remote()) PrefetchEnds(intervals);
+    if (remote()) PrefetchEnds(intervals);
     std::vector<KeySpan> spans;
     for (const KeyInterval& interval : intervals) {
       CheckCancel();
@@ -74,6 +90,25 @@ class TreeWalker {
     }
   }
 
+  uint64_t num_keys() const { return path_.back()->before(path_.back()->size()).num_keys; }
+
+ private:
+  bool remote() const { return section_.object().store->remote(); }
+
+  // Finds an interval that lies in one leaf without parsing the nodes that are seldom wanted. False
+  // if it does not, or if there is no such node on the way.
+  bool Skim(const KeyInterval& interval, KeyedRows* rows) {
+    for (const ValueNode* node = path_.back().get(); node->level() > 0;) {
+      const size_t entry = EntryFor(*node, interval.begin);
+      if (entry != EntryFor(*node, interval.end)) return false;
+      if (!ValueNode::IsWorthLoading(section_, node->entry(entry).child())) {
+        return SkimForRows(section_, *node, entry, interval, file_rows_, rows, counters_);
+      }
+      node = Child(*node, entry);
+    }
+    return false;
+  }
+
   // Starts fetching the leaves in which the intervals end.
   void PrefetchEnds(std::span<const KeyInterval> intervals) {
     if (path_.size() == 1) return;
@@ -83,7 +118,8 @@ class TreeWalker {
       for (const std::string_view key : {std::string_view(interval.begin), {interval.end}}) {
         const ValueNode* node = path_.back().get();
         while (node->level() > 1) node = Child(*node, EntryFor(*node, key));
-        const SectionRange leaf = node->child(EntryFor(*node, key));
+        const SectionRange leaf = node->entry(EntryFor(*node, key)).child();
+        if (ValueNode::IsAtHand(section_, leaf)) continue;
         leaves.push_back(section_.StoredRange(leaf.offset_bytes, leaf.size_bytes));
       }
     }
@@ -105,9 +141,6 @@ class TreeWalker {
     Prefetch(stretches);
   }
 
-  uint64_t num_keys() const { return path_.back()->before(path_.back()->size()).num_keys; }
-
- private:
   static size_t EntryFor(const ValueNode& inner, std::string_view key) {
     return std::max<size_t>(inner.CountBelow(key), 1) - 1;
   }
@@ -130,7 +163,7 @@ class TreeWalker {
 
   SectionRange LeafOf(uint64_t ordinal) {
     const ValueNode* parent = Descend(&ordinal, 1);
-    return parent->child(parent->EntryOf(ordinal));
+    return parent->entry(parent->EntryOf(ordinal)).child();
   }
 
   // Keys before the result stand for lesser values than `key`, and those after it for no lesser.
@@ -145,13 +178,13 @@ class TreeWalker {
     }
     const size_t below = node->CountBelow(key);
     const bool straddles =
-        below > 0 && node->cut(below - 1) && key.starts_with(node->key(below - 1));
+        below > 0 && node->entry(below - 1).cut() && key.starts_with(node->key(below - 1));
     if (straddles) *exact = false;
     return {base + node->before(straddles ? below - 1 : below), base + node->before(below)};
   }
 
   const ValueNode* Child(const ValueNode& parent, size_t entry) {
-    const SectionRange range = parent.child(entry);
+    const SectionRange range = parent.entry(entry).child();
     std::shared_ptr<const ValueNode>& child = path_[parent.level() - 1];
     if (child == nullptr || child->offset_bytes() != range.offset_bytes) {
       child = ValueNode::Load(section_, range, file_rows_, counters_);
@@ -197,22 +230,7 @@ class StoredValueIndex final : public ValueIndex {
     const std::vector<KeyInterval> intervals = ToKeyIntervals(values, column_.type.kind());
     std::unique_ptr<const Postings> found;
     container_.Guarded([&] {
-      TreeWalker walker = Walk(counters);
-      std::vector<uint64_t> positions;
-      std::vector<ValueNode::PostingPlace> postings;
-      bool exact = true;
-      const std::vector<KeySpan> spans = walker.Locate(intervals, &exact);
-      if (section_.object().store->remote()) walker.PrefetchSpans(spans);
-      for (const KeySpan& span : spans) {
-        walker.ForEach(span.begin.num_keys, span.end.num_keys,
-                       [&](const ValueNode& leaf, size_t entry) {
-                         leaf.TakeRows(entry, &positions, &postings);
-                         // Each takes a byte or more, unless nodes share a child.
-                         Require(positions.size() + postings.size() <= section_.stored_bytes());
-                       });
-      }
-      found = std::make_unique<FoundRows>(container_, section_, exact, std::move(positions),
-                                          std::move(postings));
+      found = std::make_unique<FoundRows>(container_, section_, Walk(counters).FindRows(intervals));
     });
     return found;
   }
@@ -220,20 +238,22 @@ class StoredValueIndex final : public ValueIndex {
   bool ForEachKey(const KeyVisitor& visit) const override {
     return container_.Guarded([&] {
       TreeWalker walker = Walk(nullptr);
-      std::vector<uint64_t> positions;
+      const std::vector<uint64_t>& first_rows = container_.first_rows();
+      KeyedRows listed;
       std::vector<uint32_t> rows;
       walker.ForEach(0, walker.num_keys(), [&](const ValueNode& leaf, size_t entry) {
-        std::vector<ValueNode::PostingPlace> postings;
-        positions.clear();
-        leaf.TakeRows(entry, &positions, &postings);
-        for (const ValueNode::PostingPlace& place : postings) {
-          const FoundRows found(container_, section_, true, {}, {place});
+        listed.positions.clear();
+        listed.postings.clear();
+        leaf.entry(entry).AddRows(PositionBytes(first_rows.back()), &listed);
+        for (const PostingPlace& place : listed.postings) {
+          const FoundRows found(container_, section_, {.postings = {place}});
           Require(found.List(static_cast<int>(place.row_group), &rows, nullptr));
-          for (const uint32_t row : rows)
-            positions.push_back(container_.first_rows()[place.row_group] + row);
-          Require(positions.size() <= container_.first_rows().back());
+          for (const uint32_t row : rows) {
+            listed.positions.push_back(first_rows[place.row_group] + row);
+          }
+          Require(listed.positions.size() <= first_rows.back());
         }
-        visit(leaf.key(entry), leaf.cut(entry), positions);
+        visit(leaf.key(entry), leaf.entry(entry).cut(), listed.positions);
       });
     });
   }
@@ -242,15 +262,14 @@ class StoredValueIndex final : public ValueIndex {
   void PrefetchInnerNodes(ReadCounters* counters) const {
     const uint64_t tree_bytes = section_.size_bytes();
     const uint64_t inner_bytes =
-        std::min(tree_bytes / kTreeBytesPerInnerByte, column_.num_values / kKeysPerInnerByte);
+        std::min(tree_bytes / kTreeBytesPerInnerByte, column_.num_values * kInnerBytesPerKey);
     const uint64_t size_bytes =
         std::min(tree_bytes, std::clamp(inner_bytes, kMinTreeEndBytes, kMaxTreeEndBytes));
     section_.object().Prefetch(section_.StoredRange(tree_bytes - size_bytes, size_bytes), counters);
   }
 
   TreeWalker Walk(ReadCounters* counters) const {
-    if (section_.object().store->remote() &&
-        cache::FindEntry(section_.CacheKey('n', root_.offset_bytes)) == nullptr) {
+    if (section_.object().store->remote() && !ValueNode::IsAtHand(section_, root_)) {
       PrefetchInnerNodes(counters);
     }
     return {section_, root_, container_.first_rows().back(), counters};

@@ -40,7 +40,6 @@ class KeyChain {
   static constexpr uint8_t kManyFlag = 0x80;
 
   std::string_view key() const { return {bytes_.data(), size_bytes_}; }
-  void Clear() { size_bytes_ = 0; }
 
   // `key` has at most kMaxValueKeyBytes.
   void Append(std::string_view key, uint8_t flags, std::string* out);

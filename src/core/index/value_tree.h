@@ -3,7 +3,6 @@
 
 #include <bit>
 #include <cstdint>
-#include <memory>
 #include <span>
 #include <string>
 #include <string_view>
@@ -16,6 +15,11 @@ namespace carbonlake {
 
 // A key with more rows has a posting for each blocklet, outside its leaf.
 inline constexpr uint64_t kMaxRowsInLeaf = 128;
+
+// A node ends with the entry that takes it to this size. Leaves are smaller, as most lookups read a
+// new one.
+inline constexpr size_t kLeafBytes = 2048;
+inline constexpr size_t kInnerNodeBytes = 4096;
 
 // The size of a lone row's position, in a file of `num_rows` rows.
 inline size_t PositionBytes(uint64_t num_rows) { return (std::bit_width(num_rows) + 7) / 8; }
@@ -94,71 +98,6 @@ class ValueTreeWriter {
   size_t entry_offset_bytes_ = 0;     // Of the leaf's last entry.
   std::string rows_;                  // What that entry says of its rows, if they are many.
   uint64_t num_keys_ = 0;
-};
-
-// A parsed node. Immutable. Whatever reads bytes throws kCorrupt if they are malformed.
-class ValueNode {
- public:
-  // Where the rows of a leaf's key in one row group are.
-  struct PostingPlace {
-    uint32_t row_group;
-    uint32_t num_rows;
-    SectionRange range;
-    SectionRange read_range;  // Holds `range`, and the key's other postings if all are small.
-  };
-
-  // Cached; a leaf only once it is wanted again.
-  static std::shared_ptr<const ValueNode> Load(const FramedSection& section, SectionRange range,
-                                               uint64_t file_rows, parquet::ReadCounters* counters);
-
-  uint8_t level() const { return level_; }  // 0 for a leaf.
-  uint64_t offset_bytes() const { return offset_bytes_; }
-  size_t size() const { return entries_.size() - 1; }  // At least 1.
-
-  std::string_view key(size_t i) const {
-    return std::string_view(keys_).substr(
-        entries_[i].key_offset_bytes,
-        entries_[i + 1].key_offset_bytes - entries_[i].key_offset_bytes);
-  }
-  bool cut(size_t i) const { return (entries_[i].flags & KeyChain::kCutFlag) != 0; }
-
-  // Over the entries before the i-th, which may be size().
-  const KeyTotals& before(size_t i) const { return entries_[i].before; }
-
-  // The number of entries whose keys are less than `wanted`.
-  size_t CountBelow(std::string_view wanted) const;
-
-  // The entry under which the node's `ordinal`-th key lies.
-  size_t EntryOf(uint64_t ordinal) const;
-
-  // Of an inner node.
-  SectionRange child(size_t i) const;
-
-  // Of a leaf. Appends to one list or the other. Row groups and positions are not checked.
-  void TakeRows(size_t i, std::vector<uint64_t>* positions,
-                std::vector<PostingPlace>* postings) const;
-
- private:
-  struct Entry {
-    KeyTotals before;
-    uint32_t key_offset_bytes;
-    uint32_t rest_offset_bytes : 24;  // Of what follows the key.
-    uint32_t flags : 8;
-  };
-
-  void Parse();
-  KeyTotals SkipRows(uint8_t flags, section::ByteReader& in) const;
-  section::ByteReader Rest(size_t i) const {
-    return section::ByteReader(bytes_.substr(entries_[i].rest_offset_bytes));
-  }
-
-  Buffer buffer_;
-  std::string_view bytes_;
-  uint64_t offset_bytes_ = 0;
-  size_t position_bytes_ = 0;
-  uint8_t level_ = 0;
-  std::string keys_;
-  std::vector<Entry> entries_;  // And one for the end.
 };
 
 }  // namespace carbonlake

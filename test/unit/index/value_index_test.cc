@@ -2,8 +2,10 @@
 
 #include <random>
 
+#include "core/base/memory.h"
 #include "core/index/carbon_index.h"
 #include "core/index/postings_codec.h"
+#include "core/index/value_tree.h"
 #include "unit/table/write_fixture.h"
 
 namespace carbonlake {
@@ -65,9 +67,12 @@ class ValueIndexTest : public WriteTest {
 
   // Compares each way of asking with the rows. Returns whether the answer was exact.
   bool Check(const ValueSet& set) {
+    // A fresh index is skimmed. The estimate then parses its nodes.
+    carbon_ = CarbonIndex::Open(*file_, &counters_);
+    const std::unique_ptr<const Postings> found = index().Find(set, &counters_);
     const IndexEstimate estimate =
         index().Estimate(set, &counters_).value_or(IndexEstimate{UINT64_MAX});
-    const std::unique_ptr<const Postings> found = index().Find(set, &counters_);
+    EXPECT_EQ(index().Find(set, &counters_)->num_rows(), found->num_rows());
     EXPECT_EQ(estimate.num_rows, found->num_rows());
     EXPECT_EQ(estimate.exact, found->exact());
     size_t position = 0;
@@ -178,6 +183,29 @@ TEST_F(ValueIndexTest, ALookupReadsAFewSmallNodesOfASmallIndex) {
               12'000, 500);
   EXPECT_LT(counters_.bytes_read, 36'000);
   Check({{{"2", "3"}, {"29", "31"}}});
+}
+
+TEST_F(ValueIndexTest, OnlyNodesThatAreOftenWantedAreKept) {
+  Int128 next = 0;
+  Build(Type::Of(TypeId::kInt64), 300'000, [&] { return Value(next += 1'000'003); });
+  const auto bytes_to_find = [&](size_t row) {
+    counters_ = {};
+    EXPECT_EQ(index().Find(Only(rows_[row][0]), &counters_)->num_rows(), 1);
+    return counters_.bytes_read;
+  };
+  bytes_to_find(5);
+  const size_t with_root_bytes = cache::SizeBytes();
+  EXPECT_GT(bytes_to_find(150'005), kLeafBytes + kInnerNodeBytes);
+  bytes_to_find(299'005);
+  EXPECT_EQ(cache::SizeBytes(), with_root_bytes);
+
+  for (int i = 0; i < 10; ++i) bytes_to_find(150'005);
+  EXPECT_EQ(bytes_to_find(150'005), 0);
+  // Every key of a few leaves, and so their edges.
+  for (size_t row = 70'000; row < 70'700; ++row) {
+    carbon_ = CarbonIndex::Open(*file_, &counters_);
+    bytes_to_find(row);
+  }
 }
 
 TEST_F(ValueIndexTest, AFileEndsWhenItsIndexesHaveHadTheirShareOfMemory) {
