@@ -55,11 +55,13 @@ void IndexedFileWriter::WriteBlocklet(std::span<const parquet::PageRows> pages, 
   file_.WriteRowGroup(pages);
   ParallelFor(value_indexes_.size(), MaxThreads(),
               [&](size_t i, int) { value_indexes_[i].AddBlocklet(pages); });
+  const uint64_t before_groups_bytes = file_.size_bytes();
   for (size_t i = 0; i < column_groups_.size(); ++i) {
     const std::string rows = column_groups_[i].EncodeBlocklet(pages);
     container_.WriteFramed({SectionType::kGroupRows, first_section + i}, rows);
     container_.Section({SectionType::kGroupMarks, first_section + i}) = MarkBlocks(rows);
   }
+  group_bytes_ += file_.size_bytes() - before_groups_bytes;
   if (!sort_columns_.empty()) AddPageKeys(pages, in_order);
 }
 

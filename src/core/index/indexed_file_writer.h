@@ -40,8 +40,11 @@ class IndexedFileWriter {
 
   const parquet::FileWriter& parquet() const { return file_; }
 
-  // The file's size if it were finished now, roughly.
-  uint64_t size_bytes() const { return file_.size_bytes() + index_memory_bytes() / 3; }
+  // The file's size if it were finished now, roughly, less its column groups. Counting those would
+  // only make more files for each lookup to search.
+  uint64_t size_bytes() const {
+    return file_.size_bytes() - group_bytes_ + index_memory_bytes() / 3;
+  }
 
   // What the value indexes hold until the file is finished, and need then.
   size_t index_memory_bytes() const;
@@ -61,6 +64,7 @@ class IndexedFileWriter {
   std::vector<std::string> sort_names_;
   std::vector<Type> sort_types_;
   parquet::FileWriter file_;
+  uint64_t group_bytes_ = 0;
   bool in_order_ = true;
   std::vector<KeyRange> blocklet_keys_;
   ContainerWriter container_{&file_};
