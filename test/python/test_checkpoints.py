@@ -49,6 +49,19 @@ def test_a_native_table_gets_one_every_ten_versions(db):
     assert fresh.column("SELECT a FROM t ORDER BY a") == list(range(1, 11))
 
 
+def test_a_long_history_leaves_the_catalog_and_stays_readable(db):
+    db.execute("CREATE TABLE t (a int) USING carbonlake WITH (auto_maintenance = off)")
+    db.execute(
+        "DO $$ BEGIN FOR i IN 1..235 LOOP INSERT INTO t VALUES (i); COMMIT; END LOOP; END $$"
+    )
+    kept = "SELECT min(version), max(version) FROM carbonlake.native_commits"
+    assert db.rows(kept) == [(30, 235)]
+    assert checkpoints(db.location("t")) == list(range(10, 235, 10))
+    for version in (1, 29, 30, 31, 215, 235):
+        past = f"SELECT count(*), max(a) FROM carbonlake.as_of(NULL::t, {version})"
+        assert db.another().rows(past) == [(version, version)]
+
+
 def test_a_foreign_table_keeps_what_other_engines_need(db, folder):
     def append(a, part, version):
         write_deltalake(
