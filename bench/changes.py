@@ -19,6 +19,7 @@ from bench.report import progress
 from harness.session import Session
 
 CHANGE_RUNS = 3
+VERSION = "SELECT version FROM carbonlake.tables WHERE table_name::text = 'sales'"
 DELETE = "DELETE FROM sales WHERE store_id <= 5"
 # Each statement, and the most that it should take of a heap table's time.
 CHANGES = {
@@ -39,9 +40,7 @@ Changer = Callable[[str], tuple[float, int]]
 
 @contextmanager
 def restoring(session: Session) -> Iterator[None]:
-    version = session.value(
-        "SELECT version FROM carbonlake.tables WHERE table_name::text = 'sales'"
-    )
+    version = session.value(VERSION)
     try:
         yield
     finally:
@@ -101,10 +100,9 @@ def duckdb(inputs: Inputs) -> Iterator[Changer]:
 def time_scans_around_delete(databases: Databases) -> dict[str, float]:
     """The scan class before and after a DELETE, and through as_of."""
     scans = [query.sql for query in sales.read_queries() if query.query_class == "scan"]
-    newest = "SELECT version FROM carbonlake.tables WHERE table_name::text = 'sales'"
     runs: dict[str, list[float]] = {"before": [], "after": [], "as_of": []}
     with Session.open(databases.cluster, "lake") as session:
-        past = f"FROM carbonlake.as_of(NULL::sales, {session.value(newest)})"
+        past = f"FROM carbonlake.as_of(NULL::sales, {session.value(VERSION)})"
         for sql in scans:
             engines = {
                 "before": session.rows,

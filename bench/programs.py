@@ -9,5 +9,5 @@ from tools import ROOT
 
 
 def program_folder(name: str) -> Path:
-    """The folder that `trino` or `pgbouncer` is installed in."""
+    """The folder that `minio`, `trino` or `pgbouncer` is installed in."""
     return Path(subprocess.check_output([ROOT / "dev", "fetch", name], text=True).strip())

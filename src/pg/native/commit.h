@@ -32,6 +32,5 @@ extern void commit_check_creation(const NativeTable *table, const TableShape *sh
 /* Whether the tables' versions are in the catalog already, as they are for ON COMMIT actions. */
 extern bool commit_has_begun(void);
 
-/* Makes a change mark the table as native, and record its owner if it is not in the data directory.
- */
+/* Makes a change mark the table as native, and record its owner. */
 extern void commit_describe_owner(const NativeTable *table, cl_change_request *request);
