@@ -74,6 +74,32 @@ def test_few_rows_come_from_their_group_and_many_from_columns(db):
     )
 
 
+def test_column_groups_make_no_more_files_to_search(db):
+    searches = []
+    for name, groups in (("bare", ""), ("copied", "*")):
+        db.execute(f"""CREATE TABLE {name} USING carbonlake
+                       WITH (index_columns = key, column_groups = '{groups}',
+                             blocklet_rows = {PAGE}, file_size = '1MB')
+                       AS SELECT key, sha256(code::bytea) AS noise FROM t_heap""")
+        searches.append(db.lake_node(f"SELECT * FROM {name} WHERE key = 4242")["Index Lookups"])
+    assert searches == [3, 3]
+
+
+def test_bounds_still_judge_the_blocklets_that_an_index_leaves(db):
+    node = node_of(db, f"SELECT real FROM @ WHERE colour = 'c3' AND id = {7 * PAGE + 3}")
+    assert (node["Actual Rows"], node["Blocklets Read"], node["Blocklets Skipped"]) == (1, 1, 2)
+
+
+def test_one_entry_of_a_large_dictionary_is_found_wherever_it_lies(db):
+    """Entries ascend, and the lengths of `early` mislead a guess at where one ends."""
+    rows = """SELECT i AS id, 'name ' || 10000 + i % 5000 AS even, i % 5000 / 8::float8 AS real,
+                     10000 + i % 5000 || repeat('x', (5000 - i % 5000) / 50) AS early
+              FROM generate_series(0, 39999) i"""
+    create_twins(db, "entries", rows, "index_columns = id")
+    for row in (0, 1, 700, 2500, 4374, 4375, 4999):
+        assert_same(db.another(), "entries", f"SELECT * FROM @ WHERE id = {row}")
+
+
 def test_the_logs_keys_skip_a_file_that_its_bounds_cannot(db):
     db.execute("CREATE TABLE loads (a int, b int) USING carbonlake WITH (sort_columns = 'a, b')")
     db.execute("INSERT INTO loads VALUES (1, 8), (2, 1)")

@@ -56,29 +56,44 @@ class RowGroupJudge {
   std::vector<Interval> intervals_;
 };
 
-std::vector<BlockletRef> ListRowGroups(const std::shared_ptr<const ScanFile>& file) {
-  std::vector<BlockletRef> groups;
-  uint64_t base = 0;
-  for (int group = 0; group < file->reader->num_row_groups(); ++group) {
-    const uint32_t rows = file->reader->num_rows(group);
-    if (rows > 0) groups.push_back({file, nullptr, group, base, 0, rows});
-    base += rows;
-  }
-  return groups;
+bool IsEquality(const ExprPtr& condition) {
+  const Range& range = condition->range;
+  return condition->op == Op::kRange && !IsNull(range.low) && range.low == range.high;
 }
 
 // Null if the indexes are of no help with these row groups.
 std::shared_ptr<const IndexSearch> SearchIndexes(const ScanSpec& spec,
                                                  const ScanConditions& conditions,
-                                                 const std::vector<BlockletRef>& groups,
+                                                 const ScanFile& file, std::span<const int> groups,
                                                  ScanCounters* counters) {
-  if (groups.empty() || conditions.all.empty()) return nullptr;
-  const std::shared_ptr<const CarbonIndex>& index = groups[0].file->index;
-  if (index == nullptr || index->value_indexes().empty()) return nullptr;
+  if (groups.empty() || file.index == nullptr || file.index->value_indexes().empty())
+    return nullptr;
   uint64_t rows = 0;
-  for (const BlockletRef& group : groups) rows += group.end;
-  auto search = std::make_shared<IndexSearch>(spec, conditions, *groups[0].file, rows, counters);
+  for (const int group : groups) rows += file.reader->num_rows(group);
+  auto search = std::make_shared<IndexSearch>(spec, conditions, file, rows, counters);
   return search->empty() ? nullptr : search;
+}
+
+// Removes the row groups that cannot match, and returns what the indexes found, if anything.
+std::shared_ptr<const IndexSearch> NarrowRowGroups(const ScanSpec& spec,
+                                                   const ScanConditions& conditions,
+                                                   const ScanFile& file, std::vector<int>* groups,
+                                                   ScanCounters* counters) {
+  RowGroupJudge judge(spec, conditions, file, &counters->reads);
+  const auto fails = [&](int group) { return !judge.MayMatch(group); };
+  // Single values are looked up however few rows are open. So one open row group is reason enough,
+  // and the others need judging only if the search leaves them.
+  const bool searches_first = std::ranges::all_of(conditions.all, IsEquality);
+  if (searches_first) {
+    groups->erase(groups->begin(), std::ranges::find_if_not(*groups, fails));
+  } else {
+    std::erase_if(*groups, fails);
+  }
+  auto search = SearchIndexes(spec, conditions, file, *groups, counters);
+  std::erase_if(*groups, [&](int group) {
+    return (search != nullptr && search->RulesOut(group)) || (searches_first && fails(group));
+  });
+  return search;
 }
 
 uint64_t CountPages(const ScanSpec& spec, const ScanFile& file) {
@@ -98,22 +113,26 @@ std::vector<BlockletRef> PruneBlocklets(const ScanSpec& spec, const ScanConditio
                                         const std::shared_ptr<const ScanFile>& file,
                                         ScanCounters* counters) {
   if (spec.count_pages) counters->pages_total += CountPages(spec, *file);
-  std::vector<BlockletRef> groups = ListRowGroups(file);
-  if (!conditions.all.empty()) {
-    RowGroupJudge judge(spec, conditions, *file, &counters->reads);
-    std::erase_if(groups, [&](const BlockletRef& ref) { return !judge.MayMatch(ref.row_group); });
+  const parquet::FileReader& reader = *file->reader;
+  std::vector<uint64_t> first_rows(reader.num_row_groups() + 1);
+  std::vector<int> groups;
+  groups.reserve(reader.num_row_groups());
+  for (int group = 0; group < reader.num_row_groups(); ++group) {
+    const uint32_t rows = reader.num_rows(group);
+    first_rows[group + 1] = first_rows[group] + rows;
+    if (rows > 0) groups.push_back(group);
   }
-  const auto search = SearchIndexes(spec, conditions, groups, counters);
-  if (search != nullptr) {
-    std::erase_if(groups, [&](const BlockletRef& ref) { return search->RulesOut(ref.row_group); });
-  }
-  counters->blocklets_skipped += file->reader->num_row_groups() - groups.size();
+  const auto search = conditions.all.empty()
+                          ? nullptr
+                          : NarrowRowGroups(spec, conditions, *file, &groups, counters);
+  counters->blocklets_skipped += reader.num_row_groups() - groups.size();
 
   std::vector<BlockletRef> slices;
-  for (const BlockletRef& group : groups) {
-    for (uint32_t begin = group.begin; begin < group.end; begin += kMaxSliceRows) {
-      slices.push_back({file, nullptr, group.row_group, group.base_row, begin,
-                        std::min(group.end, begin + kMaxSliceRows), search});
+  for (const int group : groups) {
+    const uint32_t rows = reader.num_rows(group);
+    for (uint32_t begin = 0; begin < rows; begin += kMaxSliceRows) {
+      slices.push_back({file, nullptr, group, first_rows[group], begin,
+                        std::min(rows, begin + kMaxSliceRows), search});
     }
   }
   return slices;

@@ -38,8 +38,6 @@ void ReadAhead::Read(std::span<const Batch> batches) {
   for (size_t i = 0; i < num_cells_; ++i) cells_[i].read = false;
   num_cells_ = 0;
   if (num_cells < kMinParallelCells || MaxThreads() == 1) return;
-  if (cells_.size() < num_cells) cells_.resize(num_cells);
-  num_cells_ = num_cells;
 
   std::vector<size_t> all(columns_.size());
   std::iota(all.begin(), all.end(), 0);
@@ -59,6 +57,9 @@ void ReadAhead::Read(std::span<const Batch> batches) {
     }
     if (!together.empty()) tasks.push_back({first, end, together});
   }
+  if (tasks.size() == 1) return;
+  if (cells_.size() < num_cells) cells_.resize(num_cells);
+  num_cells_ = num_cells;
   ParallelFor(tasks.size(), MaxThreads(), [&](size_t i, int) { Run(tasks[i], batches); });
 }
 
