@@ -90,8 +90,6 @@ void Blocklet::ListPages(std::span<const int> columns, std::vector<ByteRange>* r
   if (ref_.plan != nullptr) spans = ref_.plan->spans;
   if (expected_) spans = *expected_;
   if (spans.empty()) return;
-  // A reader of most pages does not skip the others.
-  if (CountPagedRows(spans) >= (whole.end - whole.begin) / 2) spans = {&whole, 1};
 
   std::vector<const parquet::FileColumn*> paged;
   std::vector<ByteRange> indexes;
@@ -104,8 +102,20 @@ void Blocklet::ListPages(std::span<const int> columns, std::vector<ByteRange>* r
     });
   }
   ref_.file->Prefetch(indexes, counters);
+
+  // A reader of most pages does not skip the others. But it reads none if memory has those that it
+  // wants, which is quick to tell once the indexes are there.
+  const bool most = CountPagedRows(spans) >= (whole.end - whole.begin) / 2;
   for (const parquet::FileColumn* stored : paged) {
-    LookAhead([&] { stored->ListPages(ref_.row_group, spans, ranges, counters); });
+    const auto list = [&](std::span<const parquet::RowSpan> rows, std::vector<ByteRange>* out) {
+      LookAhead([&] { stored->ListPages(ref_.row_group, rows, out, counters); });
+    };
+    if (most && indexes.empty()) {
+      std::vector<ByteRange> lacking;
+      list(spans, &lacking);
+      if (lacking.empty()) continue;
+    }
+    list(most ? std::span(&whole, 1) : spans, ranges);
   }
 }
 

@@ -49,7 +49,12 @@ FetchPlan MakeFetchPlan(const ScanSpec& spec, const ScanConditions& conditions,
       AddSpan({range.begin, range.end}, &plan.spans);
     }
   }
-  if (plan.chosen.size() > kMaxChosenRows) plan.chosen = {};
+  plan.num_words = plan.words.size();
+  if (plan.chosen.size() > kMaxChosenRows) {
+    plan.chosen = std::vector<uint32_t>();
+  } else {
+    plan.words = std::vector<uint64_t>();
+  }
   plan.num_rows = std::min(CountPagedRows(plan.spans), ref.end - ref.begin);
   int64_t proven_lead = 0;  // Rows that are proven, less those in doubt.
   for (const RowRange& range : plan.ranges) {

@@ -13,8 +13,9 @@ namespace carbonlake::exec {
 struct BlockletRef;
 
 struct FetchPlan {
-  // As FindOpenRows() gave them.
+  // As FindOpenRows() gave them. Plans wait in numbers, so one that lists its rows drops the words.
   std::vector<RowRange> ranges;
+  size_t num_words = 0;
   std::vector<uint64_t> words;
 
   std::vector<parquet::RowSpan> spans;  // The rows that bounds, keys and indexes leave open.

@@ -15,6 +15,8 @@ std::vector<RowRange> FindOpenRows(const ScanSpec& spec, const ScanConditions& c
   const BlockletRef& ref = blocklet.ref();
   if (ref.plan != nullptr) {
     *chosen = ref.plan->words;
+    chosen->resize(ref.plan->num_words);
+    for (const uint32_t row : ref.plan->chosen) (*chosen)[row / 64] |= uint64_t{1} << (row % 64);
     return ref.plan->ranges;
   }
   std::vector<RowRange> ranges = IndexSettles(ref) ? std::vector<RowRange>{{ref.begin, ref.end}}

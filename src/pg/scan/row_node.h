@@ -2,10 +2,10 @@
 
 #include "pg/scan/node.h"
 
-/* Returns a table's rows. custom_exprs has the pushed filter and sample, and custom_private these.
- */
+/* Returns a table's rows. custom_exprs has the pushed filter and sample. */
 extern const CustomScanMethods row_scan_methods;
 
+/* The lists in custom_private. */
 enum RowScanPrivate
 {
 	ROW_SCAN_ATTNUMS,     /* Those that the plan uses. 0 stands for all, and -1 for ctid. */

@@ -103,8 +103,9 @@ size_t CopyFromDisk(const NamedObject& object, uint64_t offset_bytes, std::span<
 void ReadBlocks(const ObjectInfo& object, uint64_t offset_bytes, std::span<char> out,
                 StoreCounters* counters) {
   if (offset_bytes > object.size_bytes || out.size() > object.size_bytes - offset_bytes) {
-    throw Error(ErrorCode::kCorrupt, Cat("could not read \"", PublicUrl(object.key),
-                                         "\": the object is shorter than it should be"));
+    throw Error(ErrorCode::kCorrupt, Cat("file \"", PublicUrl(object.key), "\" is truncated"),
+                Cat("It has ", object.size_bytes, " bytes, and ", out.size(),
+                    " are wanted at offset ", offset_bytes, '.'));
   }
   const NamedObject named(object);
   const std::shared_ptr<void> hold = HoldExtents();
