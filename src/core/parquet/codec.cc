@@ -6,6 +6,7 @@
 #include <snappy.h>
 #include <zstd.h>
 
+#include <algorithm>
 #include <memory>
 #include <new>
 
@@ -13,6 +14,17 @@
 
 namespace carbonlake::parquet {
 namespace {
+
+// zstd decodes a block at a time, and by itself makes blocks of 128 kB.
+constexpr size_t kZstdBlockBytes = size_t{16} << 10;
+
+// To stop early, zstd keeps a buffer that may be as large as the whole output.
+constexpr uint64_t kMaxStreamedBytes = uint64_t{4} << 20;
+
+size_t CheckCompressed(size_t result) {
+  if (ZSTD_isError(result) == 0) return result;
+  throw Error(ErrorCode::kInternal, Cat("could not compress a page: ", ZSTD_getErrorName(result)));
+}
 
 // The calling thread's instance of a library's context.
 template <auto kCreate, auto kFree>
@@ -134,13 +146,30 @@ std::string_view Compress(Codec codec, std::string_view input, Buffer* scratch, 
   }
   const size_t room_bytes = ZSTD_compressBound(input.size());
   char* out = scratch->Reserve<char>(room_bytes);
-  const size_t size_bytes = ZSTD_compressCCtx(ThreadContext<ZSTD_createCCtx, ZSTD_freeCCtx>(), out,
-                                              room_bytes, input.data(), input.size(), level);
-  if (ZSTD_isError(size_bytes) != 0) {
-    throw Error(ErrorCode::kInternal,
-                Cat("could not compress a page: ", ZSTD_getErrorName(size_bytes)));
+  return {out,
+          CheckCompressed(ZSTD_compressCCtx(ThreadContext<ZSTD_createCCtx, ZSTD_freeCCtx>(), out,
+                                            room_bytes, input.data(), input.size(), level))};
+}
+
+std::string_view CompressInBlocks(Codec codec, std::string_view input, Buffer* scratch, int level) {
+  if (codec != Codec::kZstd || input.size() <= kZstdBlockBytes) {
+    return Compress(codec, input, scratch, level);
   }
-  return {out, size_bytes};
+  auto* context = ThreadContext<ZSTD_createCCtx, ZSTD_freeCCtx>();
+  CheckCompressed(ZSTD_CCtx_reset(context, ZSTD_reset_session_and_parameters));
+  CheckCompressed(ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, level));
+  CheckCompressed(ZSTD_CCtx_setPledgedSrcSize(context, input.size()));
+  const size_t room_bytes =
+      (input.size() / kZstdBlockBytes + 1) * ZSTD_compressBound(kZstdBlockBytes);
+  ZSTD_outBuffer out{scratch->Reserve<char>(room_bytes), room_bytes, 0};
+  for (ZSTD_inBuffer in{input.data(), 0, 0}; in.size < input.size();) {
+    in.size = std::min(in.size + kZstdBlockBytes, input.size());
+    const ZSTD_EndDirective then = in.size < input.size() ? ZSTD_e_flush : ZSTD_e_end;
+    if (CheckCompressed(ZSTD_compressStream2(context, &out, &in, then)) != 0) {
+      throw Error(ErrorCode::kInternal, "a compressed page outgrew its bound");
+    }
+  }
+  return {scratch->data<char>(), out.pos};
 }
 
 uint64_t MaxDecompressedBytes(Codec codec, uint64_t input_bytes) {
@@ -166,6 +195,19 @@ void Decompress(Codec codec, std::string_view input, std::span<char> out) {
   if (!out.empty() && !TryDecompress(codec, input, out)) {
     ThrowCorrupt("a page does not decompress to its stated size");
   }
+}
+
+bool DecompressStart(Codec codec, std::string_view input, std::span<char> out) {
+  // zstd's marks for a size that is unknown or damaged are huge.
+  if (codec != Codec::kZstd ||
+      ZSTD_getFrameContentSize(input.data(), input.size()) > kMaxStreamedBytes) {
+    return false;
+  }
+  auto* context = ThreadContext<ZSTD_createDCtx, ZSTD_freeDCtx>();
+  ZSTD_DCtx_reset(context, ZSTD_reset_session_only);
+  ZSTD_inBuffer from{input.data(), input.size(), 0};
+  ZSTD_outBuffer to{out.data(), out.size(), 0};
+  return ZSTD_isError(ZSTD_decompressStream(context, &to, &from)) == 0 && to.pos == to.size;
 }
 
 uint32_t Crc32(std::string_view bytes, uint32_t crc) {

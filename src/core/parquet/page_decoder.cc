@@ -19,6 +19,10 @@ using Form = Page::Form;
 // Each pick copies its dictionary entry, however long that is.
 constexpr uint64_t kMaxResolvedBytes = uint64_t{4} << 20;
 
+// Of a dictionary between these sizes, a pick decompresses only what leads up to its entries.
+constexpr int64_t kMinPartialBytes = int64_t{32} << 10;
+constexpr int64_t kMaxPartialBytes = int64_t{4} << 20;
+
 // One buffer for each step of decoding.
 struct Scratch {
   Buffer uncompressed;
@@ -78,6 +82,18 @@ uint32_t EntryCount(const PageHeader& page) {
     throw Error(ErrorCode::kUnsupported, "the dictionary's encoding is not supported");
   }
   return CheckedCount(header->num_values);
+}
+
+// Whether `bytes` start with `count` whole values in the PLAIN encoding.
+bool HoldsPlain(const Leaf& leaf, std::string_view bytes, uint32_t count) {
+  if (leaf.physical != PhysicalType::kByteArray) {
+    return uint64_t{count} * leaf.width_bytes <= bytes.size();
+  }
+  uint64_t end_bytes = 0;
+  for (; count > 0 && end_bytes + sizeof(uint32_t) <= bytes.size(); --count) {
+    end_bytes += sizeof(uint32_t) + LoadUnaligned<uint32_t>(bytes.data() + end_bytes);
+  }
+  return count == 0 && end_bytes <= bytes.size();
 }
 
 uint8_t WidthFor(uint64_t largest) {
@@ -178,7 +194,7 @@ class Decoder {
         count_ = std::max(count_, code + 1);
       }
     }
-    const StoredValues entries = DecodeStored(Encoding::kPlain, Uncompress(stored, 0));
+    const StoredValues entries = DecodeStored(Encoding::kPlain, UncompressEntries(stored, size));
     uint64_t copied_bytes = 0;
     for (const PickedValues& picked : picks) {
       for (const uint32_t code : picked.codes) copied_bytes += SizeOf(entries, code);
@@ -242,6 +258,22 @@ class Decoder {
     char* out = claim_.Reserve<char>(&scratch_->uncompressed, size_bytes);
     Decompress(format_.codec, input, {out, static_cast<size_t>(size_bytes)});
     return {out, static_cast<size_t>(size_bytes)};
+  }
+
+  // At least the first count_ of a dictionary's `size` entries, which are guessed to be about
+  // equally long.
+  std::string_view UncompressEntries(const StoredPage& stored, uint32_t size) {
+    const int64_t all_bytes = stored.header.uncompressed_page_size;
+    if (format_.codec != Codec::kUncompressed && all_bytes >= kMinPartialBytes &&
+        all_bytes <= kMaxPartialBytes && count_ < size / 8 * 7) {
+      const size_t guess_bytes = all_bytes * count_ / size + all_bytes / 32;
+      char* out = scratch_->uncompressed.Reserve<char>(guess_bytes);
+      if (DecompressStart(format_.codec, stored.body, {out, guess_bytes}) &&
+          HoldsPlain(leaf_, {out, guess_bytes}, count_)) {
+        return {out, guess_bytes};
+      }
+    }
+    return Uncompress(stored, 0);
   }
 
   EncodedLevels TakeV1Levels(ByteReader& in, Encoding encoding, uint8_t max_level) const {

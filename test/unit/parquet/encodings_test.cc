@@ -106,6 +106,21 @@ TEST(CodecTest, DecompressesOnlyToTheStatedSize) {
   }
 }
 
+TEST(CodecTest, DecompressesTheStartOfBlocksWithoutTheRest) {
+  std::string text;
+  for (uint64_t i = 0; text.size() < 100'000; ++i) text += Cat("entry ", i * i);
+  Buffer scratch;
+  const std::string_view compressed = CompressInBlocks(Codec::kZstd, text, &scratch, 2);
+  const std::string_view half = compressed.substr(0, compressed.size() / 2);
+  std::string out(20'000, 0);
+  ASSERT_TRUE(DecompressStart(Codec::kZstd, half, out));
+  EXPECT_EQ(out, text.substr(0, out.size()));
+  out.resize(text.size());
+  EXPECT_FALSE(DecompressStart(Codec::kZstd, half, out));
+  Decompress(Codec::kZstd, compressed, out);
+  EXPECT_EQ(out, text);
+}
+
 TEST(CodecTest, ReadsLz4WithOrWithoutHadoopFraming) {
   const std::string block = Bytes({0x20, 'a', 'b'});
   const std::string framed = Bytes({0, 0, 0, 3}) + block;

@@ -211,20 +211,21 @@ class PageSealer {
     if (metadata_.codec == Codec::kUncompressed) return;
     double raw_bytes = 0;
     double compressed_bytes = 0;
-    const auto attempt = [&](const std::string& body, double weight) {
+    const auto attempt = [&](const std::string& body, double weight, auto compress) {
       CheckCancel();
-      trials_.emplace_back(&body, Compress(metadata_.codec, body, &scratch_, kZstdLevel));
+      trials_.emplace_back(&body, compress(metadata_.codec, body, &scratch_, kZstdLevel));
       raw_bytes += static_cast<double>(body.size()) * weight;
       compressed_bytes += static_cast<double>(trials_.back().second.size()) * weight;
     };
-    if (chunk.dictionary_entries > 0) attempt(chunk.dictionary, 1);
+    // A lookup needs a dictionary only as far as its entry.
+    if (chunk.dictionary_entries > 0) attempt(chunk.dictionary, 1, CompressInBlocks);
     size_t all_bytes = 0;
     size_t sample_bytes = 0;
     for (const std::string& body : chunk.pages) all_bytes += body.size();
     for (const size_t page : sample) sample_bytes += chunk.pages[page].size();
     for (const size_t page : sample) {
-      attempt(chunk.pages[page],
-              static_cast<double>(all_bytes) / static_cast<double>(sample_bytes));
+      attempt(chunk.pages[page], static_cast<double>(all_bytes) / static_cast<double>(sample_bytes),
+              Compress);
     }
     const bool saves_little =
         (raw_bytes - compressed_bytes) * 8 < static_cast<double>(metadata_.num_values);
