@@ -122,7 +122,8 @@ def time_queries(
     session: Session, picks: dict[str, list[str]], answers: dict[str, list[Row]]
 ) -> dict[str, float]:
     """Each scan starts with an empty cache. The picks share one, after a scan has filled it."""
-    cells, peak_bytes = {}, 0
+    cells: dict[str, float] = {}
+    peak_bytes = 0
     for name, sql in SCANS.items():
         with (
             session.another() as fresh,
