@@ -20,7 +20,7 @@
 
 #define REAL(name) ((__typeof__(&(name)))dlsym(RTLD_NEXT, #name))
 
-enum Fault { FAULT_OFF, FAULT_ERROR, FAULT_FULL, FAULT_CRASH };
+enum Fault { FAULT_OFF, FAULT_NONE, FAULT_ERROR, FAULT_FULL, FAULT_CRASH };
 
 /* The control file, which the test maps too. */
 static struct Control {
@@ -29,19 +29,20 @@ static struct Control {
   int64_t calls;
 } * control;
 
-static const char* root;
+/* A copy, because PostgreSQL writes its process title over the first environment. */
+static char root[PATH_MAX / 2];
 static char watched[PATH_MAX];
 
 __attribute__((constructor)) static void attach(void) {
   char path[PATH_MAX];
-  root = getenv("FAULTY_DISK");
+  snprintf(root, sizeof(root), "%s", getenv("FAULTY_DISK"));
   snprintf(watched, sizeof(watched), "%s/disk", root);
   snprintf(path, sizeof(path), "%s/control", root);
   int fd = REAL(open)(path, O_RDWR);
   void* mapped = mmap(NULL, sizeof(*control), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
   if (mapped == MAP_FAILED) abort();
+  REAL(close)(fd);
   control = mapped;
-  close(fd);
 }
 
 static bool is_watched(const char* path) {
@@ -58,23 +59,28 @@ static bool is_watched_fd(int fd, char* path) {
   return is_watched(path);
 }
 
-/* Counts a call. True, with errno set, if it must fail. A disk that is full stays so. */
-static bool fails(bool takes_space) {
-  int64_t call = __atomic_fetch_add(&control->calls, 1, __ATOMIC_SEQ_CST);
-  if (control->fault == FAULT_CRASH && call >= control->at_call) raise(SIGKILL);
-  bool full = control->fault == FAULT_FULL;
-  errno = full ? ENOSPC : EIO;
-  return full ? takes_space && call >= control->at_call : call == control->at_call;
-}
-
 static void trace(const char* event, const char* path) {
   char file[PATH_MAX];
   struct stat status = {0};
   REAL(stat)(path, &status);
   snprintf(file, sizeof(file), "%s/trace", root);
   int fd = REAL(open)(file, O_WRONLY | O_APPEND);
-  dprintf(fd, "%s %ju %s\n", event, (uintmax_t)status.st_ino, path);
-  close(fd);
+  if (dprintf(fd, "%s %ju %s\n", event, (uintmax_t)status.st_ino, path) < 0) abort();
+  REAL(close)(fd);
+}
+
+/* Counts a call. True, with errno set, if it must fail. A disk that is full stays so. */
+static bool fails(bool takes_space) {
+  int64_t call = __atomic_fetch_add(&control->calls, 1, __ATOMIC_SEQ_CST);
+  if (control->fault == FAULT_CRASH && call >= control->at_call) raise(SIGKILL);
+  if (control->fault == FAULT_NONE) {
+    trace(takes_space ? "growing" : "call", "-");
+    return false;
+  }
+  bool full = control->fault == FAULT_FULL;
+  bool failing = full ? takes_space && call >= control->at_call : call == control->at_call;
+  if (failing) errno = full ? ENOSPC : EIO;
+  return failing;
 }
 
 int open(const char* path, int flags, ...) {
@@ -87,6 +93,29 @@ int open(const char* path, int flags, ...) {
   int fd = REAL(open)(path, flags, mode);
   if (fd >= 0 && (flags & O_CREAT)) trace("name", path);
   return fd;
+}
+
+/* The store opens the table's folder first, so only the step that creates a file is new. */
+int openat(int folder, const char* name, int flags, ...) {
+  char path[PATH_MAX];
+  va_list arguments;
+  va_start(arguments, flags);
+  mode_t mode = (flags & O_CREAT) ? va_arg(arguments, mode_t) : 0;
+  va_end(arguments);
+  if (!(flags & O_CREAT) || !is_watched_fd(folder, path))
+    return REAL(openat)(folder, name, flags, mode);
+  if (fails(true)) return -1;
+  int fd = REAL(openat)(folder, name, flags, mode);
+  if (fd >= 0 && is_watched_fd(fd, path)) trace("name", path);
+  return fd;
+}
+
+/* A network file system may report a failed write only now. The descriptor is closed regardless. */
+int close(int fd) {
+  char path[PATH_MAX];
+  bool was_written = is_watched_fd(fd, path) && (fcntl(fd, F_GETFL) & O_ACCMODE) != O_RDONLY;
+  int result = REAL(close)(fd);
+  return was_written && fails(true) ? -1 : result;
 }
 
 ssize_t write(int fd, const void* bytes, size_t size) {
@@ -140,6 +169,19 @@ int unlink(const char* path) {
 
 int stat(const char* path, struct stat* status) {
   return is_watched(path) && fails(false) ? -1 : REAL(stat)(path, status);
+}
+
+int access(const char* path, int mode) {
+  return is_watched(path) && fails(false) ? -1 : REAL(access)(path, mode);
+}
+
+/* Of a listing's calls only the last counts, where a failure looks most like the end. */
+struct dirent* readdir(DIR* folder) {
+  char path[PATH_MAX];
+  struct dirent* entry = REAL(readdir)(folder);
+  int error = errno;
+  if (entry != NULL || !is_watched_fd(dirfd(folder), path) || !fails(false)) errno = error;
+  return entry;
 }
 
 DIR* opendir(const char* path) {

@@ -10,15 +10,43 @@ import struct
 import subprocess
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 CONTROL = struct.Struct("qqq")
-NEVER = 2**62
 
 
 class Fault(enum.IntEnum):
-    ERROR = 1  # One call fails.
-    FULL = 2  # From one call on, all that need space fail.
-    CRASH = 3  # The backend is killed.
+    NONE = 1  # The calls are only listed.
+    ERROR = 2  # One call fails.
+    FULL = 3  # From one call on, all that need space fail.
+    CRASH = 4  # The backend is killed.
+
+
+class Trouble(NamedTuple):
+    fault: Fault
+    at_call: int
+    keeps_names: bool = False  # For `lose_power`, after a crash.
+
+
+class Event(NamedTuple):
+    kind: str  # "call" or "growing" as a call begins; or what it did: "write", "sync", ...
+    inode: int
+    path: Path
+
+
+def _unsynced(events: list[Event]) -> tuple[set[int], list[Event]]:
+    """The inodes whose data, and the changes of names, that a power failure may undo."""
+    dirty: set[int] = set()
+    names: list[Event] = []
+    for event in events:
+        if event.kind == "write":
+            dirty.add(event.inode)
+        elif event.kind == "sync":
+            dirty.discard(event.inode)
+            names = [change for change in names if change.path.parent != event.path]
+        elif event.kind in ("name", "unlink"):
+            names.append(event)
+    return dirty, names
 
 
 class FaultyDisk:
@@ -37,7 +65,7 @@ class FaultyDisk:
         self.environment = {"LD_PRELOAD": str(library), "FAULTY_DISK": str(root)}
 
     @contextlib.contextmanager
-    def failing(self, fault: Fault, at_call: int = NEVER) -> Iterator[None]:
+    def failing(self, fault: Fault, at_call: int = 0) -> Iterator[None]:
         """Calls count from 0. All that was written before counts as durable."""
         (self._root / "trace").write_bytes(b"")
         for kept in (self._root / "trash").iterdir():
@@ -48,26 +76,28 @@ class FaultyDisk:
         finally:
             self._set(bytes(8))
 
-    def calls(self) -> int:
-        """How many there were during the last `failing`."""
-        return int(CONTROL.unpack((self._root / "control").read_bytes())[2])
+    def troubles(self) -> list[Trouble]:
+        """All that can go wrong, each in its own way, in the calls that Fault.NONE has listed."""
+        events = self._events()
+        calls = [i for i, event in enumerate(events) if event.kind in ("call", "growing")]
+        found = []
+        for call, i in enumerate(calls):
+            found.append(Trouble(Fault.ERROR, call))
+            if events[i].kind == "growing":
+                found.append(Trouble(Fault.FULL, call))
+            # Between two changes only PostgreSQL's commit tells crashes apart. It follows a sync.
+            changes = i + 1 < len(events) and i + 1 not in calls
+            if changes or (i > 0 and events[i - 1].kind == "sync"):
+                found.append(Trouble(Fault.CRASH, call))
+                if _unsynced(events[:i])[1]:
+                    found.append(Trouble(Fault.CRASH, call, keeps_names=True))
+        return sorted(found)
 
-    def lose_power(self, keep_names: bool) -> None:
+    def lose_power(self, keeps_names: bool = False) -> None:
         """Undo the last `failing`'s unsynced writes and, unless kept, its unsynced names."""
-        dirty: set[int] = set()
-        pending: list[tuple[str, int, Path]] = []
-        for line in (self._root / "trace").read_text().splitlines():
-            event, number, name = line.split(" ", 2)
-            inode, path = int(number), Path(name)
-            if event == "write":
-                dirty.add(inode)
-            elif event == "sync":
-                dirty.discard(inode)
-                pending = [change for change in pending if change[2].parent != path]
-            else:
-                pending.append((event, inode, path))
-        for event, inode, path in [] if keep_names else reversed(pending):
-            if event == "unlink":
+        dirty, names = _unsynced(self._events())
+        for kind, inode, path in [] if keeps_names else reversed(names):
+            if kind == "unlink":
                 os.link(self._root / "trash" / str(inode), path)
             elif path.is_dir():
                 shutil.rmtree(path)
@@ -76,6 +106,10 @@ class FaultyDisk:
         for path in self.folder.rglob("*") if dirty else ():
             if path.is_file() and (status := path.stat()).st_ino in dirty:
                 os.truncate(path, status.st_size // 2)
+
+    def _events(self) -> list[Event]:
+        lines = (line.split(" ", 2) for line in (self._root / "trace").read_text().splitlines())
+        return [Event(kind, int(inode), Path(name)) for kind, inode, name in lines]
 
     def _set(self, start: bytes) -> None:
         with (self._root / "control").open("r+b") as control:
