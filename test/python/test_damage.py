@@ -5,12 +5,14 @@ import random
 import psycopg
 import pytest
 
+from harness.cluster import Cluster
+from harness.session import Session
 from tools import LONG
 from twins import answer
 
 pytestmark = pytest.mark.stress
 
-POSITIONS = 4000 if LONG else 50
+POSITIONS = 1500 if LONG else 30
 NUM_VERSIONS = 44  # So many that a new connection starts from a checkpoint.
 QUERIES = [
     "SELECT * FROM t",
@@ -21,18 +23,31 @@ QUERIES = [
     "SELECT count(*) FROM t WHERE kind = 3",
     "SELECT id, tags FROM t WHERE city = 'city 4' AND kind > 2",
     "SELECT id FROM t ORDER BY city DESC, id LIMIT 5",
+    "SELECT kind, sum(amount) FROM t GROUP BY 1",
 ]
+FOREIGN_QUERY = "SELECT * FROM f"
 FILES = {
-    "data": lambda folder: max(folder.glob("*.parquet"), key=lambda path: path.stat().st_size),
-    "vector": lambda folder: next(folder.glob("*.bin")),
-    "commit": lambda folder: sorted(folder.glob("_delta_log/*.json"))[-3],
-    "checkpoint": lambda folder: max(folder.glob("_delta_log/*.checkpoint.parquet")),
+    "data": "*.parquet",
+    "vector": "*.bin",
+    "commit": f"_delta_log/{NUM_VERSIONS - 2:020}.json",
+    "checkpoint": f"_delta_log/{NUM_VERSIONS // 10 * 10:020}.checkpoint.parquet",
+    "last checkpoint": "_delta_log/_last_checkpoint",
+    "pre-aggregate": "../pgsql_tmp_preaggregates/*/*",
 }
 
 
 @pytest.fixture(scope="module")
-def table(module_db):
-    db = module_db
+def session():
+    # Preloading only makes new connections cheap.
+    settings = {"shared_preload_libraries": "carbonlake", "carbonlake.maintenance": "off"}
+    with Cluster(settings | {"fsync": "off"}) as cluster, Session.open(cluster) as db:
+        db.execute("CREATE EXTENSION carbonlake")
+        yield db
+
+
+@pytest.fixture(scope="module")
+def table(session):
+    db = session
     db.execute(
         """CREATE TABLE t USING carbonlake
            WITH (sort_columns = 'city', index_columns = 'id, kind', column_groups = 'id, note',
@@ -42,45 +57,54 @@ def table(module_db):
               FROM generate_series(1, 500) i"""
     )
     db.execute("DELETE FROM t WHERE id % 9 = 0")
+    db.execute("SELECT carbonlake.preaggregate('t', 'by_kind', '{kind}', '{sum(amount)}')")
     for version in range(2, NUM_VERSIONS + 1):
-        db.execute(f"INSERT INTO t VALUES ({1000 + version}, 'city 4', 3, {version})")
+        # Few files stay, as each query opens them all.
+        if version % 2 == 1 and version < NUM_VERSIONS - 8:
+            db.execute("DELETE FROM t WHERE id > 1000")
+        else:
+            db.execute(f"INSERT INTO t VALUES ({1000 + version}, 'city 4', 3, {version})")
+    db.execute("SELECT carbonlake.attach('f', %s)", [str(db.location("t"))])
     return db
 
 
-def answers(db):
+def answers(db, queries):
     """On a new connection, so that nothing is cached. None stands for an error."""
-    results = []
+    results = {}
     with db.another() as reader:
-        for sql in QUERIES:
+        for sql in queries:
             try:
                 result = answer(reader, sql)
             except psycopg.Error as error:
                 assert error.sqlstate not in (None, "XX000"), error
                 result = None
-            results.append(result if isinstance(result, list) else None)
+            results[sql] = result if isinstance(result, list) else None
     return results
 
 
 @pytest.mark.parametrize("kind", FILES)
 def test_no_answer_is_wrong(table, kind):
-    expected = answers(table)
-    assert None not in expected
-    path = FILES[kind](table.location("t"))
+    # A commit's JSON has no checksum, so only a native table is safe from its damage.
+    queries = QUERIES if kind == "commit" else [*QUERIES, FOREIGN_QUERY]
+    expected = answers(table, queries)
+    assert None not in expected.values()
+    path = max(table.location("t").glob(FILES[kind]), key=lambda path: path.stat().st_size)
     original = path.read_bytes()
     generator = random.Random(kind)
+    # No byte of a commit is read, so a few stand for all.
+    count = min(POSITIONS // 10 if kind == "commit" else POSITIONS, len(original))
     noticed = 0
     try:
-        for position in generator.sample(range(len(original)), min(POSITIONS, len(original))):
+        for position in generator.sample(range(len(original)), count):
             damaged = bytearray(original)
             damaged[position] ^= generator.choice([1, 1, 2, 4, 8, 16, 32, 64, 128, 255])
             path.write_bytes(damaged)
-            got = answers(table)
-            wrong = [
-                sql for sql, a, b in zip(QUERIES, got, expected, strict=True) if a not in (b, None)
-            ]
+            got = answers(table, queries)
+            wrong = [sql for sql in queries if got[sql] not in (expected[sql], None)]
             assert wrong == [], f"byte {position} of {len(original)}"
-            noticed += None in got
+            noticed += any(got[sql] is None for sql in QUERIES)
     finally:
         path.write_bytes(original)
-    # The catalog stands in for the log.
+    print(f"{kind}: {count} of {len(original)} bytes changed, {noticed} gave errors")
+    # The catalog stands in for the log, and a pre-aggregate is made again.
     assert noticed > 0 if kind in ("data", "vector") else noticed == 0

@@ -1,6 +1,6 @@
 """Streaming, ALTER, loads, time travel and maintenance, mixed at random, lose and double no row.
 
-MIXED_SEEDS=1-50 runs more seeds, and MIXED_TRANSACTIONS=500 longer ones.
+MIXED_SEEDS=1-50 runs other seeds, and MIXED_TRANSACTIONS=500 longer ones.
 """
 
 import os
@@ -8,9 +8,12 @@ import os
 import pytest
 
 from mixing import COLUMNS, Mixer
+from tools import LONG
 
-FIRST_SEED, LAST_SEED = map(int, os.environ.get("MIXED_SEEDS", "1-1").split("-"))
-NUM_TRANSACTIONS = int(os.environ.get("MIXED_TRANSACTIONS", "25"))
+pytestmark = pytest.mark.stress
+
+FIRST_SEED, LAST_SEED = map(int, os.environ.get("MIXED_SEEDS", "1-3" if LONG else "1-1").split("-"))
+NUM_TRANSACTIONS = int(os.environ.get("MIXED_TRANSACTIONS", "100" if LONG else "25"))
 
 STREAMING = "sort_columns = 'id', blocklet_rows = 8, flush_interval = '1 hour'"
 PARTITIONED = f"{STREAMING}, partition_by = 'grp', bucket_by = 'id', buckets = 2"

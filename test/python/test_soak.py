@@ -20,6 +20,8 @@ pytestmark = pytest.mark.stress
 
 SECONDS = 20 * 60 if LONG else 10
 LEAST_SUCCESSES = 2
+# All work at once and then all rest, which spares the machine and leaves the races as tight.
+BURST_SECONDS, CYCLE_SECONDS = (1.5, 6) if LONG else (1, 1)
 SERVERS = {
     "workers": {"shared_preload_libraries": "carbonlake", "carbonlake.maintenance_naptime": "2s"},
     "writers": {},
@@ -72,6 +74,15 @@ def change(db, rng):
         )
 
 
+def overwrite(db, rng):
+    time.sleep(0.5)
+    with db.transaction():
+        pairs = some_pairs(db, rng)
+        query = f"SELECT pair, account, -amount FROM twin WHERE {pairs}"
+        db.execute("SELECT carbonlake.overwrite('ledger', %s, %s)", [query, pairs])
+        db.execute(f"UPDATE twin SET amount = -amount WHERE {pairs}")
+
+
 def read(db, rng):
     with db.transaction():
         db.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
@@ -102,7 +113,7 @@ def alter(db, rng):
             pass
 
 
-# delta-rs has no snapshot that a vacuum could respect.
+# Neither delta-rs nor a version's number is a snapshot that a vacuum could respect.
 outside_reader = threading.Lock()
 
 
@@ -124,7 +135,25 @@ def read_outside(db, rng):
     assert set(collections.Counter(rows["pair"].to_pylist()).values()) <= {2}
 
 
-ACTORS = [insert, insert, change, change, read, read, alter, maintain, read_outside]
+def travel(db, rng):
+    """Every version balances, as long as it is there."""
+    time.sleep(0.3)
+    with outside_reader:
+        version = db.value("SELECT version FROM carbonlake.tables")
+        past = f"carbonlake.as_of(NULL::ledger, {version})"
+        try:
+            assert db.value(f"SELECT coalesce(sum(amount), 0) FROM {past}") == 0
+        except psycopg.errors.DatatypeMismatch as error:
+            assert '"amount"' in str(error)
+
+
+def verify(db, rng):
+    time.sleep(1)
+    assert db.rows("SELECT * FROM carbonlake.verify('ledger')") == []
+
+
+WRITERS = [insert, insert, change, change, overwrite, alter, maintain]
+ACTORS = [*WRITERS, read, read, read_outside, travel, verify]
 
 
 def succeeds(function, *arguments):
@@ -140,6 +169,8 @@ def act(actor, db, seed, stop):
     rng, deadline, successes = random.Random(seed), time.monotonic() + SECONDS / len(SERVERS), 0
     try:
         while not stop.is_set() and (time.monotonic() < deadline or successes < LEAST_SUCCESSES):
+            if (phase := time.monotonic() % CYCLE_SECONDS) > BURST_SECONDS:
+                time.sleep(CYCLE_SECONDS - phase)
             successes += succeeds(actor, db, rng)
     except BaseException:
         stop.set()
