@@ -24,6 +24,9 @@ step two_restore { SELECT carbonlake.restore('t', 0); }
 step two_read { SELECT * FROM t ORDER BY id; }
 step two_commit { COMMIT; }
 
+session three
+step three_alter { ALTER TABLE t SET (flush_interval = 'off', deletion_vectors = off); }
+
 permutation one_update two_update one_commit two_read
 permutation one_update two_explain one_commit two_read
 permutation one_lock two_skip two_update one_commit two_read
@@ -31,6 +34,9 @@ permutation one_flush two_insert two_read two_update one_commit two_read
 permutation one_update two_flush one_commit two_read
 permutation one_flush two_flush one_commit two_read
 permutation one_flush two_flush one_abort two_read
+
+# Ending the streaming does not deadlock with a writer that queues behind it.
+permutation one_update three_alter two_update(three_alter) one_commit two_read
 
 # A flush leaves an open transaction's rows for the next one.
 permutation one_insert two_flush one_commit two_flush two_read
