@@ -22,6 +22,7 @@ MAX_MEMORY_SHARE = 1.25
 SCAN_RUNS = 2
 PICK_RUNS = 25
 SAMPLE_SECONDS = 0.01
+INPUT_PARTS = 8
 
 COLUMNS = "id bigint, store integer, day date, customer integer, tag text, amount numeric(10, 2)"
 OPTIONS = "sort_columns = 'store, day', index_columns = 'id, tag'"
@@ -54,16 +55,19 @@ def count_stores(rows: int) -> int:
 
 def write_rows(rows: int, out: str) -> str:
     """DuckDB's statements. Each column takes other bits of a hash."""
+    # One range would be one thread's work.
+    parts = (f"FROM range({first}, {rows}, {INPUT_PARTS}) r(i)" for first in range(INPUT_PARTS))
     return f"""
         SET preserve_insertion_order = false;
         COPY (SELECT i * {ID_STEP} % {ID_MODULUS} AS id,
-                ((hash(i) >> 32) % {count_stores(rows)})::INTEGER AS store,
-                DATE '2020-01-01' + (hash(i) % 1024)::INTEGER AS day,
-                (hash(-i) % {rows // CUSTOMER_ROWS})::INTEGER AS customer,
-                'tag ' || (hash(i) >> 10) % {TAGS} AS tag,
-                (((hash(-i) >> 32) % 50000)::INTEGER * 0.01)::DECIMAL(10, 2) AS amount
-            FROM range({rows}) r(i))
-        TO {out} (FORMAT parquet, COMPRESSION uncompressed)"""
+                ((a >> 32) % {count_stores(rows)})::INTEGER AS store,
+                DATE '2020-01-01' + (a & 1023)::INTEGER AS day,
+                (b % {rows // CUSTOMER_ROWS})::INTEGER AS customer,
+                'tag ' || (a >> 10) % {TAGS} AS tag,
+                (((b >> 32) & 65535)::INTEGER * 0.01)::DECIMAL(10, 2) AS amount
+            FROM (SELECT i, (hash(i) >> 1)::BIGINT AS a, (hash(-i) >> 1)::BIGINT AS b
+                FROM ({" UNION ALL ".join(parts)})))
+        TO {out} (FORMAT parquet, COMPRESSION uncompressed, DICTIONARY_SIZE_LIMIT 256)"""
 
 
 def fill(parquet: Path, options: str, session: Session) -> Load:
