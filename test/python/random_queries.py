@@ -95,6 +95,8 @@ class Queries(Expressions):
                 *("min({.day}) IS {not} NULL", "count(DISTINCT {.flag}) {op} count({.padded})"),
             ]
         )
+        # A test of a key may become a condition of a scan, so it must not be able to fail.
+        keys = [key for key in keys if "(" not in key]
         tests = [self.fill(form, 0)] + [
             f"{key} {self.choice(['IS NULL', f'= {key}'])}" for key in keys if self.random() < 0.3
         ]
