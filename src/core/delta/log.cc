@@ -63,7 +63,8 @@ void ReplayCheckpoint(const Location& table, const LogSegment& segment, Replay* 
   }
   // A file that is named again would be read, and held, again.
   std::ranges::sort(objects, {}, &ObjectInfo::key);
-  objects.erase(std::ranges::unique(objects, {}, &ObjectInfo::key).begin(), objects.end());
+  const auto same_key = [](const ObjectInfo& a, const ObjectInfo& b) { return a.key == b.key; };
+  objects.erase(std::unique(objects.begin(), objects.end(), same_key), objects.end());
   OverlapFor(objects.size(),
              [&](size_t i) { objects[i] = StatLogFile(*table.store, objects[i].key); });
   for (Actions& piece : ReadParquetCheckpoint(table.store, objects)) {
