@@ -103,6 +103,13 @@ typedef bool TU_UpdateIndexes;
 #define compat_executor_run(query) ExecutorRun(query, ForwardScanDirection, 0, true)
 #endif
 
+/* Whether transaction_timeout has passed. It sets neither of the flags that other timeouts do. */
+#if PG_VERSION_NUM >= 170000
+#define compat_transaction_timed_out() (TransactionTimeoutPending && TransactionTimeout > 0)
+#else
+#define compat_transaction_timed_out() false
+#endif
+
 /* Whether the text of an integer may have underscores, or a prefix such as 0x. */
 #define INTEGER_INPUT_IS_EXTENDED (PG_VERSION_NUM >= 160000)
 

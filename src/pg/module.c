@@ -7,8 +7,10 @@
 #include "fmgr.h"
 #include "miscadmin.h"
 #include "storage/fd.h"
+#include "storage/proc.h"
 #include "utils/guc.h"
 
+#include "pg/compat.h"
 #include "pg/lake.h"
 #include "pg/load/rejects.h"
 #include "pg/maintenance/maintain.h"
@@ -37,7 +39,8 @@ static bool
 cancel_requested(void)
 {
 	return InterruptHoldoffCount == 0 && CritSectionCount == 0 &&
-	       (ProcDiePending || (QueryCancelPending && QueryCancelHoldoffCount == 0));
+	       (ProcDiePending || compat_transaction_timed_out() ||
+	        (QueryCancelPending && QueryCancelHoldoffCount == 0));
 }
 
 /* Runs on the core's threads too. */

@@ -14,6 +14,9 @@ namespace {
 
 namespace ondemand = simdjson::ondemand;
 
+// simdjson sets itself up on first use, and ends the process if it then lacks memory.
+const bool kSimdjsonIsReady = !simdjson::get_active_implementation()->name().empty();
+
 // A level of a schema takes up to three.
 constexpr int kMaxDepth = 320;
 

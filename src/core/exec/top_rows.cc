@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 
+#include "core/base/per_thread.h"
 #include "core/index/sort_key.h"
 
 namespace carbonlake::exec {
@@ -100,16 +101,21 @@ bool TopFilter::Excludes(std::string_view best_key) const {
 // Ranks settle most rows before any key is built.
 std::vector<TopFilter::Candidate> TopFilter::Shortlist(Blocklet& blocklet,
                                                        const Selection& rows) const {
-  thread_local Vector read;
-  thread_local Vector flat;
-  thread_local std::vector<std::pair<uint64_t, uint32_t>> ranked;
+  struct Scratch {
+    Vector read;
+    Vector flat;
+    std::vector<std::pair<uint64_t, uint32_t>> ranked;
+  };
+  auto& scratch = PerThread<Scratch>();
+  Vector& read = scratch.read;
+  auto& ranked = scratch.ranked;
   uint64_t worst = 0;
   {
     std::lock_guard lock(mutex_);
     worst = cutoff_.rank;
   }
   blocklet.reader(column()).Read(rows, &read);
-  const Vector& values = Flatten(read, &flat);
+  const Vector& values = Flatten(read, &scratch.flat);
   const uint64_t flip = order_[0].descending ? UINT64_MAX : 0;
   const uint64_t of_null = order_[0].nulls_first ? 0 : UINT64_MAX;
   ranked.clear();

@@ -6,6 +6,7 @@
 #include <new>
 #include <vector>
 
+#include "core/base/per_thread.h"
 #include "core/index/section_bytes.h"
 
 namespace carbonlake {
@@ -56,16 +57,12 @@ BlockCompressor::BlockCompressor(parquet::Codec codec, std::span<const std::stri
 
 std::string_view BlockCompressor::Compress(std::string_view block, Buffer* scratch) const {
   if (prepared_ == nullptr) return parquet::Compress(codec_, block, scratch, kBlockZstdLevel);
-  thread_local const auto context = Own(ZSTD_createCCtx(), ZSTD_freeCCtx);
+  auto* context = ThreadContext<ZSTD_createCCtx, ZSTD_freeCCtx>();
   const size_t room_bytes = ZSTD_compressBound(block.size());
   char* out = scratch->Reserve<char>(room_bytes);
-  const size_t size_bytes = ZSTD_compress_usingCDict(context.get(), out, room_bytes, block.data(),
+  const size_t size_bytes = ZSTD_compress_usingCDict(context, out, room_bytes, block.data(),
                                                      block.size(), prepared_.get());
-  if (ZSTD_isError(size_bytes) != 0) {
-    throw Error(ErrorCode::kInternal,
-                Cat("could not compress a column group: ", ZSTD_getErrorName(size_bytes)));
-  }
-  return {out, size_bytes};
+  return {out, parquet::CheckCompressed(size_bytes)};
 }
 
 BlockDecompressor::BlockDecompressor(parquet::Codec codec, std::string_view dictionary)
@@ -80,8 +77,8 @@ void BlockDecompressor::Decompress(std::string_view stored, std::span<char> out)
     parquet::Decompress(codec_, stored, out);
     return;
   }
-  thread_local const auto context = Own(ZSTD_createDCtx(), ZSTD_freeDCtx);
-  section::Require(ZSTD_decompress_usingDDict(context.get(), out.data(), out.size(), stored.data(),
+  auto* context = ThreadContext<ZSTD_createDCtx, ZSTD_freeDCtx>();
+  section::Require(ZSTD_decompress_usingDDict(context, out.data(), out.size(), stored.data(),
                                               stored.size(), prepared_.get()) == out.size());
 }
 

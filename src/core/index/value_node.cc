@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/base/memory.h"
+#include "core/base/per_thread.h"
 
 namespace carbonlake {
 namespace {
@@ -105,7 +106,7 @@ class NodeScanner {
 class RecentNodes {
  public:
   static RecentNodes& OfThisThread() {
-    thread_local RecentNodes recent;
+    auto& recent = PerThread<RecentNodes>();
     return recent;
   }
 

@@ -5,11 +5,13 @@
 #include <lz4.h>
 #include <snappy.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 #include <algorithm>
 #include <memory>
 #include <new>
 
+#include "core/base/per_thread.h"
 #include "core/parquet/byte_reader.h"
 
 namespace carbonlake::parquet {
@@ -20,21 +22,6 @@ constexpr size_t kZstdBlockBytes = size_t{16} << 10;
 
 // To stop early, zstd keeps a buffer that may be as large as the whole output.
 constexpr uint64_t kMaxStreamedBytes = uint64_t{4} << 20;
-
-size_t CheckCompressed(size_t result) {
-  if (ZSTD_isError(result) == 0) return result;
-  throw Error(ErrorCode::kInternal, Cat("could not compress a page: ", ZSTD_getErrorName(result)));
-}
-
-// The calling thread's instance of a library's context.
-template <auto kCreate, auto kFree>
-auto* ThreadContext() {
-  using Context = std::remove_pointer_t<decltype(kCreate())>;
-  thread_local std::unique_ptr<Context, decltype(kFree)> context(nullptr, kFree);
-  if (!context) context.reset(kCreate());
-  if (!context) throw std::bad_alloc();
-  return context.get();
-}
 
 bool DecompressSnappy(std::string_view input, std::span<char> out) {
   size_t size_bytes = 0;
@@ -132,6 +119,12 @@ bool TryDecompress(Codec codec, std::string_view input, std::span<char> out) {
 }
 
 }  // namespace
+
+size_t CheckCompressed(size_t result) {
+  if (ZSTD_isError(result) == 0) return result;
+  if (ZSTD_getErrorCode(result) == ZSTD_error_memory_allocation) throw std::bad_alloc();
+  throw Error(ErrorCode::kInternal, Cat("could not compress data: ", ZSTD_getErrorName(result)));
+}
 
 std::string_view Compress(Codec codec, std::string_view input, Buffer* scratch, int level) {
   if (codec == Codec::kUncompressed) return input;

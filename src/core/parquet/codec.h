@@ -31,4 +31,7 @@ bool DecompressStart(Codec codec, std::string_view input, std::span<char> out);
 // The checksum of Parquet's pages, and of gzip. `crc` is that of the bytes before these.
 uint32_t Crc32(std::string_view bytes, uint32_t crc = 0);
 
+// Returns the result of one of zstd's compressing functions, or throws what it stands for.
+size_t CheckCompressed(size_t result);
+
 }  // namespace carbonlake::parquet

@@ -5,6 +5,7 @@
 #include <numeric>
 #include <utility>
 
+#include "core/base/per_thread.h"
 #include "core/base/threads.h"
 #include "core/base/unpack.h"
 #include "core/parquet/codec.h"
@@ -36,7 +37,7 @@ struct Scratch {
 // Lends the thread's scratch, and afterwards frees what an unusually large page made of it.
 class ScratchLease {
  public:
-  ScratchLease() : scratch_(ThreadScratch()) {}
+  ScratchLease() : scratch_(PerThread<Scratch>()) {}
   ScratchLease(const ScratchLease&) = delete;
   ScratchLease& operator=(const ScratchLease&) = delete;
   ~ScratchLease() {
@@ -50,11 +51,6 @@ class ScratchLease {
 
  private:
   static constexpr size_t kKeptBytes = size_t{8} << 20;
-
-  static Scratch& ThreadScratch() {
-    thread_local Scratch scratch;
-    return scratch;
-  }
 
   Scratch& scratch_;
 };

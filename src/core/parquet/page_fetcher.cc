@@ -4,6 +4,7 @@
 #include <array>
 
 #include "core/base/memory.h"
+#include "core/base/per_thread.h"
 #include "core/base/threads.h"
 #include "core/parquet/byte_reader.h"
 #include "core/parquet/codec.h"
@@ -32,8 +33,6 @@ struct SpareBuffers {
   std::array<Buffer, 8> buffers;
   size_t count = 0;
 };
-
-thread_local SpareBuffers spare;
 
 bool IsDataPage(const PageHeader& header) {
   return header.type == PageType::kDataPage || header.type == PageType::kDataPageV2;
@@ -81,6 +80,7 @@ std::string_view PageFetcher::Window(int64_t offset_bytes, int64_t size_bytes,
     // Old writers understated the chunk's size, so that bounds only what is not asked for.
     ahead_bytes = std::min(ahead_bytes, ChunkExtent().end_bytes - offset_bytes);
     window_ = {};
+    auto& spare = PerThread<SpareBuffers>();
     if (buffer_.capacity_bytes() == 0 && spare.count > 0) {
       buffer_ = std::move(spare.buffers[--spare.count]);
     }
@@ -147,9 +147,10 @@ void PageFetcher::Release() noexcept {
   claim_.Clear();
   Buffer released = std::move(buffer_);
   const size_t size_bytes = released.capacity_bytes();
-  if (size_bytes > 0 && size_bytes <= SpareBuffers::kMaxBytes &&
-      spare.count < spare.buffers.size()) {
-    spare.buffers[spare.count++] = std::move(released);
+  auto* spare = FindPerThread<SpareBuffers>();
+  if (spare != nullptr && size_bytes > 0 && size_bytes <= SpareBuffers::kMaxBytes &&
+      spare->count < spare->buffers.size()) {
+    spare->buffers[spare->count++] = std::move(released);
   }
 }
 

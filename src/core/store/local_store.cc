@@ -312,7 +312,8 @@ class Local final : public ObjectStore {
   }
 
   std::shared_ptr<void> Hold(const std::string& key) override {
-    auto release = [key](OpenFiles* files) { files->Release(key); };
+    // A plain capture would be const, and so be copied where shared_ptr allows no failure.
+    auto release = [key = key](OpenFiles* files) { files->Release(key); };
     open_files_.Hold(key);
     return std::shared_ptr<OpenFiles>(&open_files_, std::move(release));
   }

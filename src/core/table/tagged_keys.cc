@@ -4,13 +4,14 @@
 #include <charconv>
 
 #include "core/base/error.h"
+#include "core/base/per_thread.h"
 #include "core/index/sort_key.h"
 
 namespace carbonlake {
 namespace {
 
 bool ReadColumns(std::string_view tag, const Schema& schema, FileSortKeys* keys) {
-  thread_local delta::JsonParser parser;
+  auto& parser = PerThread<delta::JsonParser, FileSortKeys>();
   const std::string object = Cat("{\"columns\":", tag, '}');
   const delta::Json* columns = nullptr;
   try {

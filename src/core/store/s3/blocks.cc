@@ -8,6 +8,7 @@
 #include "core/base/buffer.h"
 #include "core/base/error.h"
 #include "core/base/memory.h"
+#include "core/base/per_thread.h"
 #include "core/store/s3/extents.h"
 
 namespace carbonlake::s3 {
@@ -64,7 +65,7 @@ BlockRun Lengthen(const NamedObject& object, BlockRun missed) {
     disk_cache::ObjectName name;
     BlockRun run{};
   };
-  thread_local std::array<Miss, 8> recent;  // Latest first.
+  auto& recent = PerThread<std::array<Miss, 8>>();  // Latest first.
   const auto before = std::find_if(recent.begin(), recent.end() - 1, [&](const Miss& miss) {
     return miss.name == object.name && miss.run.end == missed.begin;
   });
@@ -82,7 +83,7 @@ BlockRun Lengthen(const NamedObject& object, BlockRun missed) {
 // Fills the start of `out`, and returns how much: nothing if the first block is not there.
 size_t CopyFromDisk(const NamedObject& object, uint64_t offset_bytes, std::span<char> out,
                     StoreCounters* counters) {
-  thread_local Buffer buffer;
+  auto& buffer = PerThread<Buffer, struct DiskBlocks>();
   const uint64_t first = offset_bytes / kBlockBytes;
   const uint64_t end = std::min({BlocksUpTo(offset_bytes + out.size()), first + kMaxDiskReadBlocks,
                                  (first / kSegmentBlocks + 1) * kSegmentBlocks});

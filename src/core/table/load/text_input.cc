@@ -174,6 +174,7 @@ class ZstdBytes final : public Decompressor {
                       1 << (kMaxZstdWindowLog - 20), " MB"),
                   "", "Compress it again without --long.");
     }
+    if (ZSTD_getErrorCode(status) == ZSTD_error_memory_allocation) throw std::bad_alloc();
     if (ZSTD_isError(status) != 0) Fail(ZSTD_getErrorName(status));
     return {from.pos, to.pos, status == 0};
   }
