@@ -64,7 +64,10 @@ def status_of(db, field):
 
 
 def descriptors_of(db):
-    return int(db.value("SELECT count(*) FROM pg_ls_dir('/proc/self/fd')"))
+    """What they lead to, but for PostgreSQL's own files, which it keeps open as it meets them."""
+    command = ["find", f"/proc/{db.info.backend_pid}/fd", "-type", "l", "-printf", "%l\\n"]
+    targets = subprocess.check_output(command, text=True, **as_server_user()).splitlines()
+    return [path for path in targets if not re.search(r"/(base/\d+|global|pg_wal)/", path)]
 
 
 def run(db, numbers):
@@ -90,7 +93,7 @@ def test_memory_threads_and_descriptors_stay_flat(tables):
     assert status_of(db, "RssAnon") <= memory_kb + SLACK_KB
     # The pool grows to its limit as work overlaps. The backend's own thread is not in it.
     assert status_of(db, "Threads") <= MAX_THREADS + 1
-    assert descriptors_of(db) <= descriptors
+    assert len(descriptors_of(db)) <= len(descriptors), descriptors_of(db)
 
 
 HUNGRY = {
