@@ -67,8 +67,8 @@ cl_status cl_server_key(const cl_server* server, const char* url, const char** k
         .kms_key_id = Text(server->kms_key_id),
         .stall_timeout = std::chrono::seconds(server->timeout_seconds),
         .max_attempts = server->max_attempts,
-        .credentials = {Text(server->access_key_id), Text(server->secret_access_key),
-                        Text(server->session_token)},
+        .credentials = s3::Credentials{Text(server->access_key_id), Text(server->secret_access_key),
+                                       Text(server->session_token)},
         .use_environment = server->use_environment,
         .cache_scope = Text(server->cache_scope)};
     if (server->use_environment) s3::CaptureEnvironment();

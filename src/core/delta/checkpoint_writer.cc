@@ -29,7 +29,8 @@ constexpr size_t kPageBytes = size_t{1} << 20;
 constexpr size_t kPagesPerRowGroup = 16;
 
 Field Named(const std::string& name, TypeId id, std::vector<Field> children = {}) {
-  return {.name = name, .type = {.id = id, .children = std::move(children)}, .physical_name = name};
+  return {
+      .name = name, .type = Type{.id = id, .children = std::move(children)}, .physical_name = name};
 }
 
 Schema CheckpointSchema(bool v2) {

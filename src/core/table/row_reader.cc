@@ -29,7 +29,7 @@ Cell CellAt(const Vector& flat, uint32_t row) {
 void ForEachRow(const std::shared_ptr<const Snapshot>& snapshot,
                 const std::vector<exec::ScanColumn>& columns,
                 const std::function<void(int64_t, const Cell*)>& visit) {
-  exec::ScanSpec scan{.source = {.schema = snapshot->schema(), .files = {snapshot}},
+  exec::ScanSpec scan{.source = Source{.schema = snapshot->schema(), .files = {snapshot}},
                       .columns = columns};
   scan.will_read.resize(columns.size());
   std::iota(scan.will_read.begin(), scan.will_read.end(), 0);
