@@ -2,6 +2,7 @@
 
 #include <simdjson.h>
 
+#include <cerrno>
 #include <charconv>
 #include <new>
 #include <span>
@@ -180,11 +181,21 @@ struct JsonParser::State {
   size_t num_values = 0;
   Json root{.kind = Json::Kind::kObject};
 
+  // simdjson 3.0 does not check one of its allocations, so only errno tells of that failure.
+  void MakeRoom(size_t size_bytes) {
+    if (size_bytes < parser.capacity()) return;
+    errno = 0;
+    if (parser.allocate(size_bytes + 1) == simdjson::SUCCESS && errno != ENOMEM) return;
+    parser = ondemand::parser();
+    throw std::bad_alloc();
+  }
+
   template <typename Read>
   const Json& ParseMembers(std::string_view text, Read&& read) {
     if (text.size() > kMaxJsonBytes) ExceedJsonLimit(kMaxJsonBytes, "bytes of JSON");
     padded.assign(text);
     padded.append(simdjson::SIMDJSON_PADDING, ' ');
+    MakeRoom(text.size());
     ondemand::document document;
     Check(parser.iterate(padded.data(), text.size(), padded.size()).get(document));
     root.children.clear();
