@@ -128,12 +128,14 @@ TEST(Replay, DamageNamesTheFileAndTheLine) {
   for (const std::string& bad :
        {good.substr(0, 20), std::string("{}{}"), std::string("[]"), std::string(R"({"add":5})"),
         std::string(R"({"add":{"path":"f"}})"), std::string(R"({"add":nul})"),
-        std::string("{\"a\":\"\xFF\"}"),
-        "{\"a\":" + std::string(5000, '[') + std::string(5000, ']') + '}'}) {
+        std::string("{\"a\":\"\xFF\"}")}) {
     EXPECT_TRUE(FailsWith(ErrorCode::kCorrupt, "commit\" is damaged at line 2", [&] {
       Apply(nullptr, {good + bad});
     })) << bad.substr(0, 40);
   }
+  const std::string deep = "{\"a\":" + std::string(5000, '[') + std::string(5000, ']') + '}';
+  EXPECT_TRUE(FailsWith(ErrorCode::kLimitExceeded, "line 2 of Delta log file",
+                        [&] { Apply(nullptr, {good + deep}); }));
   EXPECT_TRUE(FailsWith(ErrorCode::kCorrupt, "is empty", [] { Apply(nullptr, {"\n"}); }));
   EXPECT_TRUE(FailsWith(ErrorCode::kCorrupt, "no protocol", [&] { Apply(nullptr, {good}); }));
   EXPECT_EQ(FilesAfter({R"({"future":{"n":123456789012345678901234567890}})"

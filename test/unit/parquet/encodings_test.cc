@@ -87,7 +87,8 @@ TEST(ThriftTest, RefusesDamage) {
   OffsetIndex index;
   EXPECT_TRUE(Throws(kCorrupt, "required", [&] { Parse(Bytes({0}), &index); }));
   EXPECT_TRUE(Throws(kCorrupt, "ends", [&] { Parse(Bytes({0x19, 0xfc, 0xff, 0x7f}), &index); }));
-  EXPECT_TRUE(Throws(kCorrupt, "deeply", [&] { Parse(std::string(9999, '\x2c'), &index); }));
+  EXPECT_TRUE(Throws(ErrorCode::kLimitExceeded, "levels of nesting",
+                     [&] { Parse(std::string(9999, '\x2c'), &index); }));
   EXPECT_TRUE(Throws(kCorrupt, "too long", [&] { Parse("\x26" + std::string(11, -1), &index); }));
 }
 
