@@ -31,23 +31,31 @@ struct Filtered {
     std::vector<uint32_t> offsets;  // None if the rows are consecutive.
 
     Selection rows() const { return {first, size, offsets.empty() ? nullptr : offsets.data()}; }
+
+    void Append(const Selection& more) {
+      offsets.resize(size + more.size);
+      for (uint32_t i = 0; i < more.size; ++i) offsets[size++] = more.row(i) - first;
+    }
   };
 
   // With `merge`, few rows join the batch before them. Only a file's readers allow that.
+  // The batches are read even if this throws, so it never leaves one half made.
   void Add(const Selection& rows, bool merge) {
     ++num_pages;
     if (merge && rows.size <= kScatteredRows && blocklet->ref().file != nullptr) {
       if (batches.empty() || batches.back().offsets.empty() ||
           batches.back().size + rows.size > kBatchRows) {
-        batches.push_back({rows.first, 0});
+        Batch batch{rows.first, 0};
+        batch.Append(rows);
+        batches.push_back(std::move(batch));
+      } else {
+        batches.back().Append(rows);
       }
-      Batch& last = batches.back();
-      for (uint32_t i = 0; i < rows.size; ++i) last.offsets.push_back(rows.row(i) - last.first);
-      last.size += rows.size;
       return;
     }
-    Batch& batch = batches.emplace_back(Batch{rows.first, rows.size});
+    Batch batch{rows.first, rows.size};
     if (rows.offsets != nullptr) batch.offsets.assign(rows.offsets, rows.offsets + rows.size);
+    batches.push_back(std::move(batch));
   }
 
   // After the last Add().

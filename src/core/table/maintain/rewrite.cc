@@ -84,6 +84,13 @@ void Rewrite::Write(const DeltaSnapshot& snapshot, const FileGroup& files,
     if (rows.next_arrival() % kRowsPerReport == 0) Report(progress.rows, kRowsPerReport);
   });
   finish_before(inputs_.size());
+  for (size_t i = 0; i < files.size(); ++i) {
+    const Input& input = inputs_[i];
+    if (input.num_rows + input.skipped->count() < snapshot.CountRows(files[i].index)) {
+      throw Error(ErrorCode::kCorrupt, Cat("cannot rewrite data file \"", input.file->path,
+                                           "\": it gave fewer rows than the log says it has"));
+    }
+  }
   Report(progress.rows, static_cast<int64_t>(rows.next_arrival() % kRowsPerReport));
 
   // The numbers are copied, so that the sort's far larger file can go.
