@@ -13,7 +13,6 @@ namespace {
 
 using enum PhysicalType;
 using enum Repetition;
-constexpr ErrorCode kCorrupt = ErrorCode::kCorrupt;
 constexpr Encoding kCoded = Encoding::kRleDictionary;
 
 std::string Show(const Value& value) {
@@ -194,7 +193,7 @@ TEST(FileReaderTest, ADictionaryIsCompleteOnlyOnProof) {
   EXPECT_EQ(complete(), nullptr);
   builder.column().encoding_stats[1].page_type = PageType::kDictionaryPage;
   EXPECT_EQ(Show(complete()->entries), "10 20 _");
-  EXPECT_TRUE(Throws(kCorrupt, "not dictionary-coded", [&] { Read(builder); }));
+  EXPECT_TRUE(Throws(ErrorCode::kCorrupt, "not dictionary-coded", [&] { Read(builder); }));
 }
 
 TEST(FileReaderTest, V2LevelsAreNeverCompressed) {
@@ -387,7 +386,7 @@ TEST(NestedTest, LeavesMustAgreeOnTheShape) {
   FileBuilder builder(1, {Group("a", 2, kRepeated), Column("x", kInt32), Column("y", kInt32)});
   builder.AddChunk({DataPage(1, Levels({0}) + Levels({1}) + Plain({1}))});
   builder.AddChunk({DataPage(2, Levels({0, 1}) + Levels({1, 1}) + Plain({2, 3}))});
-  EXPECT_TRUE(Throws(kCorrupt, "levels", [&] { Read(builder); }));
+  EXPECT_TRUE(Throws(ErrorCode::kCorrupt, "levels", [&] { Read(builder); }));
 }
 
 // Reads all there is of a file of few rows.
@@ -410,7 +409,8 @@ TEST(DamageTest, AnyChangedByteGivesDataOrAnErrorThatNamesTheFile) {
   for (const std::string& bytes :
        {Mixed().Finish(), Mixed({}).Finish(), ListOfStructs().Finish()}) {
     for (size_t i = 0; i < bytes.size(); ++i) {
-      EXPECT_TRUE(Throws(kCorrupt, "/t.parquet", [&] { ReadEverything(bytes.substr(0, i)); }));
+      EXPECT_TRUE(
+          Throws(ErrorCode::kCorrupt, "/t.parquet", [&] { ReadEverything(bytes.substr(0, i)); }));
       for (const int bits : {1, 2, 4, 16, 128, 255}) {
         std::string changed = bytes;
         changed[i] = char(changed[i] ^ bits);
@@ -428,10 +428,10 @@ TEST(DamageTest, ChecksumsAndCodesAreVerified) {
   std::string bytes = Mixed({}, /*checksums=*/true).Finish();
   ReadEverything(bytes);
   ++bytes[bytes.find(Plain({7, -300}))];
-  EXPECT_TRUE(Throws(kCorrupt, "checksum", [&] { ReadEverything(bytes); }));
+  EXPECT_TRUE(Throws(ErrorCode::kCorrupt, "checksum", [&] { ReadEverything(bytes); }));
   FileBuilder builder(2, {Column("a", kInt32)});
   builder.AddChunk({DictionaryPage(1, Plain({1})), DataPage(2, Codes({0, 1}), kCoded)});
-  EXPECT_TRUE(Throws(kCorrupt, "code is out of range", [&] { Read(builder); }));
+  EXPECT_TRUE(Throws(ErrorCode::kCorrupt, "code is out of range", [&] { Read(builder); }));
 }
 
 TEST(DamageTest, IntegritySeesEveryHeaderAndIndexThatIsUsed) {
@@ -458,7 +458,8 @@ TEST(DamageTest, RefusesWhatIsBeyondItsLimits) {
   EXPECT_TRUE(Throws(kLimit, "nesting", [&] { FileBuilder(0, deep).Open(); }));
   EXPECT_TRUE(Throws(kLimit, "rows", [&] { FileBuilder(1L << 32, {column}).AddChunk({}).Open(); }));
   EXPECT_TRUE(Throws(kLimit, "values", [&] { Read(OnePage(column, (1 << 27) + 1, ""), {0}); }));
-  EXPECT_TRUE(Throws(kCorrupt, "ends", [&] { Read(OnePage(column, 1 << 26, ""), {0}); }));
+  EXPECT_TRUE(
+      Throws(ErrorCode::kCorrupt, "ends", [&] { Read(OnePage(column, 1 << 26, ""), {0}); }));
   EXPECT_TRUE(Throws(ErrorCode::kUnsupported, "encrypted", [] { OpenBytes("PARE........PARE"); }));
   EXPECT_TRUE(Throws(ErrorCode::kUnsupported, "decimal(1001,0)",
                      [] { OnePage(Decimal(kByteArray, 1001, 0), 1, "").Open()->InferSchema(); }));
