@@ -1,9 +1,15 @@
 #include "core/table/maintain/table_folder.h"
 
+#include <dirent.h>
+
 #include <algorithm>
+#include <cerrno>
 #include <charconv>
 #include <filesystem>
+#include <memory>
+#include <new>
 #include <set>
+#include <system_error>
 
 #include "core/base/error.h"
 #include "core/base/threads.h"
@@ -71,20 +77,27 @@ class FolderWalk {
     }
   }
 
-  // The store's own listing follows links, or refuses a folder that has one.
-  std::vector<fs::directory_entry> ReadFolder(const std::string& folder) const {
-    std::vector<fs::directory_entry> entries;
-    std::error_code error;
-    for (fs::directory_iterator entry(prefix_ + folder, error), end; entry != end;
-         entry.increment(error)) {
-      entries.push_back(*entry);
+  // The store's own listing follows links, or refuses a folder that has one. And the standard
+  // library's ends the process when it lacks memory.
+  std::vector<std::string> ReadFolder(const std::string& folder) const {
+    const std::string path = prefix_ + folder;
+    const auto close_folder = [](DIR* handle) { closedir(handle); };
+    const std::unique_ptr<DIR, decltype(close_folder)> handle(opendir(path.c_str()));
+    std::vector<std::string> names;
+    while (handle) {
+      errno = 0;
+      const dirent* entry = readdir(handle.get());
+      if (entry == nullptr) break;
+      const std::string_view name = entry->d_name;
+      if (name != "." && name != "..") names.emplace_back(name);
     }
-    if (error && error != std::errc::no_such_file_or_directory) {
-      throw Error(ErrorCode::kIo,
-                  Cat("could not read directory \"", prefix_, folder, "\": ", error.message()));
+    if (const int error = errno; error != 0 && error != ENOENT) {
+      if (error == ENOMEM) throw std::bad_alloc();
+      throw Error(ErrorCode::kIo, Cat("could not read directory \"", path,
+                                      "\": ", std::generic_category().message(error)));
     }
-    std::sort(entries.begin(), entries.end());
-    return entries;
+    std::sort(names.begin(), names.end());
+    return names;
   }
 
   // `folder` is empty, or ends with a slash.
@@ -94,15 +107,15 @@ class FolderWalk {
       if (fs::exists(fs::symlink_status(Cat(prefix_, folder, delta::kLogFolderName), gone))) return;
       found_.folders.push_back(folder.substr(0, folder.size() - 1));
     }
-    for (const fs::directory_entry& entry : ReadFolder(folder)) {
+    for (const std::string& name : ReadFolder(folder)) {
       CheckCancel();
-      const std::string name = entry.path().filename().string();
       const std::string path = folder + name;
-      if (entry.is_symlink(gone)) {
+      const fs::file_status status = fs::symlink_status(prefix_ + path, gone);
+      if (fs::is_symlink(status)) {
         SpareTarget(path);
-      } else if (entry.is_directory(gone)) {
+      } else if (fs::is_directory(status)) {
         if (!IsHiddenFolder(name)) Descend(path + '/');
-      } else if (entry.is_regular_file(gone)) {
+      } else if (fs::is_regular_file(status)) {
         if (const auto object = root_.store->Stat(prefix_ + path)) Add(*object);
       }
     }
