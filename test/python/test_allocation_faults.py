@@ -82,6 +82,13 @@ WORK = {
 CASES = [("native", name) for name in WORK] + [
     ("foreign", name) for name in ("lookup", "update", "checkpoint")
 ]
+# The slice gives each case one kind of shortage.
+RUNS = [
+    pytest.param(*case, shortage, id="-".join([*case, shortage.name.lower()]))
+    for number, case in enumerate(CASES)
+    for shortage in Shortage
+    if LONG or (number + shortage) % 2
+]
 
 table_numbers = itertools.count()
 
@@ -131,8 +138,7 @@ class Trial:
         return self.db.value(f"SELECT sum(hashtext(to_jsonb(t)::text)) FROM {self.name} t")
 
 
-@pytest.mark.parametrize("shortage", Shortage, ids=lambda shortage: shortage.name.lower())
-@pytest.mark.parametrize(("kind", "work"), CASES)
+@pytest.mark.parametrize(("kind", "work", "shortage"), RUNS)
 def test_it_is_an_error_and_nothing_is_lost(server, memory, folder, kind, work, shortage):
     server.wait_until_ready()
     memory.forget_places()
