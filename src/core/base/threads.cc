@@ -12,6 +12,7 @@
 #include <system_error>
 #include <thread>
 #include <utility>
+#include <vector>
 
 #include "core/base/error.h"
 
@@ -175,6 +176,34 @@ class Loop {
   size_t failed_index_ = 0;
 };
 
+// Hands out each index once. A worker that has none left takes the far half of the longest stretch.
+class Stretches {
+ public:
+  Stretches(size_t count, int num_workers) : stretches_(num_workers) { stretches_[0].end = count; }
+
+  size_t Take(int worker) {
+    const std::lock_guard lock(mutex_);
+    Stretch& own = stretches_[worker];
+    if (own.size() == 0) {
+      Stretch& longest = *std::ranges::max_element(stretches_, {}, &Stretch::size);
+      own = {longest.next + longest.size() / 2, longest.end};
+      longest.end = own.next;
+    }
+    return own.next++;
+  }
+
+ private:
+  struct Stretch {
+    size_t size() const { return end - next; }
+
+    size_t next = 0;
+    size_t end = 0;
+  };
+
+  std::mutex mutex_;
+  std::vector<Stretch> stretches_;  // By worker.
+};
+
 }  // namespace
 
 void SetMaxThreads(int count) {
@@ -206,6 +235,13 @@ void ParallelFor(size_t count, int max_workers, const std::function<void(size_t,
     }
   });
   loop->Finish();
+}
+
+void ParallelForInStretches(size_t count, int max_workers,
+                            const std::function<void(size_t, int)>& task) {
+  Stretches stretches(count, std::max(max_workers, 1));
+  ParallelFor(count, max_workers,
+              [&](size_t, int worker) { task(stretches.Take(worker), worker); });
 }
 
 std::future<void> RunInBackground(std::function<void()> task) {

@@ -23,6 +23,11 @@ void ShareThreads(int32_t* count, int limit);
 // cancellation between tasks. May be nested.
 void ParallelFor(size_t count, int max_workers, const std::function<void(size_t, int)>& task);
 
+// The same, but each thread keeps to consecutive indexes, far from the others'. So there is no
+// telling which of several failures is rethrown.
+void ParallelForInStretches(size_t count, int max_workers,
+                            const std::function<void(size_t, int)>& task);
+
 // Runs `task` on a worker while the caller goes on, or at once if MaxThreads() is 1. The owner of
 // whatever the task uses must wait for the future before freeing it.
 std::future<void> RunInBackground(std::function<void()> task);

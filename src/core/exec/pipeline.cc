@@ -1,5 +1,7 @@
 #include "core/exec/pipeline.h"
 
+#include <algorithm>
+
 #include "core/base/threads.h"
 #include "core/exec/blocklet_list.h"
 #include "core/exec/filter.h"
@@ -33,7 +35,12 @@ void RunPipeline(const PipelineSpec& spec, const BatchSink& sink, ScanCounters* 
   std::vector<std::unique_ptr<PipelineWorker>> workers(MaxThreads());
   BlockletList list(spec.scan, counters);
   for (std::vector<BlockletRef> refs; !(refs = list.Next(kBlockletsPerWave)).empty();) {
-    ParallelFor(refs.size(), static_cast<int>(workers.size()), [&](size_t i, int number) {
+    // Rows that lie far apart share fewer groups, which leaves less to merge. But remote ones are
+    // fetched in order.
+    const bool in_order = std::ranges::any_of(
+        refs, [](const BlockletRef& ref) { return ref.prefetcher != nullptr; });
+    const auto loop = in_order ? ParallelFor : ParallelForInStretches;
+    loop(refs.size(), static_cast<int>(workers.size()), [&](size_t i, int number) {
       if (workers[number] == nullptr) workers[number] = std::make_unique<PipelineWorker>(spec.scan);
       PipelineWorker& worker = *workers[number];
       Blocklet blocklet(spec.scan, refs[i]);

@@ -1,6 +1,11 @@
 #include <gtest/gtest.h>
 
+#include <algorithm>
+#include <array>
 #include <atomic>
+#include <latch>
+#include <set>
+#include <vector>
 
 #include "core/base/error.h"
 #include "core/base/memory.h"
@@ -32,6 +37,27 @@ TEST_F(Resources, NestedLoopsRunEachTaskOnce) {
   ParallelFor(
       50, 4, [&](size_t i, int) { ParallelFor(20, 4, [&](size_t j, int) { sum += i * 20 + j; }); });
   EXPECT_EQ(sum, 999 * 1000 / 2);
+}
+
+TEST_F(Resources, ThreadsKeepToStretches) {
+  constexpr size_t kCount = 1000;
+  std::array<std::vector<size_t>, 2> taken;
+  std::latch both_started(2);
+  ParallelForInStretches(kCount, 2, [&](size_t i, int worker) {
+    if (taken[worker].empty()) both_started.arrive_and_wait();
+    taken[worker].push_back(i);
+  });
+  EXPECT_EQ(taken[0][0], 0);
+  EXPECT_EQ(taken[1][0], kCount / 2);
+
+  std::vector<size_t> all = taken[0];
+  all.insert(all.end(), taken[1].begin(), taken[1].end());
+  size_t jumps = 0;
+  for (size_t i = 1; i < all.size(); ++i) jumps += all[i] != all[i - 1] + 1 ? 1 : 0;
+  EXPECT_LE(jumps, 11);  // Each halves what is left.
+  EXPECT_EQ(all.size(), kCount);
+  EXPECT_EQ(std::set(all.begin(), all.end()).size(), kCount);
+  EXPECT_EQ(std::ranges::max(all), kCount - 1);
 }
 
 TEST_F(Resources, LoopsTakeHelpersOnlyWhileTheServerHasRoom) {
