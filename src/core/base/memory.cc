@@ -133,12 +133,28 @@ void Resize(const std::string& key, const void* entry, size_t size_bytes) noexce
   EvictDownTo(CacheRoom());
 }
 
+void Erase(const std::string& key, const void* entry) noexcept {
+  std::list<Entry> erased;  // Freed outside the lock.
+  Cache& cache = TheCache();
+  std::lock_guard lock(cache.mutex);
+  auto found = cache.by_key.find(key);
+  if (found == cache.by_key.end() || found->second->value.get() != entry) return;
+  cache.size_bytes -= found->second->size_bytes;
+  erased.splice(erased.end(), cache.entries, found->second);
+  cache.by_key.erase(found);
+}
+
 void Clear() { EvictDownTo(0); }
 
 size_t SizeBytes() {
   Cache& cache = TheCache();
   std::lock_guard lock(cache.mutex);
   return cache.size_bytes;
+}
+
+// The last eighth is for footers, indexes and the pages being read.
+bool Allowance::Take(size_t size_bytes) noexcept {
+  return (taken_bytes_ += size_bytes) <= CacheRoom() / 8 * 7;
 }
 
 }  // namespace cache

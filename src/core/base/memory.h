@@ -2,6 +2,7 @@
 // is left.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <memory>
 #include <string>
@@ -58,8 +59,22 @@ std::shared_ptr<T> Insert(const std::string& key, std::shared_ptr<T> entry, size
 // Sets the size of an entry that is filled bit by bit, if `entry` is still the one under `key`.
 void Resize(const std::string& key, const void* entry, size_t size_bytes) noexcept;
 
+// Drops `entry`, if it is still the one under `key`.
+void Erase(const std::string& key, const void* entry) noexcept;
+
 void Clear();
 size_t SizeBytes();
+
+// How much of the cache one scan may fill. If a scan that outgrows the cache kept all it read, its
+// end would evict its start, and the next such scan would find nothing.
+class Allowance {
+ public:
+  // Counts an entry that the scan has used. False if it is one too many.
+  bool Take(size_t size_bytes) noexcept;
+
+ private:
+  std::atomic<size_t> taken_bytes_{0};
+};
 
 }  // namespace cache
 }  // namespace carbonlake

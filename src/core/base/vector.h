@@ -8,6 +8,7 @@
 
 #include "core/base/arena.h"
 #include "core/base/buffer.h"
+#include "core/base/memory.h"
 #include "core/base/value.h"
 
 namespace carbonlake {
@@ -131,6 +132,9 @@ class ColumnReader {
 
   // A dictionary that holds every value of the column in this blocklet, or null.
   virtual std::shared_ptr<const Dictionary> CompleteDictionary() { return nullptr; }
+
+  // After the last Read(): takes what it decoded out of the cache, if that is past the allowance.
+  virtual void LimitCaching(cache::Allowance& /*allowance*/) noexcept {}
 };
 
 }  // namespace carbonlake

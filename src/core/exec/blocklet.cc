@@ -47,6 +47,13 @@ Blocklet::Blocklet(const ScanSpec& spec, BlockletRef ref)
   if (ref_.prefetcher != nullptr) ref_.prefetcher->Reach(ref_.turn, &counters_);
 }
 
+Blocklet::~Blocklet() {
+  if (ref_.allowance == nullptr) return;
+  for (const Slot& slot : slots_) {
+    if (slot.reader != nullptr) slot.reader->LimitCaching(*ref_.allowance);
+  }
+}
+
 ColumnReader& Blocklet::reader(int column) {
   std::unique_ptr<ColumnReader>& reader = slots_[column].reader;
   if (reader == nullptr) reader = Open(column);

@@ -22,7 +22,8 @@ struct BlockletRef {
   uint64_t base_row = 0;  // The row group's first position in the file.
   uint32_t begin = 0;     // The rows to scan, within the row group.
   uint32_t end = 0;
-  std::shared_ptr<const IndexSearch> search;  // What the file's indexes found. May be null.
+  std::shared_ptr<const IndexSearch> search;    // What the file's indexes found. May be null.
+  std::shared_ptr<cache::Allowance> allowance;  // The scan's. May be null.
 
   // For a remote file. Each may be null.
   std::shared_ptr<const FetchPlan> plan;
@@ -36,6 +37,9 @@ class Blocklet final : public Columns {
  public:
   // `spec` outlives the blocklet.
   Blocklet(const ScanSpec& spec, BlockletRef ref);
+  Blocklet(const Blocklet&) = delete;
+  Blocklet& operator=(const Blocklet&) = delete;
+  ~Blocklet() override;
 
   ColumnReader& reader(int column) override;
 

@@ -30,6 +30,10 @@ constexpr double kMinShare = 1.0 / 64;
 // Each takes a few megabytes while it is being opened.
 size_t MaxRemoteFilesAtOnce() { return std::clamp<size_t>(MemoryLimit() >> 24, 4, 64); }
 
+bool EndsRowGroup(const BlockletRef& ref) {
+  return ref.file != nullptr && ref.end == ref.file->reader->num_rows(ref.row_group);
+}
+
 uint32_t WantedRows(const BlockletRef& ref) {
   return ref.plan != nullptr ? ref.plan->num_rows : ref.end - ref.begin;
 }
@@ -101,6 +105,8 @@ std::vector<BlockletRef> BlockletList::Next(size_t limit, uint64_t enough_rows) 
       continue;
     }
     BlockletRef& ref = next.emplace_back(std::move(pending.ref));
+    // The slices of a row group share its entries in the cache.
+    if (EndsRowGroup(ref)) ref.allowance = allowance_;
     rows += WantedRows(ref);
     const bool partial = ref.plan != nullptr && top_ == nullptr;
     shares += partial ? std::max(kMinShare, double(WantedRows(ref)) / (ref.end - ref.begin)) : 1;

@@ -67,6 +67,7 @@ class BlockletList {
   std::deque<PendingFile> files_;
   std::deque<PendingBlocklet> ready_;
   size_t next_memory_ = 0;
+  const std::shared_ptr<cache::Allowance> allowance_ = std::make_shared<cache::Allowance>();
 
   // If some files are remote.
   std::shared_ptr<void> hold_;

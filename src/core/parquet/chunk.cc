@@ -138,6 +138,7 @@ const Page& ChunkHandle::FirstUse(size_t index) {
   bool cached = true;
   const Page& page = entry_->pages[index].Get([&] {
     cached = false;
+    decoded_ = true;
     return column_->Naming(row_group_, [&] { return LoadPage(index); });
   });
   if (counters_ != nullptr && used_[index].picked == nullptr) {
@@ -329,6 +330,10 @@ bool ChunkHandle::MayContain(std::string_view stored) {
     });
     return filter.MayContain(column_->file(), stored, counters_);
   });
+}
+
+void ChunkHandle::LimitCaching(cache::Allowance& allowance) noexcept {
+  if (!allowance.Take(entry_->size_bytes) && decoded_) cache::Erase(key_, entry_.get());
 }
 
 void ChunkHandle::ThrowUnfit() const {

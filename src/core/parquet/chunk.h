@@ -50,6 +50,9 @@ class ChunkHandle {
   // False only if the chunk's bloom filter lacks these PLAIN bytes.
   bool MayContain(std::string_view stored);
 
+  // As ColumnReader describes it.
+  void LimitCaching(cache::Allowance& allowance) noexcept;
+
   // Throws the error for a slot that Page::unfit lists.
   [[noreturn]] void ThrowUnfit() const;
 
@@ -86,6 +89,7 @@ class ChunkHandle {
   PageFetcher fetcher_;
   std::vector<Use> used_;
   std::forward_list<Picked> picked_;
+  bool decoded_ = false;   // Has added a page to the entry.
   bool revisits_ = false;  // Has come back to a page for other slots.
 };
 

@@ -32,6 +32,10 @@ class FlatReader final : public ColumnReader {
     return chunk_.dictionary().values;
   }
 
+  void LimitCaching(cache::Allowance& allowance) noexcept override {
+    chunk_.LimitCaching(allowance);
+  }
+
  private:
   // Takes offsets of any size, which row queries rely on.
   void SplitByPage(const Selection& rows) {

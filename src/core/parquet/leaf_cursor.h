@@ -17,6 +17,8 @@ class LeafCursor {
       : kind_(column->converter() != nullptr ? column->converter()->kind() : Kind::kBytes),
         chunk_(std::move(column), row_group, sparse, counters) {}
 
+  ChunkHandle& chunk() { return chunk_; }
+
   // Moves to the row's first slot.
   void Seek(uint32_t row);
 

@@ -116,6 +116,10 @@ class NestedReader final : public ColumnReader {
     if (std::memchr(valid, 0, rows.size) == nullptr) out->valid = nullptr;
   }
 
+  void LimitCaching(cache::Allowance& allowance) noexcept override {
+    for (LeafCursor& cursor : cursors_) cursor.chunk().LimitCaching(allowance);
+  }
+
  private:
   static constexpr uint32_t kEntriesPerCancelCheck = 1 << 16;
   static constexpr size_t kBytesPerSizeCheck = 4096;
