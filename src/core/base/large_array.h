@@ -60,6 +60,8 @@ class LargeArray {
     data()[size_++] = value;
   }
 
+  void Truncate(size_t count) { size_ = std::min(size_, count); }
+
   T* data() const { return static_cast<T*>(block_.data()); }
   T* begin() const { return data(); }
   T* end() const { return data() + size_; }

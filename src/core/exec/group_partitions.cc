@@ -6,18 +6,23 @@
 #include "core/exec/batch_codec.h"
 
 namespace carbonlake::exec {
+namespace {
 
-auto GroupPartitions::Divide(const GroupTable& table) const
+// Each partition passes over a stretch of groups, so that should stay in the processor's cache.
+constexpr uint32_t kStretchGroups = 16 * kBatchRows;
+
+}  // namespace
+
+auto GroupPartitions::Divide(const GroupTable& table, uint32_t begin, uint32_t end) const
     -> std::array<std::vector<uint32_t>, kCount> {
   std::array<std::vector<uint32_t>, kCount> members;
   std::vector<Vector> keys(layout_.keys.size());
   std::vector<uint32_t> groups(kBatchRows);
   std::vector<uint64_t> hashes;
   const int shift = 64 - kBits * (level_ + 1);
-  for (uint32_t first = 0; first < table.num_groups(); first += kBatchRows) {
-    CheckCancel();
-    const uint32_t end = std::min(first + kBatchRows, table.num_groups());
-    const uint32_t count = table.ListGroups(first, end, groups.data());
+  for (uint32_t first = begin; first < end; first += kBatchRows) {
+    const uint32_t count =
+        table.ListGroups(first, std::min(first + kBatchRows, end), groups.data());
     table.OutputKeys({groups.data(), count}, keys);
     hashes.assign(count, 0);
     for (const Vector& key : keys) MixHashes(key, hashes.data());
@@ -28,20 +33,22 @@ auto GroupPartitions::Divide(const GroupTable& table) const
 }
 
 uint64_t GroupPartitions::Write(const GroupTable& table, bool to_file) {
-  const auto members = Divide(table);
   std::vector<Vector> columns(layout_.width());
   std::string bytes;
   uint64_t total_bytes = 0;
-  for (size_t partition = 0; partition < kCount; ++partition) {
-    for (std::span rest(members[partition]); !rest.empty();) {
-      CheckCancel();
-      const auto count = static_cast<uint32_t>(std::min<size_t>(rest.size(), kBatchRows));
-      table.OutputStates(rest.first(count), columns);
-      bytes.clear();
-      EncodeBatch(columns, count, &bytes);
-      Store(partition, bytes, to_file);
-      total_bytes += bytes.size();
-      rest = rest.subspan(count);
+  for (uint32_t first = 0; first < table.num_groups(); first += kStretchGroups) {
+    const auto members = Divide(table, first, std::min(first + kStretchGroups, table.num_groups()));
+    for (size_t partition = 0; partition < kCount; ++partition) {
+      for (std::span rest(members[partition]); !rest.empty();) {
+        CheckCancel();
+        const auto count = static_cast<uint32_t>(std::min<size_t>(rest.size(), kBatchRows));
+        table.OutputStates(rest.first(count), columns);
+        bytes.clear();
+        EncodeBatch(columns, count, &bytes);
+        Store(partition, bytes, to_file);
+        total_bytes += bytes.size();
+        rest = rest.subspan(count);
+      }
     }
   }
   return total_bytes;

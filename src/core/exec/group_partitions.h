@@ -16,7 +16,7 @@ namespace carbonlake::exec {
 // Any threads may write at once. After that, any may read different partitions at once.
 class GroupPartitions {
  public:
-  static constexpr int kBits = 5;
+  static constexpr int kBits = 6;
   static constexpr size_t kCount = size_t{1} << kBits;
   static constexpr int kMaxLevel = 64 / kBits - 1;
 
@@ -40,7 +40,8 @@ class GroupPartitions {
     size_t size_bytes = 0;
   };
 
-  std::array<std::vector<uint32_t>, kCount> Divide(const GroupTable& table) const;
+  std::array<std::vector<uint32_t>, kCount> Divide(const GroupTable& table, uint32_t begin,
+                                                   uint32_t end) const;
   void Store(size_t partition, const std::string& bytes, bool to_file);
   SpillFile& file();
 

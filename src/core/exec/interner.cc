@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cstring>
 
 #include "core/base/error.h"
 #include "core/base/threads.h"
@@ -196,12 +197,30 @@ class IntegerInterner final : public TypedInterner<int64_t> {
     if (!Cover(FindExtent(values, count), count)) return TypedInterner::InternFlat(in, ids);
 
     const auto cell = [values, first = first_](uint32_t i) { return values[i] - first; };
-    if (Translate(cells_.data(), count, ids, cell) && in.valid == nullptr) return;
-    for (uint32_t i = 0; i < count; ++i) {
-      uint32_t& id = in.IsValid(i) ? cells_[cell(i)] : null_id_;
-      if (id == kAbsent) id = Add(values[i]);
-      ids[i] = id;
+    const bool all_found = Translate(cells_.data(), count, ids, cell);
+    if (in.valid != nullptr) {
+      if (null_id_ == kAbsent && std::memchr(in.valid, 0, count) != nullptr) null_id_ = Add(0);
+      for (uint32_t i = 0; i < count; ++i) ids[i] = in.valid[i] != 0 ? ids[i] : null_id_;
     }
+    if (!all_found) AddAbsent(values, count, ids);
+  }
+
+  // Has no branch, as new values come at random.
+  void AddAbsent(const int64_t* values, uint32_t count, uint32_t* ids) {
+    uint32_t* rows = absent_rows_.data();
+    const uint32_t num_rows = SelectInRange(ids, count, kAbsent, 0, rows);
+    uint32_t next_id = size();
+    values_.Extend(next_id + num_rows);
+    int64_t* numbered = values_.data();
+    uint32_t* cells = cells_.data();
+    const int64_t first = first_;
+    for (uint32_t i = 0; i < num_rows; ++i) {
+      const int64_t value = numbered[next_id] = values[rows[i]];
+      uint32_t& id = cells[value - first];
+      ids[rows[i]] = id = std::min(id, next_id);
+      next_id += id == next_id ? 1 : 0;
+    }
+    values_.Truncate(next_id);
   }
 
   void Find(const Interner& other, uint32_t first, uint32_t count, uint32_t* ids) const override {
@@ -246,6 +265,7 @@ class IntegerInterner final : public TypedInterner<int64_t> {
   Extent seen_;
   int64_t first_ = 0;           // The value of the first cell.
   LargeArray<uint32_t> cells_;  // Ids, or kAbsent. Empty while the hash table is in use.
+  Positions absent_rows_;
 };
 
 }  // namespace
