@@ -199,10 +199,17 @@ class IntegerInterner final : public TypedInterner<int64_t> {
     const auto cell = [values, first = first_](uint32_t i) { return values[i] - first; };
     const bool all_found = Translate(cells_.data(), count, ids, cell);
     if (in.valid != nullptr) {
-      if (null_id_ == kAbsent && std::memchr(in.valid, 0, count) != nullptr) null_id_ = Add(0);
+      if (null_id_ == kAbsent) AddThroughFirstNull(in, ids);
       for (uint32_t i = 0; i < count; ++i) ids[i] = in.valid[i] != 0 ? ids[i] : null_id_;
     }
     if (!all_found) AddAbsent(values, count, ids);
+  }
+
+  void AddThroughFirstNull(const Vector& in, uint32_t* ids) {
+    const auto* null = static_cast<const uint8_t*>(std::memchr(in.valid, 0, in.size));
+    if (null == nullptr) return;
+    AddAbsent(in.data<int64_t>(), static_cast<uint32_t>(null - in.valid), ids);
+    null_id_ = Add(0);
   }
 
   // Has no branch, as new values come at random.
