@@ -24,7 +24,7 @@
 #define JOURNAL "maintenance_journal"
 #define KEPT_ENTRIES 100
 
-/* Keeps an entry out of TOAST, which would need a snapshot. */
+/* Keeps an entry out of TOAST. */
 #define MAX_ERROR_BYTES 1500
 
 /* Column positions, from 0, as the extension's script declares them. The first four are the key. */
@@ -144,8 +144,12 @@ journal_record(const JournalEntry *entry)
 	if (heap == NULL)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
 		        errmsg("the extension's table \"carbonlake.%s\" is missing or altered", JOURNAL));
+
+	/* A transaction that is committing has no active snapshot, and changing a heap takes one. */
+	PushActiveSnapshot(GetTransactionSnapshot());
 	delete_entries(heap, entry->relid, task_name(entry->task), KEPT_ENTRIES - 1);
 	CatalogTupleInsert(heap, heap_form_tuple(RelationGetDescr(heap), values, nulls));
+	PopActiveSnapshot();
 	table_close(heap, RowExclusiveLock);
 }
 

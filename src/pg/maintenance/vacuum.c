@@ -28,7 +28,8 @@
 static int64
 oldest_version_in_use(Relation relation, const NativeTable *table)
 {
-	SnapshotData horizon = {.snapshot_type = SNAPSHOT_MVCC};
+	/* Nothing else can change a private snapshot, so it counts as active without being pushed. */
+	SnapshotData horizon = {.snapshot_type = SNAPSHOT_MVCC, .active_count = 1};
 
 	/* A temporary table's horizon ignores its own backend's snapshots. */
 	horizon.xmin = horizon.xmax =

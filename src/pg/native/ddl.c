@@ -144,6 +144,7 @@ process_utility(PlannedStmt *plan, const char *text, bool read_only_tree,
 static void
 end_first_statement(Portal portal)
 {
+	portal->cleanup = next_portal_cleanup;
 	if (portal->status == PORTAL_DONE)
 	{
 		/* An error marks the portal as failed, which one that is done must not become. */

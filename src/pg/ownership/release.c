@@ -135,7 +135,8 @@ as_foreign_entry(HeapTuple entry, TupleDesc descriptor)
 	return changed;
 }
 
-static void
+/* Closes the relation and returns it opened again, as an open one must not change its kind. */
+static Relation
 become_foreign(Relation relation, const NativeTable *table)
 {
 	Oid relid = RelationGetRelid(relation);
@@ -149,13 +150,14 @@ become_foreign(Relation relation, const NativeTable *table)
 	statement->options = foreign_options(entry, table);
 
 	/*
-	 * Opening a foreign table forgets its link to the counters, but not theirs to it, which would
-	 * then lead to freed memory. Only PostgreSQL 15 cuts both when a relation changes its kind.
+	 * A relation with new storage stays cached when closed. Opening it as a foreign table would
+	 * forget its link to the counters, but not theirs to it, which would then lead to freed memory.
 	 */
 	pgstat_unlink_relation(relation);
 	relation->pgstat_enabled = false;
 
 	RelationDropStorage(relation);
+	relation_close(relation, NoLock);
 	entry = as_foreign_entry(entry, RelationGetDescr(classes));
 	CatalogTupleUpdate(classes, &entry->t_self, entry);
 	table_close(classes, RowExclusiveLock);
@@ -163,6 +165,7 @@ become_foreign(Relation relation, const NativeTable *table)
 	                                DEPENDENCY_NORMAL);
 	CreateForeignTable(statement, relid);
 	CommandCounterIncrement();
+	return relation_open(relid, NoLock);
 }
 
 /* The rows that wait in the tail become an insert into the foreign table. */
@@ -194,7 +197,7 @@ carbonlake_release(PG_FUNCTION_ARGS)
 	request.base = log_open_snapshot(table, newest);
 
 	catalog_delete_table(table);
-	become_foreign(relation, table);
+	relation = become_foreign(relation, table);
 	target_begin_with(relation, &request);
 	release_tail(relation, table);
 	relation_close(relation, NoLock);
