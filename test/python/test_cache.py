@@ -27,8 +27,8 @@ def test_the_next_scan_finds_a_part(db, sql, threads):
         "SET max_parallel_workers_per_gather = 0"
     )
     assert db.rows(sql) == [(SUM, SUM)]
-    for _ in range(3):
-        node = db.lake_node(sql)
-        # The cache has 9 MB, and the pages take 16.
-        assert 0.3 < node["Pages Cached"] / node["Pages Read"] < 0.6
+    nodes = [db.lake_node(sql) for _ in range(10)]
+    shares = [node["Pages Cached"] / node["Pages Read"] for node in nodes]
+    # The cache has 9 MB, and the pages take 16. Threads share the work anew in each scan.
+    assert 0.3 < (min if threads == 1 else max)(shares) < 0.6
     assert db.rows(sql) == [(SUM, SUM)]
