@@ -5,6 +5,7 @@
 #pragma once
 
 #include "access/attnum.h"
+#include "nodes/pathnodes.h"
 
 #if PG_VERSION_NUM >= 160000
 #include "storage/relfilelocator.h"
@@ -115,3 +116,9 @@ typedef bool TU_UpdateIndexes;
 
 /* A column's statistics target, or -1 for the default. */
 extern int compat_statistics_target(Oid relid, AttrNumber attnum);
+
+/* The members of a class, with at least those of this relation if it is a parent's child. */
+extern List *compat_class_members(const EquivalenceClass *members_of, const RelOptInfo *rel);
+
+/* An expression as it is below grouping sets. Above them, 18 marks the keys that they may null. */
+extern Node *compat_before_grouping(const PlannerInfo *root, Node *expr);

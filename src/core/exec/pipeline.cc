@@ -37,8 +37,8 @@ void RunPipeline(const PipelineSpec& spec, const BatchSink& sink, ScanCounters* 
   for (std::vector<BlockletRef> refs; !(refs = list.Next(kBlockletsPerWave)).empty();) {
     // Rows that lie far apart share fewer groups, which leaves less to merge. But remote ones are
     // fetched in order.
-    const bool in_order = std::ranges::any_of(
-        refs, [](const BlockletRef& ref) { return ref.prefetcher != nullptr; });
+    const bool in_order =
+        std::ranges::any_of(refs, [](const BlockletRef& ref) { return ref.prefetcher != nullptr; });
     const auto loop = in_order ? ParallelFor : ParallelForInStretches;
     loop(refs.size(), static_cast<int>(workers.size()), [&](size_t i, int number) {
       if (workers[number] == nullptr) workers[number] = std::make_unique<PipelineWorker>(spec.scan);

@@ -8,6 +8,7 @@
 #include "optimizer/tlist.h"
 #include "parser/parsetree.h"
 
+#include "pg/compat.h"
 #include "pg/planner/parent.h"
 #include "pg/planner/pipeline_cost.h"
 #include "pg/planner/pipeline_plan.h"
@@ -94,7 +95,7 @@ parent_has_same_columns(PlannerInfo *root, const RelOptInfo *leaf, List *exprs)
 {
 	ListCell *cell;
 
-	foreach (cell, pull_vars((Node *) exprs))
+	foreach (cell, pull_vars(compat_before_grouping(root, (Node *) exprs)))
 	{
 		const Var *var = lfirst_node(Var, cell);
 		const Var *own = parent_translate(root, leaf, var);

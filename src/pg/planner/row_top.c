@@ -39,7 +39,7 @@ key_column(const PathKey *key, const RelOptInfo *rel, QueryBuilder *builder)
 {
 	ListCell *cell;
 
-	foreach (cell, key->pk_eclass->ec_members)
+	foreach (cell, compat_class_members(key->pk_eclass, rel))
 	{
 		const EquivalenceMember *member = lfirst_node(EquivalenceMember, cell);
 		Node *node = (Node *) member->em_expr;

@@ -19,6 +19,7 @@
 #include "utils/regproc.h"
 #include "utils/syscache.h"
 
+#include "pg/compat.h"
 #include "pg/planner/split_grouping.h"
 #include "pg/pushdown/aggregates.h"
 
@@ -33,6 +34,7 @@ typedef struct Recipe
 
 typedef struct Splitter
 {
+	const PlannerInfo *root;
 	SplitGrouping *split;
 	List *keys; /* Of the whole grouping. */
 	Index last_ref;
@@ -166,7 +168,8 @@ append_column(Splitter *splitter, Node *expr, Index ref)
 {
 	GroupingRequest *partial = &splitter->split->partial;
 	TargetEntry *entry =
-	    makeTargetEntry((Expr *) expr, (AttrNumber) (list_length(partial->tlist) + 1), NULL, false);
+	    makeTargetEntry((Expr *) compat_before_grouping(splitter->root, expr),
+	                    (AttrNumber) (list_length(partial->tlist) + 1), NULL, false);
 
 	entry->ressortgroupref = ref;
 	partial->tlist = lappend(partial->tlist, entry);
@@ -282,7 +285,7 @@ split_expr(Node *node, void *context)
 const char *
 split_grouping(PlannerInfo *root, const GroupingRequest *whole, SplitGrouping *split)
 {
-	Splitter splitter = {.split = split};
+	Splitter splitter = {.root = root, .split = split};
 	const int level = NewGUCNestLevel();
 	ListCell *cell;
 
